@@ -20,11 +20,12 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-p
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lhttp_parser -lm -pthread
 PARTS := .packaging/install.mk tests/test.mk $(filter-out tests/test.mk,$(wildcard tests/*.mk))
-INSTALL_PACKAGES := tests/tools/install-packages.sh
+INSTALL_PACKAGES := .packaging/install-packages.sh
 
 MAIN := orchestrator/cli/main.c
-FLEET := $(wildcard orchestrator/drill/*.c orchestrator/drill/*/*.c)
-CORE := $(filter-out $(MAIN) $(FLEET),$(wildcard orchestrator/*/*.c adapters/*.c adapters/*/*.c))
+SOURCES := $(sort $(shell find orchestrator adapters -name '*.c'))
+FLEET := $(filter orchestrator/drill/%,$(SOURCES))
+CORE := $(filter-out $(MAIN) $(FLEET),$(SOURCES))
 
 # $(call objects,TREE,SOURCES). The folders are listed too, so that deleting a source is noticed.
 objects = $(patsubst %.c,$(1)/objects/%.o,$(2)) $(sort $(dir $(2)))
@@ -55,7 +56,7 @@ help: ## List the targets; V=1 shows each command
 	sed -n 's/^\([a-z-]*\):.* ## /\1|/p' Makefile $(PARTS) | awk -F'|' '{printf "  %-17s %s\n", $$1, $$2}'
 
 $(BUILD)/libraries-found:
-	CC="$(CC) $(LANGUAGE)" tests/tools/find-libraries.sh
+	CC="$(CC) $(LANGUAGE)" .packaging/find-libraries.sh
 	mkdir -p $(@D) && touch $@
 
 $(BUILD)/objects/%.o: %.c | $(BUILD)/libraries-found

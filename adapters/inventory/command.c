@@ -53,7 +53,7 @@ static void keep_answer(void *context, const struct reply *reply) {
         text_add(&answer->text, reply->problem);
 }
 
-static int load(const void *config, const struct surroundings *around, struct text_list wanted,
+static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     static const char source[] = "the output of hosts.command";
     const struct command_config *command = config;

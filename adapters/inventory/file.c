@@ -146,7 +146,7 @@ static int read_hosts(struct walk walk, const char *path, const char *name, stru
     return rc;
 }
 
-static int load(const void *config, const struct surroundings *around, struct text_list wanted,
+static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     const struct file_config *file = config;
     struct import import = {&file->settings, wanted, around->vars, .fleet = fleet};

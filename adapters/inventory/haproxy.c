@@ -1,8 +1,8 @@
 /* haproxy.c: the servers of an HAProxy as the hosts. */
 #include <uv.h>
 
-#include "adapters/balancer/haproxy_reply.h"
-#include "adapters/balancer/haproxy_socket.h"
+#include "adapters/balancer/haproxy/reply.h"
+#include "adapters/balancer/haproxy/socket.h"
 #include "adapters/service/program.h"
 
 enum cell_source { CELL_FROM_NOTHING, CELL_FROM_BACKEND };
@@ -105,7 +105,7 @@ static int add_servers(struct loading *loading, const struct haproxy_talk *talk,
 static void on_answered(void *context) { *(bool *)context = true; }
 
 static int read_socket(struct loading *loading, const struct haproxy_socket_plan *plan,
-                       const struct surroundings *around, struct error *err) {
+                       const struct adapter_context *around, struct error *err) {
     struct haproxy_socket socket;
     if (haproxy_socket_init(&socket, plan, loading->plan->timeout_ms, around, &loading->arena,
                             err) != 0) {
@@ -121,7 +121,8 @@ static int read_socket(struct loading *loading, const struct haproxy_socket_plan
     return rc;
 }
 
-static int load_all(struct loading *loading, const struct surroundings *around, struct error *err) {
+static int load_all(struct loading *loading, const struct adapter_context *around,
+                    struct error *err) {
     const struct inventory_plan *plan = loading->plan;
     loading->backends = arena_new(&loading->arena, plan->backends.count, sizeof(const char *));
     loading->was_found = arena_new(&loading->arena, plan->backends.count, sizeof(bool));
@@ -143,7 +144,7 @@ static int load_all(struct loading *loading, const struct surroundings *around, 
     return 0;
 }
 
-static int load(const void *config, const struct surroundings *around, struct text_list wanted,
+static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     (void)wanted;
     struct loading loading = {.plan = config, .fleet = fleet};

@@ -50,7 +50,7 @@ static const struct key list_keys[] = {
 static const struct section list_section = {"list inventory", sizeof(struct list_config),
                                             SECTION_KEYS(list_keys), .shorthand = "entries"};
 
-static int load(const void *config, const struct surroundings *around, struct text_list wanted,
+static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     (void)around;
     (void)wanted;

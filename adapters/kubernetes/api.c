@@ -260,7 +260,7 @@ void api_ask_right(struct api *api, const char *verb, const char *subresource, a
 }
 
 int api_open(struct api *api, const struct kubernetes_config *config,
-             const struct surroundings *around, struct error *err) {
+             const struct adapter_context *around, struct error *err) {
     struct text text = {0};
     *api = (struct api){.caller = around->caller, .timeout_ms = config->timeout_ms};
     int rc = template_fill(&text, config->selector, &(struct scope){.vars = around->vars},

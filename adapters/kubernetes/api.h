@@ -27,7 +27,7 @@ typedef void api_reply_fn(void *context, const struct api_reply *reply);
 
 /* Call api_close on failure too. */
 int api_open(struct api *api, const struct kubernetes_config *config,
-             const struct surroundings *around, struct error *err);
+             const struct adapter_context *around, struct error *err);
 void api_close(struct api *api);
 
 /* One page of the selected pods. page is NULL, or the last reply's metadata.continue. */

@@ -24,7 +24,7 @@ struct evict_config {
 };
 
 struct eviction {
-    struct surroundings around;
+    struct adapter_context around;
     struct tracker *tracker;
     host_id host;
     char *uid; /* Of the pod that is to go, once it is known. */
@@ -125,8 +125,9 @@ static void on_refreshed(void *context, const char *problem) {
     }
 }
 
-static void restart(const void *config, const struct surroundings *around, const struct host *host,
-                    int64_t timeout_ms, obstacle_fn *held_up, outcome_fn *done, void *context) {
+static void restart(const void *config, const struct adapter_context *around,
+                    const struct host *host, int64_t timeout_ms, obstacle_fn *held_up,
+                    outcome_fn *done, void *context) {
     struct eviction *eviction = memory_new(1, sizeof *eviction);
     (void)config;
     *eviction = (struct eviction){.around = *around,
@@ -141,14 +142,14 @@ static void restart(const void *config, const struct surroundings *around, const
     tracker_refresh(eviction->tracker, on_refreshed, eviction);
 }
 
-static void describe(const void *config, const struct surroundings *around, const struct host *host,
-                     struct text *out) {
+static void describe(const void *config, const struct adapter_context *around,
+                     const struct host *host, struct text *out) {
     (void)config;
     (void)around;
     text_add_format(out, "evict pod %s", host->name);
 }
 
-static void review(const void *config, const struct surroundings *around,
+static void review(const void *config, const struct adapter_context *around,
                    struct findings *findings) {
     struct place place = ((const struct evict_config *)config)->place;
     right_review(&(struct right){"create", "eviction", "restart", place}, around, findings);

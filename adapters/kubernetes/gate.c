@@ -17,7 +17,7 @@ struct gate_config {
 
 struct gate {
     const struct gate_config *config;
-    const struct surroundings *around;
+    const struct adapter_context *around;
     struct tracker *tracker;
     struct server_view *views;
     /* The budget counts Ready pods, and learns late of a gate that closed. So the gates of Ready
@@ -51,13 +51,13 @@ static bool has_gate(const struct pod *pod, const char *type) {
 }
 
 static struct server_view view_of(const struct pod *pod, const char *type) {
-    struct server_view view = {.admin = ADMIN_DRAINED, .health = HEALTH_DOWN, .seats = 1};
+    struct server_view view = {.admin = ADMIN_DRAINED, .check = CHECK_DOWN, .servers = 1};
     if (!pod) return view;
     if (!has_gate(pod, type)) return (struct server_view){0};
     bool is_open = pod_condition_holds(pod, type);
     view.admin = is_open ? ADMIN_OPEN : ADMIN_DRAINED;
-    view.open_seats = is_open;
-    view.health = pod_condition_holds(pod, "ContainersReady") ? HEALTH_UP : HEALTH_DOWN;
+    view.open_servers = is_open;
+    view.check = pod_condition_holds(pod, "ContainersReady") ? CHECK_UP : CHECK_DOWN;
     /* Until the kubelet has noticed a closed gate, traffic still arrives. */
     view.sessions = !is_open && pod_condition_holds(pod, "Ready") ? 1 : SESSIONS_UNKNOWN;
     return view;
@@ -209,7 +209,8 @@ static struct balancer_traits traits(const void *self) {
     return (struct balancer_traits){.is_present = true};
 }
 
-static void *open_gate(const void *config, const struct surroundings *around, struct error *err) {
+static void *open_gate(const void *config, const struct adapter_context *around,
+                       struct error *err) {
     const struct gate_config *settings = config;
     struct tracker *tracker = tracker_of(around);
     if (tracker_fault(tracker)) {

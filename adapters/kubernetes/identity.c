@@ -41,8 +41,8 @@ static void on_refreshed(void *context, const char *problem) {
     free(question);
 }
 
-static void identify(const void *config, const struct surroundings *around, const struct host *host,
-                     reply_fn *done, void *context) {
+static void identify(const void *config, const struct adapter_context *around,
+                     const struct host *host, reply_fn *done, void *context) {
     struct question *question = memory_new(1, sizeof *question);
     struct tracker *tracker = tracker_of(around);
     host_id id = fleet_find_host(around->fleet, host->name);

@@ -97,7 +97,7 @@ static int add_host(struct fleet *fleet, const struct pod *pod,
     return fleet_add(fleet, &entry, err);
 }
 
-static int load(const void *settings, const struct surroundings *around, struct text_list wanted,
+static int load(const void *settings, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     const struct kubernetes_config *config = settings;
     struct loading loading = {.place = config->place, .err = err};

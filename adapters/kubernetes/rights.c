@@ -32,7 +32,7 @@ static void on_answer(void *context, const struct api_reply *reply) {
     }
 }
 
-void right_review(const struct right *right, const struct surroundings *around,
+void right_review(const struct right *right, const struct adapter_context *around,
                   struct findings *findings) {
     struct tracker *tracker = tracker_of(around);
     if (tracker_fault(tracker)) {

@@ -12,5 +12,5 @@ struct right {
 };
 
 /* Adds one finding, running the loop until it has the answer. */
-void right_review(const struct right *right, const struct surroundings *around,
+void right_review(const struct right *right, const struct adapter_context *around,
                   struct findings *findings);

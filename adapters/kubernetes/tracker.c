@@ -21,7 +21,7 @@ struct waiter {
 };
 
 struct tracker {
-    struct surroundings around;
+    struct adapter_context around;
     struct api api;
     bool has_fault;
     struct error fault;
@@ -168,7 +168,7 @@ static void tracker_free(void *value) {
     free(tracker);
 }
 
-struct tracker *tracker_of(const struct surroundings *around) {
+struct tracker *tracker_of(const struct adapter_context *around) {
     void **slot = around->caller->slot(around->caller, tracker_free);
     if (*slot) return *slot;
     struct tracker *tracker = memory_new(1, sizeof *tracker);

@@ -12,7 +12,7 @@
 #define HOST_MARK "set by relight for "
 
 /* It lives as long as around->caller. */
-struct tracker *tracker_of(const struct surroundings *around);
+struct tracker *tracker_of(const struct adapter_context *around);
 /* Why the tracker can never work, or NULL. */
 const struct error *tracker_fault(const struct tracker *tracker);
 struct api *tracker_api(struct tracker *tracker);

@@ -246,7 +246,7 @@ static void release(void *self, lease_fn *done, void *context) {
     post(operation_new(self, done, context), "lease/revoke", lease_request(self), on_revoked);
 }
 
-static void *open_lease(const void *config, const struct surroundings *around, int64_t ttl_ms) {
+static void *open_lease(const void *config, const struct adapter_context *around, int64_t ttl_ms) {
     const struct lease_config *settings = config;
     struct etcd_lease *lease = memory_new(1, sizeof *lease);
     lease->ttl_ms = ttl_ms;

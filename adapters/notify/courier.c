@@ -86,7 +86,7 @@ static void on_reply(void *context, const struct reply *reply) {
 static void send_next(struct courier *courier) {
     if (courier->is_sending || courier->count == 0) return;
     if (courier->now_ms < courier->retry_ms && !courier->is_closing) return;
-    const struct surroundings *around = courier->run->around;
+    const struct adapter_context *around = courier->run->around;
     struct letter *letter = &courier->queue[0];
     struct scope scope = {
         .vars = around->vars, .fleet = around->fleet, .extra = {letter->names, NAME_COUNT}};

@@ -22,7 +22,7 @@ static void add_body(struct text *out, const json_t *document) {
 /* id is NULL for the collection. */
 static void request(struct silence_api api, const char *method, const char *id,
                     const json_t *document, reply_fn *done, void *context) {
-    const struct surroundings *around = api.run->around;
+    const struct adapter_context *around = api.run->around;
     struct http_call http = api.config->http;
     struct text url = {0};
     struct text body = {0};
@@ -55,7 +55,7 @@ static void add_matcher(json_t *matchers, const char *label, struct text *value,
 }
 
 static json_t *matchers_for(struct silence_api api, const struct host *host) {
-    const struct surroundings *around = api.run->around;
+    const struct adapter_context *around = api.run->around;
     struct scope scope = {.vars = around->vars, .fleet = around->fleet, .host = host};
     struct pairs match = api.config->match;
     json_t *matchers = json_array();

@@ -152,7 +152,7 @@ static void ask(struct consul *consul, const char *cell, listing_fn *done, void 
     text_free(&path);
 }
 
-static void *open_consul(const void *config, const struct surroundings *around) {
+static void *open_consul(const void *config, const struct adapter_context *around) {
     const struct consul_config *settings = config;
     struct consul *consul = memory_new(1, sizeof *consul);
     *consul = (struct consul){
@@ -172,7 +172,7 @@ static void read_members(void *self, const char *cell, bool wants_revision, memb
     ask(self, cell, listing_to_members, member_request_new(done, context));
 }
 
-static int load(const void *config, const struct surroundings *around, struct text_list wanted,
+static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     const struct consul_config *settings = config;
     struct host_request request = {around,

@@ -4,7 +4,7 @@
 #include "model/adapter.h"
 
 struct endpoints {
-    const struct surroundings *around;
+    const struct adapter_context *around;
     struct text_list urls; /* Templates. */
     const struct tls_settings *tls;
     int64_t timeout_ms; /* For each server that is tried. */

@@ -128,12 +128,12 @@ static void read_range(struct range order) {
 
 struct authority {
     const struct etcd_config *config;
-    const struct surroundings *around;
+    const struct adapter_context *around;
     struct etcd_client *client;
     struct prefix_state *states; /* By cell_id; only the first, unless each cell has a prefix. */
 };
 
-static void *open_authority(const void *config, const struct surroundings *around) {
+static void *open_authority(const void *config, const struct adapter_context *around) {
     const struct etcd_config *etcd = config;
     struct authority *authority = memory_new(1, sizeof *authority);
     *authority =
@@ -171,7 +171,7 @@ static void close_authority(void *self) {
     free(authority);
 }
 
-static int load(const void *config, const struct surroundings *around, struct text_list wanted,
+static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     const struct etcd_config *etcd = config;
     struct host_request request = {around,       fleet,           etcd->place,

@@ -170,7 +170,7 @@ void etcd_post(struct etcd_client *client, const char *path, json_t *request,
 }
 
 struct etcd_client *etcd_open(const struct etcd_settings *settings,
-                              const struct surroundings *around) {
+                              const struct adapter_context *around) {
     struct etcd_client *client = memory_new(1, sizeof *client);
     client->settings = settings;
     client->endpoints =

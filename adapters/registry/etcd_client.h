@@ -31,7 +31,7 @@ typedef void etcd_reply_fn(void *context, const struct etcd_reply *reply);
 
 /* Borrows both. Touches nothing outside. */
 struct etcd_client *etcd_open(const struct etcd_settings *settings,
-                              const struct surroundings *around);
+                              const struct adapter_context *around);
 /* Posts to /v3/PATH, such as "kv/range", and takes over request. With EFFECT_CHANGES a request that
  * may have run goes to no second endpoint; what is safe to repeat, such as a keepalive, should say
  * EFFECT_READS. done runs once, from the loop. */

@@ -47,7 +47,7 @@ void listing_to_members(void *context, const struct listing *listing, const char
 }
 
 /* With no cell, CELL_SLOT stands where one would. For the caller to free. */
-static char *filled_prefix(const char *source, const struct surroundings *around,
+static char *filled_prefix(const char *source, const struct adapter_context *around,
                            const char *cell) {
     const struct scope scope = {.vars = around->vars, .cell = cell ? cell : CELL_SLOT};
     struct text prefix = {0};
@@ -60,7 +60,7 @@ static char *filled_prefix(const char *source, const struct surroundings *around
     return text_take(&prefix);
 }
 
-char *listing_prefix(const char *source, const struct surroundings *around, const char *cell) {
+char *listing_prefix(const char *source, const struct adapter_context *around, const char *cell) {
     char *prefix = filled_prefix(source, around, cell);
     char *slot = strstr(prefix, CELL_SLOT);
     if (slot) *slot = '\0';

@@ -30,7 +30,7 @@ listing_fn listing_to_members;
 
 /* The load of an inventory, as the context of listing_to_hosts. */
 struct host_request {
-    const struct surroundings *around;
+    const struct adapter_context *around;
     struct fleet *fleet;
     struct place place;
     const char *prefix;    /* As the plan has it. */
@@ -47,4 +47,4 @@ listing_fn listing_to_hosts;
 int host_request_await(struct host_request *request);
 
 /* The prefix to read, for the caller to free. With no cell it is cut short before {{cell}}. */
-char *listing_prefix(const char *source, const struct surroundings *around, const char *cell);
+char *listing_prefix(const char *source, const struct adapter_context *around, const char *cell);

@@ -30,7 +30,7 @@ struct call program_call(const struct program *program, struct arena *arena) {
     return call;
 }
 
-const char *program_fill(const char *source, const struct surroundings *around,
+const char *program_fill(const char *source, const struct adapter_context *around,
                          const struct host *host, struct place place, struct arena *arena,
                          struct error *err) {
     struct scope scope = {.vars = around->vars, .fleet = around->fleet, .host = host};
@@ -39,7 +39,7 @@ const char *program_fill(const char *source, const struct surroundings *around,
     return filled;
 }
 
-const char *program_fill_ssh_host(const char *source, const struct surroundings *around,
+const char *program_fill_ssh_host(const char *source, const struct adapter_context *around,
                                   struct place place, struct arena *arena, struct error *err) {
     const char *target = program_fill(source, around, NULL, place, arena, err);
     if (!target) return NULL;
@@ -50,6 +50,6 @@ const char *program_fill_ssh_host(const char *source, const struct surroundings 
 }
 
 const char *program_shown(const char *source, const char *filled,
-                          const struct surroundings *around) {
+                          const struct adapter_context *around) {
     return template_holds_secret(source, around->vars) ? source : filled;
 }

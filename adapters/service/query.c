@@ -53,7 +53,8 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static const char *const *fill_words(struct asking *asking, const struct service_query *query,
-                                     const struct surroundings *around, const struct host *host) {
+                                     const struct adapter_context *around,
+                                     const struct host *host) {
     size_t count = 0;
     while (query->words[count]) count++;
     const char **words = arena_new(&asking->arena, count + 2, sizeof *words);
@@ -68,7 +69,7 @@ static const char *const *fill_words(struct asking *asking, const struct service
     return NULL;
 }
 
-void service_ask(const struct service_query *query, const struct surroundings *around,
+void service_ask(const struct service_query *query, const struct adapter_context *around,
                  const struct host *host, reply_fn *done, void *context) {
     struct asking *asking = memory_new(1, sizeof *asking);
     asking->judge = query->judge;

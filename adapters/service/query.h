@@ -29,5 +29,5 @@ struct service_query {
     service_judge_fn *judge;
 };
 
-void service_ask(const struct service_query *query, const struct surroundings *around,
+void service_ask(const struct service_query *query, const struct adapter_context *around,
                  const struct host *host, reply_fn *done, void *context);

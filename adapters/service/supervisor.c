@@ -42,8 +42,8 @@ static bool judge(const char *program, struct span output, struct text *out) {
     return true;
 }
 
-static void identify(const void *config, const struct surroundings *around, const struct host *host,
-                     reply_fn *done, void *context) {
+static void identify(const void *config, const struct adapter_context *around,
+                     const struct host *host, reply_fn *done, void *context) {
     const struct supervisor_plan *plan = config;
     const char *const plain[] = {"supervisorctl", "status", NULL};
     const char *const configured[] = {"supervisorctl", "-c", plan->config, "status", NULL};

@@ -52,7 +52,7 @@ static bool judge_identity(const char *unit, struct span output, struct text *ou
 }
 
 static void show(const struct systemd_plan *plan, service_judge_fn *judge,
-                 const struct surroundings *around, const struct host *host, reply_fn *done,
+                 const struct adapter_context *around, const struct host *host, reply_fn *done,
                  void *context) {
     const char *const words[] = {
         "systemctl", plan->is_user_unit ? "--user" : "--system", "show",
@@ -60,8 +60,8 @@ static void show(const struct systemd_plan *plan, service_judge_fn *judge,
     service_ask(&(struct service_query){&plan->service, words, judge}, around, host, done, context);
 }
 
-static void identify(const void *config, const struct surroundings *around, const struct host *host,
-                     reply_fn *done, void *context) {
+static void identify(const void *config, const struct adapter_context *around,
+                     const struct host *host, reply_fn *done, void *context) {
     show(config, judge_identity, around, host, done, context);
 }
 
@@ -94,7 +94,7 @@ static void on_grace(void *context, const struct reply *reply) {
     request.done(request.context, grace_ms);
 }
 
-static void read_grace(const void *config, const struct surroundings *around,
+static void read_grace(const void *config, const struct adapter_context *around,
                        const struct host *host, grace_fn *done, void *context) {
     struct grace_request *request = memory_new(1, sizeof *request);
     *request = (struct grace_request){done, context};

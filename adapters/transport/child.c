@@ -16,8 +16,8 @@ enum {
     ERRORS_KEPT_BYTES = 8192,
     PIPE_BYTES = 1 << 16,
     LAST_READS_MAX = 32, /* More than a pipe holds; a grandchild might write for ever. */
-    ERRAND_CHECK_MS = 5,
-    ERRAND_PATIENCE_MS = 2000,
+    CHORE_CHECK_MS = 5,
+    CHORE_PATIENCE_MS = 2000,
 };
 
 enum stream_kind { STREAM_OUT, STREAM_ERRORS, STREAM_COUNT };
@@ -43,7 +43,7 @@ struct nursery {
     struct rlimit descriptor_limit;
     uv_signal_t *signal;
     struct chain children;
-    struct chain errands;
+    struct chain chores;
 };
 
 static void close_stream(struct stream *stream) {
@@ -119,7 +119,7 @@ static void on_sigchld(uv_signal_t *signal, int number) {
     struct nursery *nursery = signal->data;
     (void)number;
     reap(&nursery->children);
-    reap(&nursery->errands);
+    reap(&nursery->chores);
 }
 
 static void run_unheard(struct nursery *nursery, struct chain *chain, char *const *arguments,
@@ -132,14 +132,14 @@ static void run_unheard(struct nursery *nursery, struct chain *chain, char *cons
     chain_append(chain, &child->link, child);
 }
 
-void nursery_run_errand(struct nursery *nursery, char *const *arguments) {
-    run_unheard(nursery, &nursery->errands, arguments, -1);
+void nursery_run_chore(struct nursery *nursery, char *const *arguments) {
+    run_unheard(nursery, &nursery->chores, arguments, -1);
 }
 
-void nursery_await_errands(struct nursery *nursery) {
-    for (int ms = 0; nursery->errands.count > 0 && ms < ERRAND_PATIENCE_MS; ms += ERRAND_CHECK_MS) {
-        uv_sleep(ERRAND_CHECK_MS);
-        reap(&nursery->errands);
+void nursery_await_chores(struct nursery *nursery) {
+    for (int ms = 0; nursery->chores.count > 0 && ms < CHORE_PATIENCE_MS; ms += CHORE_CHECK_MS) {
+        uv_sleep(CHORE_CHECK_MS);
+        reap(&nursery->chores);
     }
 }
 
@@ -285,7 +285,7 @@ static void forget(struct chain *children) {
 
 void nursery_close(struct nursery *nursery) {
     forget(&nursery->children);
-    forget(&nursery->errands);
+    forget(&nursery->chores);
     transport_discard(nursery->signal);
     free(nursery);
 }

@@ -11,9 +11,9 @@ typedef void child_exit_fn(struct job *job, int wait_status, const struct text *
 /* Keeps track of every child until it has been reaped. */
 struct nursery *nursery_open(struct transport *transport, struct rlimit descriptor_limit);
 /* Runs a program that nobody listens to. */
-void nursery_run_errand(struct nursery *nursery, char *const *arguments);
-/* Waits, for a second or two at most, until the errands have ended. */
-void nursery_await_errands(struct nursery *nursery);
+void nursery_run_chore(struct nursery *nursery, char *const *arguments);
+/* Waits, for a second or two at most, until the chores have ended. */
+void nursery_await_chores(struct nursery *nursery);
 void nursery_close(struct nursery *nursery);
 
 /* Returns NULL after ending or resting the job. */

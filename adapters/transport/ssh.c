@@ -69,7 +69,7 @@ static void connection_free(struct ssh_client *client, struct connection *connec
     if (is_open(connection)) {
         struct words words = {0};
         for (size_t i = 0; i < COUNT_OF(stop); i++) words_add(&words, stop[i]);
-        nursery_run_errand(client->transport->nursery, words.items);
+        nursery_run_chore(client->transport->nursery, words.items);
         words_free(&words);
     }
     chain_remove(&connection->link);
@@ -277,7 +277,7 @@ void ssh_close(struct ssh_client *client) {
     while (client->connections.count > 0) {
         connection_free(client, chain_first(&client->connections));
     }
-    nursery_await_errands(client->transport->nursery);
+    nursery_await_chores(client->transport->nursery);
     if (client->folder[0] != '\0') remove_folder(client->folder);
     free(client);
 }

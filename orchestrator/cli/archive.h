@@ -5,7 +5,7 @@
 #include "cli/session.h"
 #include "journal/reader.h"
 #include "journal/store.h"
-#include "live/file_lock.h"
+#include "live/lock/file_lock.h"
 #include "report/closing.h"
 
 struct archive {

@@ -99,7 +99,7 @@ static void show_plan_line(char sign, const char *line) {
     text_free(&safe);
 }
 
-void consent_show_change(const struct journal_shift *before, const struct plan *plan) {
+void consent_show_change(const struct journal_controller *before, const struct plan *plan) {
     struct text_list old = before->plan_lines;
     struct text_list new = plan->canonical;
     size_t changes = 0;

@@ -1,7 +1,7 @@
 /* last_run.h: finds the run that was last begun on a fleet, on this machine or on another. */
 #pragma once
 
-#include "cli/tenure.h"
+#include "cli/fleet_lock.h"
 #include "journal/store.h"
 
 enum { JOURNAL_BYTES_MAX = 2000 << 20 };
@@ -19,13 +19,14 @@ struct last_run {
 /* For the holder of the fleet. With --take-over it first brings that journal here. A journal in
  * the lease's store that another machine finished is brought here too, with its custody; one that
  * is unfinished is refused with ERROR_UNFINISHED. */
-int last_run_find(struct tenure *tenure, struct last_run *last, struct error *err);
+int last_run_find(struct fleet_lock *fleet_lock, struct last_run *last, struct error *err);
 /* Looks only in the state folder, changes nothing and needs no lock. */
-int last_run_find_here(const struct tenure *tenure, struct last_run *last, struct error *err);
+int last_run_find_here(const struct fleet_lock *fleet_lock, struct last_run *last,
+                       struct error *err);
 /* Fills *err with ERROR_UNFINISHED, and the commands that deal with the run. Returns -1. */
 int last_run_refuse(const struct last_run *last, struct error *err);
 /* Refuses when there is no unfinished run here to take up. */
-int last_run_require_unfinished(const struct tenure *tenure, const struct last_run *last,
+int last_run_require_unfinished(const struct fleet_lock *fleet_lock, const struct last_run *last,
                                 struct error *err);
 void last_run_free(struct last_run *last);
 

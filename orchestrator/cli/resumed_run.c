@@ -13,37 +13,38 @@
 #define CLOCK_SKEW_MS (5 * MS_PER_MINUTE)
 
 struct resumption {
-    struct tenure *tenure;
+    struct fleet_lock *fleet_lock;
     const struct last_run *last;
     struct past_run past;
     struct plan *plan;  /* With the run's own --set. */
     struct fleet fleet; /* The journal's; it owns nothing. */
-    struct shift shift;
+    struct controller controller;
 };
 
 static int read_past(struct resumption *it, enum journal_rigour rigour, struct error *err) {
     past_run_free(&it->past);
-    if (!it->shift.custody && custody_load(tenure_dir(it->tenure), tenure_name(it->tenure),
-                                           &it->shift.custody, err) != 0) {
+    if (!it->controller.custody &&
+        custody_load(fleet_lock_dir(it->fleet_lock), fleet_lock_name(it->fleet_lock),
+                     &it->controller.custody, err) != 0) {
         return -1;
     }
-    it->past.custody = it->shift.custody;
+    it->past.custody = it->controller.custody;
     if (past_run_read(&it->past, it->last->path.bytes, NULL, rigour, err) != 0) return -1;
     it->fleet = *it->past.header->setup.fleet;
-    it->shift.past = &it->past;
-    it->shift.header = *it->past.header;
-    it->shift.header.setup.fleet = &it->fleet;
-    it->shift.header.setup.finish_by_ms = it->past.shift.finish_by_ms;
-    it->shift.header.setup.adopts = it->past.shift.adopts;
+    it->controller.past = &it->past;
+    it->controller.header = *it->past.header;
+    it->controller.header.setup.fleet = &it->fleet;
+    it->controller.header.setup.finish_by_ms = it->past.controller.finish_by_ms;
+    it->controller.header.setup.adopts = it->past.controller.adopts;
     return 0;
 }
 
 static int load_plan(struct resumption *it, struct error *err) {
-    const struct options *options = it->tenure->session.options;
-    struct text_list inherited = it->past.shift.overrides;
+    const struct options *options = it->fleet_lock->session.options;
+    struct text_list inherited = it->past.controller.overrides;
     struct text_list own = options->flags[FLAG_SET];
     size_t count = inherited.count + own.count;
-    const char **items = (const char **)arena_new(&it->shift.arena, count, sizeof *items);
+    const char **items = (const char **)arena_new(&it->controller.arena, count, sizeof *items);
     for (size_t i = 0; i < count; i++) {
         items[i] = i < inherited.count ? inherited.items[i] : own.items[i - inherited.count];
     }
@@ -60,18 +61,18 @@ static int load_plan(struct resumption *it, struct error *err) {
                       (struct text_list){items + inherited.count, kept - inherited.count});
     struct text_list overrides = {items, kept};
     if (plan_load(options->plan_path, overrides, adapters_all(), &it->plan, err) != 0) return -1;
-    if (it->plan->lock && !it->tenure->session.plan->lock) {
+    if (it->plan->lock && !it->fleet_lock->session.plan->lock) {
         return error_set(err, ERROR_INPUT, "give the same --set for lock again",
                          "the run's lease was configured on its command line");
     }
-    shift_open(&it->shift, it->tenure, it->plan, overrides, &it->fleet);
+    controller_open(&it->controller, it->fleet_lock, it->plan, overrides, &it->fleet);
     return 0;
 }
 
 /* The inventory may be down, so it is asked only for labels that the journal lacks. */
 static int complete_labels(struct resumption *it, struct error *err) {
     if (plan_check_names(it->plan, &it->fleet, err) == 0) return 0;
-    struct session *session = &it->tenure->session;
+    struct session *session = &it->fleet_lock->session;
     struct options unselective = *session->options;
     const struct options *options = session->options;
     unselective.flags[FLAG_EXCLUDE].count = 0;
@@ -79,7 +80,7 @@ static int complete_labels(struct resumption *it, struct error *err) {
     int status = session->selected ? 0 : session_load_fleet(session, err);
     session->options = options;
     if (status != 0) return -1;
-    struct host *hosts = arena_new(&it->shift.arena, it->fleet.host_count, sizeof *hosts);
+    struct host *hosts = arena_new(&it->controller.arena, it->fleet.host_count, sizeof *hosts);
     for (host_id host = 0; host < it->fleet.host_count; host++) {
         hosts[host] = it->fleet.hosts[host];
         host_id listed = fleet_find_host(&session->fleet, hosts[host].name);
@@ -91,7 +92,7 @@ static int complete_labels(struct resumption *it, struct error *err) {
 
 /* What the operator has just typed with --set needs no further consent. */
 static bool has_file_changed(const struct resumption *it) {
-    const struct journal_shift *before = &it->past.shift;
+    const struct journal_controller *before = &it->past.controller;
     if (text_equal(it->plan->digest, before->plan_digest)) return false;
     struct plan *plan = NULL;
     struct error err;
@@ -102,9 +103,9 @@ static bool has_file_changed(const struct resumption *it) {
 }
 
 static int agree_on_plan(struct resumption *it, struct error *err) {
-    struct session *session = &it->tenure->session;
-    if (!text_equal(it->plan->digest, it->past.shift.plan_digest)) {
-        consent_show_change(&it->past.shift, it->plan);
+    struct session *session = &it->fleet_lock->session;
+    if (!text_equal(it->plan->digest, it->past.controller.plan_digest)) {
+        consent_show_change(&it->past.controller, it->plan);
     }
     if (has_file_changed(it)) return consent_to_change(session, it->plan, err);
     return consent_check_digest(session->options, it->plan->digest, err);
@@ -113,22 +114,23 @@ static int agree_on_plan(struct resumption *it, struct error *err) {
 /* The controller before may have begun a call at the last moment that it could. */
 static void wait_out_calls(struct resumption *it) {
     if (!it->last->was_taken_over) return;
-    it->shift.notice = arena_format(&it->shift.arena, "taken over from %s on %s",
-                                    it->past.shift.operator_name, it->past.shift.machine);
+    it->controller.notice =
+        arena_format(&it->controller.arena, "taken over from %s on %s",
+                     it->past.controller.operator_name, it->past.controller.machine);
     if (it->past.ending.has_ended) return;
-    const struct plan *plan = it->shift.plan;
-    int64_t longest_ms = plan_longest_call_ms(plan, it->shift.header.setup.mode);
+    const struct plan *plan = it->controller.plan;
+    int64_t longest_ms = plan_longest_call_ms(plan, it->controller.header.setup.mode);
     int64_t quiet_by_ms =
         it->past.last_ms + (plan->lock ? plan->lock->ttl_ms : 0) + longest_ms + CLOCK_SKEW_MS;
     int64_t wait_ms = ms_min(quiet_by_ms - clock_wall_ms(), longest_ms);
     if (wait_ms <= 0) return;
     output_warning("waiting %s, the plan's longest call, for whatever %s may have begun",
-                   duration_text(wait_ms).text, it->past.shift.machine);
-    loop_run_for(it->shift.around.loop, wait_ms);
+                   duration_text(wait_ms).text, it->past.controller.machine);
+    loop_run_for(it->controller.around.loop, wait_ms);
 }
 
 static int check_stop(const struct resumption *it, struct error *err) {
-    if (it->shift.header.setup.mode != MODE_RETIRE || it->plan->stop) return 0;
+    if (it->controller.header.setup.mode != MODE_RETIRE || it->plan->stop) return 0;
     return error_at(err, it->plan->place, "put its stop call back",
                     "the plan no longer says how to stop a host");
 }
@@ -140,30 +142,30 @@ static int prepare(struct resumption *it, struct error *err) {
 }
 
 static int finish(struct resumption *it, struct error *err) {
-    const struct options *options = it->tenure->session.options;
-    struct run_setup *setup = &it->shift.header.setup;
+    const struct options *options = it->fleet_lock->session.options;
+    struct run_setup *setup = &it->controller.header.setup;
     /* A deadline that has passed is why the run stopped; to resume is to set it aside. */
     if (it->past.ending.has_ended || setup->finish_by_ms <= clock_wall_ms())
         setup->finish_by_ms = 0;
     if (finish_by_parse(options, &setup->finish_by_ms, err) != 0) return -1;
     setup->adopts = setup->adopts || option_given(options, FLAG_ADOPT);
-    it->shift.retries_failed = option_given(options, FLAG_RETRY_FAILED);
-    if (shift_check_flags(&it->shift, err) != 0 || agree_on_plan(it, err) != 0) return -1;
-    if (shift_preflight(&it->shift, err) != 0) return -1;
+    it->controller.retries_failed = option_given(options, FLAG_RETRY_FAILED);
+    if (controller_check_flags(&it->controller, err) != 0 || agree_on_plan(it, err) != 0) return -1;
+    if (controller_preflight(&it->controller, err) != 0) return -1;
     wait_out_calls(it);
-    return shift_work(&it->shift, err);
+    return controller_work(&it->controller, err);
 }
 
 static int end(struct resumption *it, int status) {
-    shift_close(&it->shift);
+    controller_close(&it->controller);
     plan_free(it->plan);
     past_run_free(&it->past);
     return status;
 }
 
-int resumed_run(struct tenure *tenure, const struct last_run *last, struct error *err) {
-    struct resumption it = {.tenure = tenure, .last = last};
-    it.shift.skips_excluded = true;
+int resumed_run(struct fleet_lock *fleet_lock, const struct last_run *last, struct error *err) {
+    struct resumption it = {.fleet_lock = fleet_lock, .last = last};
+    it.controller.skips_excluded = true;
     return end(&it, prepare(&it, err) == 0 ? finish(&it, err) : -1);
 }
 
@@ -177,13 +179,13 @@ static void unselect_shared_hosts(struct session *session, const struct run_setu
     }
 }
 
-int resumed_run_before(struct tenure *tenure, const struct last_run *last, enum run_mode mode,
-                       struct error *err) {
-    struct resumption it = {.tenure = tenure, .last = last};
+int resumed_run_before(struct fleet_lock *fleet_lock, const struct last_run *last,
+                       enum run_mode mode, struct error *err) {
+    struct resumption it = {.fleet_lock = fleet_lock, .last = last};
     if (prepare(&it, err) != 0) return end(&it, -1);
-    const struct run_setup *setup = &it.shift.header.setup;
-    if (setup->mode == mode) unselect_shared_hosts(&tenure->session, setup);
-    it.shift.keeps_tenure = tenure->session.selected_count > 0;
+    const struct run_setup *setup = &it.controller.header.setup;
+    if (setup->mode == mode) unselect_shared_hosts(&fleet_lock->session, setup);
+    it.controller.keeps_fleet_lock = fleet_lock->session.selected_count > 0;
     return end(&it, finish(&it, err));
 }
 
@@ -202,30 +204,31 @@ static int set_aside(const struct resumption *it, struct error *err) {
 }
 
 static int close_unaided(struct resumption *it, struct error *err) {
-    const struct session *session = &it->tenure->session;
-    const char *obstacle = arena_text(&it->shift.arena, err->cause);
-    if (!it->shift.custody) return -1;
-    if (!it->shift.past && read_past(it, JOURNAL_SALVAGE, err) != 0) {
+    const struct session *session = &it->fleet_lock->session;
+    const char *obstacle = arena_text(&it->controller.arena, err->cause);
+    if (!it->controller.custody) return -1;
+    if (!it->controller.past && read_past(it, JOURNAL_SALVAGE, err) != 0) {
         return err->kind == ERROR_INPUT ? set_aside(it, err) : -1;
     }
-    if (!it->shift.plan) {
-        shift_open(&it->shift, it->tenure, session->plan, session->options->flags[FLAG_SET],
-                   &it->fleet);
+    if (!it->controller.plan) {
+        controller_open(&it->controller, it->fleet_lock, session->plan,
+                        session->options->flags[FLAG_SET], &it->fleet);
     }
-    it->shift.only_closes = true;
-    it->shift.notice = arena_format(&it->shift.arena, "nothing can be put back: %s", obstacle);
-    return shift_work(&it->shift, err);
+    it->controller.only_closes = true;
+    it->controller.notice =
+        arena_format(&it->controller.arena, "nothing can be put back: %s", obstacle);
+    return controller_work(&it->controller, err);
 }
 
-int resumed_run_abort(struct tenure *tenure, const struct last_run *last, bool keeps_tenure,
-                      struct error *err) {
-    struct resumption it = {.tenure = tenure, .last = last};
-    it.shift.aborts = true;
-    it.shift.keeps_tenure = keeps_tenure;
-    if (prepare(&it, err) != 0 || shift_preflight(&it.shift, err) != 0) {
+int resumed_run_abort(struct fleet_lock *fleet_lock, const struct last_run *last,
+                      bool keeps_fleet_lock, struct error *err) {
+    struct resumption it = {.fleet_lock = fleet_lock, .last = last};
+    it.controller.aborts = true;
+    it.controller.keeps_fleet_lock = keeps_fleet_lock;
+    if (prepare(&it, err) != 0 || controller_preflight(&it.controller, err) != 0) {
         return end(&it, close_unaided(&it, err));
     }
-    if (has_file_changed(&it)) consent_show_change(&it.past.shift, it.plan);
+    if (has_file_changed(&it)) consent_show_change(&it.past.controller, it.plan);
     wait_out_calls(&it);
-    return end(&it, shift_work(&it.shift, err));
+    return end(&it, controller_work(&it.controller, err));
 }

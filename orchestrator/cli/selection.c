@@ -5,7 +5,7 @@
 
 #include "base/host_set.h"
 #include "live/clock.h"
-#include "live/start_times.h"
+#include "live/reads/start_times.h"
 #include "model/match.h"
 
 typedef int match_fn(const struct fleet *fleet, const char *text, bool *marks, struct error *err);

@@ -11,7 +11,7 @@
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "journal/store.h"
-#include "live/observer.h"
+#include "live/reads/observer.h"
 
 static const char system_state_dir[] = "/var/lib/relight";
 
@@ -30,7 +30,7 @@ static int start_loop(struct session *session, struct error *err) {
         return error_set(err, ERROR_SYSTEM, "raise the limit on open files",
                          "cannot start the event loop: %s", uv_strerror(status));
     const struct plan *plan = session->plan;
-    session->around = (struct surroundings){
+    session->around = (struct adapter_context){
         .loop = &session->loop,
         .caller = transport_open(&session->loop, &plan->ssh, plan->folder),
         .fleet = &session->fleet,

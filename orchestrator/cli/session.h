@@ -13,7 +13,7 @@ struct session {
     bool is_salvaged; /* The plan has only a name and a state_dir, because of plan_fault. */
     struct error plan_fault;
     uv_loop_t loop;
-    struct surroundings around; /* For adapters; its caller is ready. */
+    struct adapter_context around; /* For adapters; its caller is ready. */
     struct fleet fleet;
     bool *selected; /* By host_id. */
     uint32_t selected_count;

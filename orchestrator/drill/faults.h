@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-enum fault {
+enum host_fault {
     FAULT_FAKE_RESTART,
     FAULT_WRONG_MAP,
     FAULT_NAN_METRIC,

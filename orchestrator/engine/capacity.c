@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#include "engine/agenda.h"
-#include "engine/looks.h"
+#include "engine/host/health.h"
+#include "engine/outbox.h"
 #include "engine/pools.h"
-#include "engine/sight.h"
+#include "engine/reads/looks.h"
 
 enum { TRIAL_MEMBERS_A_PEER = 4 };
 enum { FREE_SCALE = 1000 }; /* Heap keys are whole numbers. */
@@ -27,9 +27,9 @@ static uint32_t settled_peers(struct engine *engine) {
            count_min(capacity_peers(engine), joining->count + engine->count[TALLY_ARRIVING]);
 }
 
-struct peer_range capacity_peer_range(struct engine *engine, const struct member *member) {
+struct peer_range capacity_peer_range(struct engine *engine, const struct host_run *host) {
     const uint32_t settled = settled_peers(engine);
-    const uint32_t itself = heap_holds(&engine->capacity.joining, member->id) ? 1 : 0;
+    const uint32_t itself = heap_holds(&engine->capacity.joining, host->id) ? 1 : 0;
     return (struct peer_range){settled + itself, capacity_peers(engine)};
 }
 
@@ -49,9 +49,9 @@ static double known_cost(const struct engine *engine, enum resource resource) {
     return isnan(measured) && remembered > 0 ? remembered : measured;
 }
 
-double capacity_peer_cost(const struct engine *engine, const struct member *member,
+double capacity_peer_cost(const struct engine *engine, const struct host_run *host,
                           enum resource resource) {
-    const struct usage *usage = &member->usage[resource];
+    const struct usage *usage = &host->usage[resource];
     const double cost = known_cost(engine, resource);
     return isnan(cost) ? usage->used / count_max(1, usage->peers) : cost;
 }
@@ -62,32 +62,32 @@ static double peers_within(double spare, double cost) {
 
 /* A host that is nearly alone, and nearly full, has more likely paid for its whole map than for so
  * few peers. One more peer shows which, given a reading to measure from. */
-static bool deserves_trial(const struct member *member, const struct usage *usage) {
-    const uint32_t held = count_max(1, member->last_map_size);
+static bool deserves_trial(const struct host_run *host, const struct usage *usage) {
+    const uint32_t held = count_max(1, host->last_map_size);
     return (usage->peers == 1 || usage->peers * TRIAL_MEMBERS_A_PEER <= held) &&
            usage->used >= held && usage->spare >= usage->used / held &&
-           (usage->has_first || member->sight.probes != VERDICT_PASS);
+           (usage->has_first || host->health.probes != VERDICT_PASS);
 }
 
 /* An assumed cost is too low by the share that the host, which is no peer of its own, has in it.
  * So only part of the room is given out before the cost has been measured. */
-static double room_for_peers(const struct engine *engine, const struct member *member,
+static double room_for_peers(const struct engine *engine, const struct host_run *host,
                              enum resource resource) {
-    const struct usage *usage = &member->usage[resource];
-    const double room = peers_within(usage->spare, capacity_peer_cost(engine, member, resource));
+    const struct usage *usage = &host->usage[resource];
+    const double room = peers_within(usage->spare, capacity_peer_cost(engine, host, resource));
     if (!isnan(known_cost(engine, resource))) return room;
-    if (room < 1) return deserves_trial(member, usage) ? 1 : room;
+    if (room < 1) return deserves_trial(host, usage) ? 1 : room;
     const double share = usage->peers > 1 ? 1 - 1.0 / usage->peers : LONE_HOST_SHARE;
     return fmax(1, floor(room * share));
 }
 
-static void count_host(struct engine *engine, const struct member *member, enum resource resource) {
+static void count_host(struct engine *engine, const struct host_run *host, enum resource resource) {
     struct capacity *capacity = &engine->capacity;
-    const struct usage *usage = &member->usage[resource];
+    const struct usage *usage = &host->usage[resource];
     if (!usage->is_read || !watches_resource(engine, resource)) return;
-    double room = room_for_peers(engine, member, resource);
+    double room = room_for_peers(engine, host, resource);
     if (usage->pool_hosts > 0) {
-        const double shared = pools_room(usage, capacity_peer_cost(engine, member, resource));
+        const double shared = pools_room(usage, capacity_peer_cost(engine, host, resource));
         /* Only a second host can show whether the first one's limit is shared. */
         if (usage->pool_hosts > 1) room = fmin(room, shared);
         if (capacity->has_lone_host[resource]) room = fmin(room, fmax(1, shared));
@@ -95,7 +95,7 @@ static void count_host(struct engine *engine, const struct member *member, enum 
     const double fits = usage->peers + room;
     if (fits >= capacity->fits) return;
     capacity->fits = fits;
-    capacity->tightest = member->id;
+    capacity->tightest = host->id;
     capacity->tightest_resource = resource;
 }
 
@@ -123,53 +123,53 @@ static void measure_cost(struct capacity *capacity, struct usage *usage, enum re
 
 void capacity_note_self_start(struct engine *engine) { engine->capacity.self_starts++; }
 
-void capacity_forget_process(struct engine *engine, struct member *member) {
+void capacity_forget_process(struct engine *engine, struct host_run *host) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-        member->usage[resource] = (struct usage){0};
-        heap_remove(&engine->capacity.least_free[resource], member->id);
+        host->usage[resource] = (struct usage){0};
+        heap_remove(&engine->capacity.least_free[resource], host->id);
     }
 }
 
 /* Whether the host's map says how many peers it has paid for. One that lists stopped hosts does
  * not, and one that has only just changed may be ahead of the threads. */
-static bool map_counts_peers(struct engine *engine, struct member *member, uint32_t held) {
+static bool map_counts_peers(struct engine *engine, struct host_run *host, uint32_t held) {
     if (held == 0) return false;
-    const bool is_steady = held == member->last_map_size;
-    member->last_map_size = held;
-    member->map_lists_stopped =
-        held > capacity_peers(engine) || (member->map_lists_stopped && is_steady);
-    return is_steady && !member->map_lists_stopped && held >= settled_peers(engine);
+    const bool is_steady = held == host->last_map_size;
+    host->last_map_size = held;
+    host->map_lists_stopped =
+        held > capacity_peers(engine) || (host->map_lists_stopped && is_steady);
+    return is_steady && !host->map_lists_stopped && held >= settled_peers(engine);
 }
 
-void capacity_note_asking(struct engine *engine, struct member *member) {
-    member->settled_when_asked = settled_peers(engine);
+void capacity_note_asking(struct engine *engine, struct host_run *host) {
+    host->settled_when_asked = settled_peers(engine);
 }
 
-void capacity_note(struct engine *engine, struct member *member, const struct host_look *look) {
+void capacity_note(struct engine *engine, struct host_run *host, const struct host_look *look) {
     struct capacity *capacity = &engine->capacity;
-    if (member->sight.contact == CONTACT_REFUSED) {
-        capacity_forget_process(engine, member);
+    if (host->health.contact == CONTACT_REFUSED) {
+        capacity_forget_process(engine, host);
         return;
     }
-    if (member->is_newcomer && member->state > HOST_RESTARTING &&
-        member->sight.contact == CONTACT_ANSWERED) {
-        member->is_newcomer = false;
-        heap_set(&capacity->joining, member->id, engine->now_ms + notice_lag_ms(engine));
+    if (host->is_newcomer && host->state > HOST_RESTARTING &&
+        host->health.contact == CONTACT_ANSWERED) {
+        host->is_newcomer = false;
+        heap_set(&capacity->joining, host->id, engine->now_ms + notice_lag_ms(engine));
     }
     /* A map of running hosts says how many peers the host has paid for. Else count only the settled
      * ones, which errs towards too little room. */
-    const uint32_t joined = count_min(settled_peers(engine), member->settled_when_asked);
+    const uint32_t joined = count_min(settled_peers(engine), host->settled_when_asked);
     const uint32_t settled = joined - count_min(joined, engine->count[TALLY_RETURNING]);
-    const bool is_counted = map_counts_peers(engine, member, look->map.held);
+    const bool is_counted = map_counts_peers(engine, host, look->map.held);
     const uint32_t peers = count_max(1, is_counted ? look->map.held : settled);
     const bool is_exact = is_counted || settled == capacity_peers(engine);
     /* A process that is still starting has yet to pay for its peers. */
-    const bool is_starting = member->state == HOST_RESTARTING ||
-                             (member->state == HOST_WARMING && member->sight.gate > GATE_HEADROOM &&
-                              !member->has_yielded);
+    const bool is_starting =
+        host->state == HOST_RESTARTING ||
+        (host->state == HOST_WARMING && host->health.gate > GATE_HEADROOM && !host->has_yielded);
     for (enum resource resource = 0; resource < RESOURCE_COUNT && !is_starting; resource++) {
         const struct resource_use *use = &look->resources[resource];
-        struct usage *usage = &member->usage[resource];
+        struct usage *usage = &host->usage[resource];
         if (use->verdict != VERDICT_PASS) continue;
         capacity->has_uncounted_pool |= use->pool != usage->pool;
         usage->pool = use->pool;
@@ -177,26 +177,26 @@ void capacity_note(struct engine *engine, struct member *member, const struct ho
         usage->peers = peers;
         usage->used = use->used;
         usage->spare = spare_room(engine, use);
-        if (is_exact && engine->is_surveyed && member->sight.probes == VERDICT_PASS &&
+        if (is_exact && engine->is_surveyed && host->health.probes == VERDICT_PASS &&
             usage->spare >= 0)
             measure_cost(capacity, usage, resource);
-        count_host(engine, member, resource);
+        count_host(engine, host, resource);
         const double free_percent =
             isinf(use->room) || use->limit <= 0 ? 100 : 100 * use->room / use->limit;
-        heap_set(&capacity->least_free[resource], member->id,
+        heap_set(&capacity->least_free[resource], host->id,
                  (int64_t)(fmax(-100, fmin(100, free_percent)) * FREE_SCALE));
     }
 }
 
 void capacity_note_survey(struct engine *engine) {
     const uint32_t peers = count_max(1, settled_peers(engine));
-    for (host_id host = 0; host < engine->host_count; host++) {
-        struct member *member = &engine->members[host];
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct host_run *host = &engine->hosts[id];
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-            struct usage *usage = &member->usage[resource];
+            struct usage *usage = &host->usage[resource];
             usage->peers = count_min(usage->peers, peers);
             if (usage->is_read && usage->spare >= 0 && usage->peers == capacity_peers(engine) &&
-                member->sight.probes == VERDICT_PASS)
+                host->health.probes == VERDICT_PASS)
                 measure_cost(&engine->capacity, usage, resource);
         }
     }
@@ -228,8 +228,8 @@ static void recount_when_due(struct engine *engine) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         capacity->counted_cost[resource] = known_cost(engine, resource);
         capacity->has_lone_host[resource] = pools_count(engine, resource) == 1;
-        for (host_id host = 0; host < engine->host_count; host++)
-            count_host(engine, &engine->members[host], resource);
+        for (host_id id = 0; id < engine->host_count; id++)
+            count_host(engine, &engine->hosts[id], resource);
     }
 }
 
@@ -238,7 +238,7 @@ bool capacity_is_exceeded(struct engine *engine) {
     return engine->capacity.fits < capacity_peers(engine);
 }
 
-bool capacity_has_room(struct engine *engine, const struct team *team) {
+bool capacity_has_room(struct engine *engine, const struct cell_run *cell) {
     struct capacity *capacity = &engine->capacity;
     if (!watches_resource(engine, RESOURCE_THREADS) && !watches_resource(engine, RESOURCE_FDS))
         return true;
@@ -251,7 +251,7 @@ bool capacity_has_room(struct engine *engine, const struct team *team) {
         capacity->is_full = false;
         return true;
     }
-    (void)team_time_has_come(engine, team,
+    (void)cell_time_has_come(engine, cell,
                              engine->now_ms + (isnan(capacity->fits)
                                                    ? ms_max(1, poll_ms(engine) / 8)
                                                    : poll_ms(engine)));
@@ -280,6 +280,6 @@ const char *capacity_problem(struct engine *engine) {
     return SAY(
         engine, "%s has room for the %s of %.0f hosts, at %.3g a peer%s",
         host_name(engine, capacity->tightest), resource_noun(resource), fmax(capacity->fits, 0),
-        capacity_peer_cost(engine, &engine->members[capacity->tightest], resource),
+        capacity_peer_cost(engine, &engine->hosts[capacity->tightest], resource),
         capacity_is_assumed(engine, resource) ? " (assumed; state per_peer if you know it)" : "");
 }

@@ -5,23 +5,23 @@
 #include "engine/state.h"
 
 /* A slow look may show the use from before peers that have settled by the time it returns. */
-void capacity_note_asking(struct engine *engine, struct member *member);
-void capacity_note(struct engine *engine, struct member *member, const struct host_look *look);
+void capacity_note_asking(struct engine *engine, struct host_run *host);
+void capacity_note(struct engine *engine, struct host_run *host, const struct host_look *look);
 /* Until the survey is complete, hosts that are yet to be seen count as peers. */
 void capacity_note_survey(struct engine *engine);
 /* A host that seemed stopped is back unasked. The others may have been paying for it all along, so
  * the cost of a peer is not measured across its return. */
 void capacity_note_self_start(struct engine *engine);
-void capacity_forget_process(struct engine *engine, struct member *member);
+void capacity_forget_process(struct engine *engine, struct host_run *host);
 
 /* Hosts that run, or are being started. */
 uint32_t capacity_peers(const struct engine *engine);
 /* How many of them the host may be paying for. */
-struct peer_range capacity_peer_range(struct engine *engine, const struct member *member);
+struct peer_range capacity_peer_range(struct engine *engine, const struct host_run *host);
 /* As measured, or NaN. */
 double capacity_measured_cost(const struct engine *engine, enum resource resource);
 /* Stated, else measured, else remembered, else all that the host uses shared among its peers. */
-double capacity_peer_cost(const struct engine *engine, const struct member *member,
+double capacity_peer_cost(const struct engine *engine, const struct host_run *host,
                           enum resource resource);
 /* The least free share of a limit on any host, in percent; NaN when none is known. */
 double capacity_least_free_percent(const struct engine *engine, enum resource resource);
@@ -29,7 +29,7 @@ double capacity_least_free_percent(const struct engine *engine, enum resource re
 bool capacity_is_exceeded(struct engine *engine);
 /* Whether one more stopped host may start. Sets capacity.is_full once it is sure that none will
  * fit. */
-bool capacity_has_room(struct engine *engine, const struct team *team);
+bool capacity_has_room(struct engine *engine, const struct cell_run *cell);
 /* Whether the cost of a peer was neither stated nor measured. */
 bool capacity_is_assumed(const struct engine *engine, enum resource resource);
 /* Why none may start. */

@@ -1,29 +1,31 @@
 #include "engine/engine.h"
 
-#include "engine/acts.h"
-#include "engine/agenda.h"
-#include "engine/course.h"
-#include "engine/drain.h"
-#include "engine/ending.h"
-#include "engine/hooks.h"
-#include "engine/lifecycle.h"
-#include "engine/looks.h"
-#include "engine/polls.h"
-#include "engine/ramp.h"
-#include "engine/replay.h"
-#include "engine/restart.h"
-#include "engine/seat.h"
-#include "engine/status.h"
-#include "engine/teams.h"
+#include "engine/cell/cells.h"
+#include "engine/cell/ramp.h"
+#include "engine/host/drain.h"
+#include "engine/host/hooks.h"
+#include "engine/host/lifecycle.h"
+#include "engine/host/restart.h"
+#include "engine/host/rotation.h"
+#include "engine/outbox.h"
+#include "engine/reads/looks.h"
+#include "engine/reads/polls.h"
+#include "engine/run/ending.h"
+#include "engine/run/operator.h"
+#include "engine/run/replay.h"
+#include "engine/run/run.h"
+#include "engine/run/status.h"
 
 static void receive_outcome(struct engine *engine, const struct event *event) {
     const struct ticket *ticket = &event->ticket;
     engine->changes_under_way--;
     switch (ticket->kind) {
-    case ACTION_SET_SERVER: seat_note_outcome(engine, &engine->members[ticket->host], event); break;
-    case ACTION_SET_SHARE: ramp_note_outcome(engine, &engine->teams[ticket->cell], event); break;
+    case ACTION_SET_SERVER:
+        rotation_note_outcome(engine, &engine->hosts[ticket->host], event);
+        break;
+    case ACTION_SET_SHARE: ramp_note_outcome(engine, &engine->cells[ticket->cell], event); break;
     case ACTION_HOOK: hooks_note_outcome(engine, event); break;
-    default: restart_note_outcome(engine, &engine->members[ticket->host], event); break;
+    default: restart_note_outcome(engine, &engine->hosts[ticket->host], event); break;
     }
 }
 
@@ -35,14 +37,14 @@ static void receive(struct engine *engine, const struct event *event) {
     case EVENT_AUTHORITY_READ:
     case EVENT_GUARD_READ: polls_receive(engine, event); break;
     case EVENT_ERRORS_READ:
-        ramp_note_errors(engine, &engine->teams[event->ticket.cell], event);
+        ramp_note_errors(engine, &engine->cells[event->ticket.cell], event);
         break;
     case EVENT_CHANGED: receive_outcome(engine, event); break;
-    case EVENT_ACT: acts_receive(engine, event); break;
+    case EVENT_ACT: operator_receive(engine, event); break;
     case EVENT_TIME_GAP:
-        (void)agenda_record(engine, FACT_NOTICE, NULL, NULL,
+        (void)outbox_record(engine, FACT_NOTICE, NULL, NULL,
                             "the controller was asleep or frozen; looking at the fleet again");
-        course_begin_survey(engine);
+        run_begin_survey(engine);
         break;
     }
 }
@@ -61,29 +63,29 @@ static bool has_host_due(const struct engine *engine) {
     return engine->woken_hosts.count > 0 || is_due(engine, &engine->host_timers);
 }
 
-static struct member *take_due_host(struct engine *engine) {
+static struct host_run *take_due_host(struct engine *engine) {
     while (is_due(engine, &engine->host_timers)) {
         const int64_t due_ms = engine->host_timers.entries[0].key;
         heap_hasten(&engine->woken_hosts, take_due(&engine->host_timers), due_ms);
     }
     /* Its timer stays: it mostly sets the same one again, and a needless waking is harmless. */
-    return &engine->members[take_due(&engine->woken_hosts)];
+    return &engine->hosts[take_due(&engine->woken_hosts)];
 }
 
 static bool has_work_due(const struct engine *engine) {
-    return has_host_due(engine) || is_due(engine, &engine->team_timers);
+    return has_host_due(engine) || is_due(engine, &engine->cell_timers);
 }
 
 /* Hosts go first, and the run next, so that a cell never decides on counts that are out of date. */
 static void advance(struct engine *engine) {
-    course_find_hindrance(engine);
+    run_find_hindrance(engine);
     do {
         while (has_host_due(engine)) lifecycle_advance(engine, take_due_host(engine));
-        course_advance(engine);
+        run_advance(engine);
         if (has_host_due(engine)) continue;
-        if (is_due(engine, &engine->team_timers)) {
-            teams_advance(engine, &engine->teams[take_due(&engine->team_timers)]);
-            course_advance(engine);
+        if (is_due(engine, &engine->cell_timers)) {
+            cells_advance(engine, &engine->cells[take_due(&engine->cell_timers)]);
+            run_advance(engine);
         }
         if (!has_work_due(engine) && engine->phase == PHASE_WORKING && ending_has_come(engine))
             engine->phase = PHASE_CLOSING;
@@ -109,7 +111,7 @@ struct actions engine_step(struct engine *engine, const struct event *event) {
     if (engine->phase == PHASE_NEW) {
         engine->phase = PHASE_OPENING;
         replay_finish(engine);
-        course_begin_survey(engine);
+        run_begin_survey(engine);
     }
     const bool is_heard = engine->phase != PHASE_CLOSING || event->kind == EVENT_CHANGED ||
                           (event->kind == EVENT_ACT && event->act.act.kind == ACT_NOTE);
@@ -126,13 +128,13 @@ struct actions engine_step(struct engine *engine, const struct event *event) {
     if (engine->woken_hosts.count > 0) engine->deadline_ms = engine->now_ms;
     if (engine->host_timers.count > 0)
         engine->deadline_ms = ms_min(engine->deadline_ms, engine->host_timers.entries[0].key);
-    if (engine->team_timers.count > 0)
-        engine->deadline_ms = ms_min(engine->deadline_ms, engine->team_timers.entries[0].key);
+    if (engine->cell_timers.count > 0)
+        engine->deadline_ms = ms_min(engine->deadline_ms, engine->cell_timers.entries[0].key);
     return (struct actions){engine->actions, engine->action_count};
 }
 
 int64_t engine_deadline_ms(const struct engine *engine) { return engine->deadline_ms; }
 
-const char *engine_objection(const struct engine *engine, host_id host) {
-    return drain_objection(engine, &engine->members[host]);
+const char *engine_objection(const struct engine *engine, host_id id) {
+    return drain_objection(engine, &engine->hosts[id]);
 }

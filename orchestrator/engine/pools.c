@@ -16,8 +16,8 @@ static int by_pool(const void *left, const void *right) {
 uint32_t pools_count(struct engine *engine, enum resource resource) {
     struct drawing *drawings = memory_new(engine->host_count, sizeof *drawings);
     uint32_t count = 0, read = 0;
-    for (host_id host = 0; host < engine->host_count; host++) {
-        struct usage *usage = &engine->members[host].usage[resource];
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct usage *usage = &engine->hosts[id].usage[resource];
         read += usage->is_read;
         usage->pool_hosts = 0;
         if (usage->pool != 0) drawings[count++] = (struct drawing){usage->pool, usage};

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/ending.h"
-#include "engine/starts.h"
+#include "engine/cell/starts.h"
+#include "engine/run/ending.h"
 
 static const double ALIKE_SIZE = 0.8;
 
@@ -17,41 +17,41 @@ static struct run_hints hints_for(const struct run_setup *setup, uint32_t size, 
     return hints;
 }
 
-static void init_team(struct engine *engine, cell_id cell, uint32_t largest) {
+static void init_cell(struct engine *engine, cell_id id, uint32_t largest) {
     const struct run_setup *setup = engine->setup;
-    const uint32_t size = setup->fleet->cells[cell].size;
-    struct team *team = &engine->teams[cell];
-    team->id = cell;
-    team->setup = &setup->cells[cell];
-    team->members = (struct member **)memory_new(size, sizeof(struct member *));
-    struct heap *const heaps[] = {&team->to_restart, &team->to_start, &team->warm, &team->ready,
-                                  &team->leaving};
+    const uint32_t size = setup->fleet->cells[id].size;
+    struct cell_run *cell = &engine->cells[id];
+    cell->id = id;
+    cell->setup = &setup->cells[id];
+    cell->hosts = (struct host_run **)memory_new(size, sizeof(struct host_run *));
+    struct heap *const heaps[] = {&cell->to_restart, &cell->to_start, &cell->warm, &cell->ready,
+                                  &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_init(heaps[index], size);
     const uint32_t slots =
-        count_min(starts_batch_size(engine, size), size - count_min(size, team->setup->floor));
+        count_min(starts_batch_size(engine, size), size - count_min(size, cell->setup->floor));
     const struct run_hints hints = hints_for(setup, size, largest);
-    pacer_init(&team->pacer, &engine->settings->pace, &hints,
+    pacer_init(&cell->pacer, &engine->settings->pace, &hints,
                setup->mode == MODE_RESTART ? slots : 0);
-    engine->windows[cell].limit = WINDOW_OPEN;
-    team->window = &engine->windows[engine->settings->has_store_per_cell ? cell : 0];
-    team->cohort = count_max(1, count_min(setup->hints.cohort, size));
-    team->ramp = (struct ramp){
+    engine->windows[id].limit = WINDOW_OPEN;
+    cell->window = &engine->windows[engine->settings->has_store_per_cell ? id : 0];
+    cell->cohort = count_max(1, count_min(setup->hints.cohort, size));
+    cell->ramp = (struct ramp){
         .seen.share_percent = SHARE_UNKNOWN, .share_percent = 100, .error_percent = NAN};
 }
 
-static void init_member(struct engine *engine, host_id host) {
-    const struct run_host *setup = &engine->setup->hosts[host];
-    struct team *team = &engine->teams[engine->setup->fleet->hosts[host].cell];
-    struct member *member = &engine->members[host];
-    member->id = host;
-    member->index = team->size;
-    member->team = team;
-    member->setup = setup;
-    team->members[team->size++] = member;
+static void init_host(struct engine *engine, host_id id) {
+    const struct run_host *setup = &engine->setup->hosts[id];
+    struct cell_run *cell = &engine->cells[engine->setup->fleet->hosts[id].cell];
+    struct host_run *host = &engine->hosts[id];
+    host->id = id;
+    host->index = cell->size;
+    host->cell = cell;
+    host->setup = setup;
+    cell->hosts[cell->size++] = host;
     engine->selected_count += setup->is_selected ? 1 : 0;
     if (setup->custody == CUSTODY_NONE) return;
-    member->seat.absence = setup->custody == CUSTODY_HELD ? ABSENCE_HELD : ABSENCE_RETIRED;
-    memory_replace(&member->seat.memo, setup->memo);
+    host->rotation.absence = setup->custody == CUSTODY_HELD ? ABSENCE_HELD : ABSENCE_RETIRED;
+    memory_replace(&host->rotation.memo, setup->memo);
 }
 
 struct engine *engine_new(const struct engine_settings *settings, const struct run_setup *setup) {
@@ -65,8 +65,8 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
         .host_count = hosts,
         .cell_count = cells,
         .random = {setup->seed},
-        .members = memory_new(hosts, sizeof *engine->members),
-        .teams = memory_new(cells, sizeof *engine->teams),
+        .hosts = memory_new(hosts, sizeof *engine->hosts),
+        .cells = memory_new(cells, sizeof *engine->cells),
         .windows = memory_new(cells, sizeof *engine->windows),
         .awaiting = memory_new(hosts, sizeof *engine->awaiting),
         .guards = memory_new(settings->guard_count, sizeof *engine->guards),
@@ -81,53 +81,58 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
                                     &engine->capacity.least_free[RESOURCE_THREADS],
                                     &engine->capacity.least_free[RESOURCE_FDS]};
     for (size_t index = 0; index < COUNT_OF(by_host); index++) heap_init(by_host[index], hosts);
-    heap_init(&engine->team_timers, cells);
-    heap_init(&engine->waiting_teams, cells);
+    heap_init(&engine->cell_timers, cells);
+    heap_init(&engine->waiting_cells, cells);
     uint32_t largest = 0;
-    for (cell_id cell = 0; cell < cells; cell++)
-        largest = count_max(largest, setup->fleet->cells[cell].size);
-    for (cell_id cell = 0; cell < cells; cell++) init_team(engine, cell, largest);
-    for (host_id host = 0; host < hosts; host++) init_member(engine, host);
+    for (cell_id id = 0; id < cells; id++)
+        largest = count_max(largest, setup->fleet->cells[id].size);
+    for (cell_id id = 0; id < cells; id++) init_cell(engine, id, largest);
+    for (host_id id = 0; id < hosts; id++) init_host(engine, id);
     return engine;
 }
 
-static void free_member(struct member *member) {
+static void free_host(struct host_run *host) {
     char *const texts[] = {
-        member->sight.identity, member->sight.problem,        member->seat.view_memo,
-        member->seat.memo,      member->restart.old_identity, member->restart.problem,
-        member->process};
+        host->health.identity, host->health.problem,       host->rotation.view_memo,
+        host->rotation.memo,   host->restart.old_identity, host->restart.problem,
+        host->process};
     for (size_t index = 0; index < COUNT_OF(texts); index++) free(texts[index]);
 }
 
-static void free_team(struct team *team) {
-    struct heap *const heaps[] = {&team->to_restart, &team->to_start, &team->warm, &team->ready,
-                                  &team->leaving};
+static void free_cell(struct cell_run *cell) {
+    struct heap *const heaps[] = {&cell->to_restart, &cell->to_start, &cell->warm, &cell->ready,
+                                  &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_free(heaps[index]);
-    free((void *)team->members);
-    free(team->ramp.problem);
+    free((void *)cell->hosts);
+    free(cell->ramp.problem);
 }
 
 void engine_free(struct engine *engine) {
     if (!engine) return;
-    for (host_id host = 0; host < engine->host_count; host++) free_member(&engine->members[host]);
-    for (cell_id cell = 0; cell < engine->cell_count; cell++) free_team(&engine->teams[cell]);
+    for (host_id id = 0; id < engine->host_count; id++) free_host(&engine->hosts[id]);
+    for (cell_id id = 0; id < engine->cell_count; id++) free_cell(&engine->cells[id]);
     for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++)
         free(engine->guards[guard].problem);
     struct heap *const heaps[] = {&engine->woken_hosts,
                                   &engine->host_timers,
                                   &engine->looks,
                                   &engine->in_flight,
-                                  &engine->team_timers,
-                                  &engine->waiting_teams,
+                                  &engine->cell_timers,
+                                  &engine->waiting_cells,
                                   &engine->capacity.joining,
                                   &engine->capacity.least_free[RESOURCE_THREADS],
                                   &engine->capacity.least_free[RESOURCE_FDS]};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_free(heaps[index]);
-    void *const blocks[] = {engine->members,          engine->teams,
-                            engine->windows,          engine->awaiting,
-                            engine->guards,           engine->actions,
-                            engine->balancer.problem, engine->authority.problem,
-                            engine->pause_reason,     engine->waiting_line};
+    void *const blocks[] = {engine->hosts,
+                            engine->cells,
+                            engine->windows,
+                            engine->awaiting,
+                            engine->guards,
+                            engine->actions,
+                            engine->balancer.problem,
+                            engine->authority.problem,
+                            engine->pause_reason,
+                            engine->waiting_line};
     for (size_t index = 0; index < COUNT_OF(blocks); index++) free(blocks[index]);
     ending_clear(&engine->ending);
     arena_free(&engine->scratch);

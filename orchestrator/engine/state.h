@@ -8,21 +8,21 @@
 #include "base/heap.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "capacity/soak_trend.h"
 #include "engine/engine.h"
-#include "engine/pacer.h"
-#include "engine/trend.h"
-#include "engine/window.h"
+#include "engine/pacing/pacer.h"
+#include "engine/pacing/window.h"
 
 /* "Keeps" giving a bad answer. */
 enum { LOOKS_IN_A_ROW = 3 };
 
-enum condition {
-    CONDITION_UNSEEN,
-    CONDITION_GOOD,    /* It passes its probes, whatever its map says. */
-    CONDITION_SUSPECT, /* It has failed them, but not yet three times in a row. */
-    CONDITION_DOUBT,
-    CONDITION_BROKEN,
-    CONDITION_STOPPED,
+enum health_state {
+    HEALTH_UNSEEN,
+    HEALTH_GOOD,    /* It passes its probes, whatever its map says. */
+    HEALTH_SUSPECT, /* It has failed them, but not yet three times in a row. */
+    HEALTH_DOUBT,
+    HEALTH_BROKEN,
+    HEALTH_STOPPED,
 };
 
 /* The first gate that a look left closed. */
@@ -36,8 +36,8 @@ enum gate {
 };
 
 /* What the last look at a host showed. */
-struct sight {
-    enum condition condition;
+struct health {
+    enum health_state state;
     enum contact contact;
     enum verdict probes;
     enum gate gate;
@@ -58,11 +58,11 @@ struct sight {
 };
 
 /* Where a host stands in the balancer, and where we want it. */
-struct seat {
+struct rotation {
     struct server_view view;
     char *view_memo; /* What view.memo points at. */
     char *memo;      /* What to restore. */
-    uint16_t prior_open_seats;
+    uint16_t prior_open_servers;
     enum absence absence;
     enum server_want want;
     uint32_t weight_percent, sent_percent;
@@ -151,20 +151,20 @@ enum tally {
 };
 
 /* One host in one run. */
-struct member {
+struct host_run {
     host_id id;
     uint32_t index; /* Within its cell. */
-    struct team *team;
+    struct cell_run *cell;
     const struct run_host *setup;
     enum host_state state;
     enum step step;
     uint32_t tallies;  /* A bit for each enum tally. */
     uint32_t check_ms; /* Its part of the cell's sum. */
-    struct sight sight;
-    struct seat seat;
+    struct health health;
+    struct rotation rotation;
     struct restart restart;
     struct usage usage[RESOURCE_COUNT];
-    struct trend trends[RESOURCE_COUNT];
+    struct soak_trend trends[RESOURCE_COUNT];
     char *process; /* The identity that has to pass the gates. */
 
     bool is_looking;
@@ -224,16 +224,16 @@ struct ramp {
     int64_t blocked_since_ms; /* With nothing else left to do; 0 while its next step is carried. */
 };
 
-enum team_phase { TEAM_WAITING, TEAM_OPENING, TEAM_ACTIVE, TEAM_CLOSING, TEAM_ENDED };
+enum cell_phase { CELL_WAITING, CELL_OPENING, CELL_ACTIVE, CELL_CLOSING, CELL_ENDED };
 enum hook_status { HOOK_NOT_RUN, HOOK_RUNNING, HOOK_FINISHED };
 
 /* One cell in one run. */
-struct team {
+struct cell_run {
     cell_id id;
     const struct run_cell *setup;
-    struct member **members;
+    struct host_run **hosts;
     uint32_t size;
-    enum team_phase phase;
+    enum cell_phase phase;
     enum hook_status hook;
     bool was_started, is_reopened;
     bool began_above_floor;
@@ -312,8 +312,8 @@ struct ending {
 struct engine {
     const struct engine_settings *settings;
     const struct run_setup *setup;
-    struct member *members;
-    struct team *teams;
+    struct host_run *hosts;
+    struct cell_run *cells;
     struct window *windows;
     uint32_t host_count, cell_count, selected_count;
     uint32_t count[TALLY_COUNT];
@@ -328,7 +328,7 @@ struct engine {
     uint32_t changes_under_way, hooks_running;
 
     struct heap woken_hosts; /* Apart from the timers, or each event would climb that deep heap. */
-    struct heap host_timers, team_timers, looks, waiting_teams;
+    struct heap host_timers, cell_timers, looks, waiting_cells;
     struct heap in_flight; /* Hosts in a slot first, the longest there at the front. */
     double look_ms;        /* A running mean of how long a look at a serving host takes. */
     double look_credit;
@@ -351,7 +351,7 @@ struct engine {
     bool is_surveyed;
     bool is_paused;
     char *pause_reason;
-    uint32_t active_teams, reopened_teams;
+    uint32_t active_cells, reopened_cells;
     int64_t rest_until_ms, doubt_since_ms, progress_ms;
     bool has_canary_passed, has_touched_a_host;
     uint32_t canaries_passed;
@@ -373,38 +373,38 @@ static inline int64_t soak_ms(const struct engine *engine) {
 static inline bool has_balancer(const struct engine *engine) {
     return engine->settings->balancer.is_present;
 }
-static inline bool counts_as(const struct member *member, enum tally tally) {
-    return (member->tallies & BIT(tally)) != 0;
+static inline bool counts_as(const struct host_run *host, enum tally tally) {
+    return (host->tallies & BIT(tally)) != 0;
 }
-static inline bool is_in_flight(const struct member *member) {
-    return member->state >= HOST_DRAINING && member->state <= HOST_SOAKING;
+static inline bool is_in_flight(const struct host_run *host) {
+    return host->state >= HOST_DRAINING && host->state <= HOST_SOAKING;
 }
 /* Whether the run brings back broken hosts, and leaves good ones alone. */
 static inline bool is_recovery(const struct engine *engine) {
     return engine->setup->mode == MODE_RECOVER || engine->setup->mode == MODE_UNRETIRE;
 }
 /* Whether someone else has the host out of the balancer, and the run has to leave it so. */
-static inline bool is_off_limits(const struct engine *engine, const struct member *member) {
-    return member->seat.absence == ABSENCE_FOREIGN && !engine->setup->adopts &&
+static inline bool is_off_limits(const struct engine *engine, const struct host_run *host) {
+    return host->rotation.absence == ABSENCE_FOREIGN && !engine->setup->adopts &&
            engine->setup->mode != MODE_RETIRE;
 }
-static inline enum server_health health_of(const struct engine *engine,
-                                           const struct member *member) {
-    return has_balancer(engine) ? member->seat.view.health : HEALTH_UNCHECKED;
+static inline enum server_check balancer_check(const struct engine *engine,
+                                               const struct host_run *host) {
+    return has_balancer(engine) ? host->rotation.view.check : CHECK_NONE;
 }
 /* The hosts that hold a slot at the cell's metadata store. */
-static inline uint32_t count_at_store(const struct engine *engine, const struct team *team) {
-    return (engine->settings->has_store_per_cell ? team->count : engine->count)[TALLY_IN_SLOT];
+static inline uint32_t count_at_store(const struct engine *engine, const struct cell_run *cell) {
+    return (engine->settings->has_store_per_cell ? cell->count : engine->count)[TALLY_IN_SLOT];
 }
-static inline const char *host_name(const struct engine *engine, host_id host) {
-    return engine->setup->fleet->hosts[host].name;
+static inline const char *host_name(const struct engine *engine, host_id id) {
+    return engine->setup->fleet->hosts[id].name;
 }
-static inline const char *team_name(const struct engine *engine, const struct team *team) {
-    return engine->setup->fleet->cells[team->id].name;
+static inline const char *cell_name(const struct engine *engine, const struct cell_run *cell) {
+    return engine->setup->fleet->cells[cell->id].name;
 }
 /* The member at the front of one of the team's heaps, or NULL. */
-static inline struct member *team_front(const struct team *team, const struct heap *heap) {
-    return heap->count > 0 ? team->members[heap->entries[0].id] : NULL;
+static inline struct host_run *cell_front(const struct cell_run *cell, const struct heap *heap) {
+    return heap->count > 0 ? cell->hosts[heap->entries[0].id] : NULL;
 }
 /* Long enough for the balancer to notice what we already have, and for three looks. */
 static inline int64_t grace_ms(const struct engine *engine) {

@@ -140,10 +140,11 @@ static size_t run_trials(struct sim_config config, struct fleet_model model,
 }
 
 /* Hosts at rest change only when the model says so, and it does not; so the sweep can be slow. */
-static struct engine_settings lighten(const struct scene *scene) {
-    struct engine_settings settings = *scene->settings;
+static struct engine_settings lighten(const struct forecast_model *forecast_model) {
+    struct engine_settings settings = *forecast_model->settings;
     struct pace_settings *pace = &settings.pace;
-    const int64_t host_ms = scene->model.warmup.median_ms + scene->model.restart.median_ms;
+    const int64_t host_ms =
+        forecast_model->model.warmup.median_ms + forecast_model->model.restart.median_ms;
     const int64_t timeout_ms =
         ms_min(pace->stall_ms, ms_min(settings.drain.timeout_ms, settings.warmup.timeout_ms));
     const int64_t stage_ms = ms_min(pace->soak_ms, ms_max(host_ms, pace->soak_ms / LOOKS_A_SOAK));
@@ -155,23 +156,23 @@ static struct engine_settings lighten(const struct scene *scene) {
     return settings;
 }
 
-void forecast_make(const struct scene *scene, int64_t start_ms, bool is_brief,
+void forecast_make(const struct forecast_model *forecast_model, int64_t start_ms, bool is_brief,
                    struct forecast *forecast) {
-    const uint32_t hosts = scene->setup->fleet->host_count;
+    const uint32_t hosts = forecast_model->setup->fleet->host_count;
     size_t count = count_min(is_brief ? BRIEF_TRIALS_MAX : TRIALS_MAX,
                              (is_brief ? HOSTS_IN_BRIEF_TRIALS : HOSTS_IN_ALL_TRIALS) / hosts) |
                    1U;
-    const struct engine_settings settings = lighten(scene);
-    struct run_setup setup = *scene->setup;
+    const struct engine_settings settings = lighten(forecast_model);
+    struct run_setup setup = *forecast_model->setup;
     const struct sim_config config = {.settings = &settings,
                                       .setup = &setup,
                                       .start_ms = start_ms,
-                                      .limit_ms = SCENE_SPAN_MS,
+                                      .limit_ms = FORECAST_MODEL_SPAN_MS,
                                       .skims_waits = true};
     struct forecast_trial trials[TRIALS_MAX];
     setup.seed = 0;
 
-    count = run_trials(config, scene->model, trials, count);
+    count = run_trials(config, forecast_model->model, trials, count);
     *forecast = (struct forecast){.typical = trials[count / 2],
                                   .p50_ms = trials[count / 2].result.duration_ms,
                                   .p95_ms = trials[count - 1].result.duration_ms,
@@ -182,13 +183,13 @@ void forecast_make(const struct scene *scene, int64_t start_ms, bool is_brief,
 
     /* How late it could end is of use only if no deadline cuts it short. */
     setup.finish_by_ms = 0;
-    const double factor = exp(NORMAL_P95 * scene->doubt);
+    const double factor = exp(NORMAL_P95 * forecast_model->doubt);
     if (hosts > (is_brief ? HOSTS_IN_BRIEF_TRIALS : HOSTS_IN_A_BAD_DAY_TRIAL)) {
-        forecast->p95_ms =
-            ms_max(forecast->p95_ms,
-                   reckon_bad_day_ms(&forecast->typical, scene->model.strain.limit > 0, factor));
+        forecast->p95_ms = ms_max(
+            forecast->p95_ms,
+            reckon_bad_day_ms(&forecast->typical, forecast_model->model.strain.limit > 0, factor));
         return;
     }
-    count = run_trials(config, worsen(scene->model, factor), trials, count);
+    count = run_trials(config, worsen(forecast_model->model, factor), trials, count);
     forecast->p95_ms = ms_max(forecast->p95_ms, trials[count / 2].result.duration_ms);
 }

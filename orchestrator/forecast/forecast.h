@@ -1,7 +1,8 @@
-/* forecast.h: runs the engine on a scene, several times, and sums up how the run would go. Pure. */
+/* forecast.h: runs the engine on a forecast's model, several times, and sums up how the run would
+ * go. Pure. */
 #pragma once
 
-#include "forecast/scene.h"
+#include "forecast/forecast_model.h"
 #include "sim/sim.h"
 
 enum { FORECAST_STEPS = 61, FIRST_HOSTS_MAX = 8, CELLS_IN_ORDER_MAX = 64 };
@@ -26,5 +27,5 @@ struct forecast {
 };
 
 /* Fewer trials are made of a larger fleet, and with is_brief fewer still. */
-void forecast_make(const struct scene *scene, int64_t start_ms, bool is_brief,
+void forecast_make(const struct forecast_model *forecast_model, int64_t start_ms, bool is_brief,
                    struct forecast *forecast);

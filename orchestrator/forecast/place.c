@@ -1,26 +1,30 @@
-/* place.c: gives a scene its hosts, as they stand when the run would begin. */
+/* place.c: gives a forecast's model its hosts, as they stand when the run would begin. */
 #include <math.h>
 
-#include "forecast/scene.h"
+#include "forecast/forecast_model.h"
 
-static bool is_recovery(const struct scene *scene) { return scene->setup->mode == MODE_RECOVER; }
+static bool is_recovery(const struct forecast_model *forecast_model) {
+    return forecast_model->setup->mode == MODE_RECOVER;
+}
 
-void scene_assume_hosts(struct scene *scene) {
-    for (host_id host = 0; host < scene->setup->fleet->host_count; host++) {
-        const struct run_host *setup = &scene->setup->hosts[host];
-        scene->hosts[host].is_out = setup->custody != CUSTODY_NONE;
-        if (setup->custody == CUSTODY_RETIRED || (is_recovery(scene) && setup->is_selected))
-            scene->hosts[host].ailment = AILMENT_STOPPED;
+void forecast_model_assume_hosts(struct forecast_model *forecast_model) {
+    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
+        const struct run_host *setup = &forecast_model->setup->hosts[host];
+        forecast_model->hosts[host].is_out = setup->custody != CUSTODY_NONE;
+        if (setup->custody == CUSTODY_RETIRED ||
+            (is_recovery(forecast_model) && setup->is_selected))
+            forecast_model->hosts[host].ailment = AILMENT_STOPPED;
     }
-    scene_assume(scene, "the fleet was not read: %s",
-                 is_recovery(scene)
-                     ? "every selected host is taken to be stopped, and all to fit their limits"
-                     : "every host is taken to serve");
+    forecast_model_assume(
+        forecast_model, "the fleet was not read: %s",
+        is_recovery(forecast_model)
+            ? "every selected host is taken to be stopped, and all to fit their limits"
+            : "every host is taken to serve");
 }
 
 static enum ailment find_ailment(const struct host_look *look, const struct server_view *view) {
     const bool is_up =
-        view && view->open_seats > 0 && (view->health == HEALTH_UP || view->health == HEALTH_SHAKY);
+        view && view->open_servers > 0 && (view->check == CHECK_UP || view->check == CHECK_SHAKY);
     if (look->probes.verdict == VERDICT_PASS || look->probes.verdict == VERDICT_UNREAD)
         return look->map.verdict == VERDICT_FAIL ? AILMENT_WRONG_MAP : AILMENT_NONE;
     if (look->probes.contact == CONTACT_ANSWERED && look->probes.verdict == VERDICT_FAIL)
@@ -42,17 +46,17 @@ static unsigned find_quirks(const struct host_look *look) {
 }
 
 /* The host with the most room stands for a new process: any that have less may have leaked. */
-static void place_resource(struct scene *scene, const struct host_look *looks,
+static void place_resource(struct forecast_model *forecast_model, const struct host_look *looks,
                            enum resource resource, uint32_t running, uint32_t stopped) {
     const struct resource_use *roomiest = NULL;
-    for (host_id host = 0; host < scene->setup->fleet->host_count; host++) {
+    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
         const struct resource_use *use = &looks[host].resources[resource];
         if (use->verdict == VERDICT_PASS && (!roomiest || use->room > roomiest->room))
             roomiest = use;
     }
     if (!roomiest || isinf(roomiest->room) || running == 0) return;
-    const struct number stated = scene->settings->per_peer[resource];
-    const double remembered = scene->setup->hints.per_peer[resource];
+    const struct number stated = forecast_model->settings->per_peer[resource];
+    const double remembered = forecast_model->setup->hints.per_peer[resource];
     const bool is_known = stated.given || remembered > 0;
     /* Descriptors that are not known to grow with the fleet are mostly clients' connections. */
     const double guessed =
@@ -61,56 +65,60 @@ static void place_resource(struct scene *scene, const struct host_look *looks,
                                  roomiest->used / running);
     const char *noun = resource == RESOURCE_THREADS ? "threads" : "descriptors";
     if (resource == RESOURCE_FDS && !is_known && roomiest->room < roomiest->used) return;
-    scene->model.resources[resource] =
+    forecast_model->model.resources[resource] =
         (struct resource_model){.base = roomiest->used - per_peer * running,
                                 .per_peer = per_peer,
                                 .limit = roomiest->used + fmax(0, roomiest->room)};
     if (stopped > 0 && per_peer > 0)
-        scene_assume(scene, "each host that starts costs every other %.3g %s (%s)", per_peer, noun,
-                     is_known ? (stated.given ? "per_peer" : "as measured before") : "a guess");
+        forecast_model_assume(
+            forecast_model, "each host that starts costs every other %.3g %s (%s)", per_peer, noun,
+            is_known ? (stated.given ? "per_peer" : "as measured before") : "a guess");
 }
 
 /* A silent host may use up the plan's timeout, or drop the connection at once. */
-static void place_silence(struct scene *scene, const struct host_look *looks) {
+static void place_silence(struct forecast_model *forecast_model, const struct host_look *looks) {
     double longest_ms = 0;
-    for (host_id host = 0; host < scene->setup->fleet->host_count; host++) {
+    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
         if (looks[host].probes.contact == CONTACT_SILENT)
             longest_ms = fmax(longest_ms, fmax(1, looks[host].probes.latency_ms));
     }
-    scene->model.network.silence_ms = llround(longest_ms);
+    forecast_model->model.network.silence_ms = llround(longest_ms);
 }
 
-void scene_place_hosts(struct scene *scene, const struct host_look *looks,
-                       const struct server_view *views, const struct cell_traffic *traffic) {
-    const struct fleet *fleet = scene->setup->fleet;
+void forecast_model_place_hosts(struct forecast_model *forecast_model,
+                                const struct host_look *looks, const struct server_view *views,
+                                const struct cell_traffic *traffic) {
+    const struct fleet *fleet = forecast_model->setup->fleet;
     uint32_t stopped = 0, ailing = 0, out = 0, unreadable = 0;
     for (host_id id = 0; id < fleet->host_count; id++) {
-        struct host_model *host = &scene->hosts[id];
+        struct host_model *host = &forecast_model->hosts[id];
         host->ailment = find_ailment(&looks[id], views ? &views[id] : NULL);
         host->quirks = find_quirks(&looks[id]);
-        host->is_out = views && views[id].open_seats == 0;
+        host->is_out = views && views[id].open_servers == 0;
         stopped += host->ailment == AILMENT_STOPPED;
         ailing += host->ailment != AILMENT_NONE;
         out += host->is_out;
         unreadable += host->quirks != 0;
     }
-    scene_assume(scene,
-                 "the fleet stays as one look found it: %u good, %u stopped, %u otherwise broken "
-                 "or silent; %u out of the balancer",
-                 fleet->host_count - ailing, stopped, ailing - stopped, out);
+    forecast_model_assume(
+        forecast_model,
+        "the fleet stays as one look found it: %u good, %u stopped, %u otherwise broken "
+        "or silent; %u out of the balancer",
+        fleet->host_count - ailing, stopped, ailing - stopped, out);
     if (unreadable > 0)
-        scene_assume(scene,
-                     "%u good hosts have a gate that cannot be read, and it stays so; `check "
-                     "--live` says which",
-                     unreadable);
+        forecast_model_assume(
+            forecast_model,
+            "%u good hosts have a gate that cannot be read, and it stays so; `check "
+            "--live` says which",
+            unreadable);
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
-        place_resource(scene, looks, resource, fleet->host_count - stopped, stopped);
-    place_silence(scene, looks);
+        place_resource(forecast_model, looks, resource, fleet->host_count - stopped, stopped);
+    place_silence(forecast_model, looks);
     if (!traffic) return;
-    scene->shares_percent =
-        arena_new(&scene->arena, fleet->cell_count, sizeof *scene->shares_percent);
-    scene->model.shares_percent = scene->shares_percent;
+    forecast_model->shares_percent = arena_new(&forecast_model->arena, fleet->cell_count,
+                                               sizeof *forecast_model->shares_percent);
+    forecast_model->model.shares_percent = forecast_model->shares_percent;
     for (cell_id cell = 0; cell < fleet->cell_count; cell++)
-        scene->shares_percent[cell] =
+        forecast_model->shares_percent[cell] =
             traffic[cell].share_percent >= 0 ? (uint32_t)traffic[cell].share_percent : 100;
 }

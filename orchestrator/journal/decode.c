@@ -24,19 +24,19 @@ static int take_time(const json_t *record, int64_t *time_ms, struct error *err) 
     return time && time_parse(time, time_ms, err) == 0 ? 0 : refuse_field(err, "time");
 }
 
-static int take_shift(const json_t *record, struct journal_shift *shift, struct arena *arena,
-                      struct error *err) {
-    *shift = (struct journal_shift){
+static int take_controller(const json_t *record, struct journal_controller *controller,
+                           struct arena *arena, struct error *err) {
+    *controller = (struct journal_controller){
         .operator_name = "", .machine = "", .plan_path = "", .plan_digest = ""};
-    if (take_time(record, &shift->time_ms, err) != 0) return -1;
-    return take_fields(record, journal_shift_fields, shift, arena, err);
+    if (take_time(record, &controller->time_ms, err) != 0) return -1;
+    return take_fields(record, journal_controller_fields, controller, arena, err);
 }
 
 static int take_first(struct decoder *decoder, const json_t *record, struct error *err) {
     struct arena *arena = &decoder->lasting;
     if (take_fields(record, journal_header_fields, &decoder->header, arena, err) != 0 ||
         take_fields(record, header_counts_fields, &decoder->expected, arena, err) != 0 ||
-        take_shift(record, &decoder->header.shift, arena, err) != 0) {
+        take_controller(record, &decoder->header.controller, arena, err) != 0) {
         return -1;
     }
     decoder->has_first_record = true;
@@ -95,12 +95,12 @@ static int take_cell(struct decoder *decoder, const json_t *record, struct error
 }
 
 static int take_resumed(struct decoder *decoder, const json_t *record, struct error *err) {
-    struct journal_shift shift;
-    if (take_shift(record, &shift, &decoder->passing, err) != 0 ||
-        take_fields(record, resumption_fields, &shift, &decoder->passing, err) != 0) {
+    struct journal_controller controller;
+    if (take_controller(record, &controller, &decoder->passing, err) != 0 ||
+        take_fields(record, resumption_fields, &controller, &decoder->passing, err) != 0) {
         return -1;
     }
-    if (decoder->visitor.resumed) decoder->visitor.resumed(decoder->visitor.context, &shift);
+    if (decoder->visitor.resumed) decoder->visitor.resumed(decoder->visitor.context, &controller);
     return 0;
 }
 

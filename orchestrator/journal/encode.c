@@ -31,7 +31,7 @@ static void encode_host(struct text *out, const struct journal_header *header, h
         .ssh_user = host->ssh_user,
         .ssh_port = host->ssh_port,
     };
-    record_begin(out, header->shift.time_ms, EVENT_HOST);
+    record_begin(out, header->controller.time_ms, EVENT_HOST);
     fields_encode(out, host_entry_fields, &entry);
     fields_encode(out, run_host_fields, &header->setup.hosts[id]);
     add_labels(out, host->labels);
@@ -41,25 +41,25 @@ static void encode_host(struct text *out, const struct journal_header *header, h
 void journal_encode_header(struct text *out, const struct journal_header *header) {
     const struct fleet *fleet = header->setup.fleet;
     struct header_counts counts = {fleet->host_count, fleet->cell_count};
-    record_begin(out, header->shift.time_ms, EVENT_RUN_STARTED);
+    record_begin(out, header->controller.time_ms, EVENT_RUN_STARTED);
     record_add_real(out, "format", JOURNAL_FORMAT);
     fields_encode(out, journal_header_fields, header);
     fields_encode(out, header_counts_fields, &counts);
-    fields_encode(out, journal_shift_fields, &header->shift);
+    fields_encode(out, journal_controller_fields, &header->controller);
     record_end(out);
     for (host_id host = 0; host < fleet->host_count; host++) encode_host(out, header, host);
     for (cell_id cell = 0; cell < fleet->cell_count; cell++) {
-        record_begin(out, header->shift.time_ms, EVENT_CELL);
+        record_begin(out, header->controller.time_ms, EVENT_CELL);
         record_add_text(out, "cell", fleet->cells[cell].name);
         fields_encode(out, run_cell_fields, &header->setup.cells[cell]);
         record_end(out);
     }
 }
 
-void journal_encode_shift(struct text *out, const struct journal_shift *shift) {
-    record_begin(out, shift->time_ms, EVENT_RUN_RESUMED);
-    fields_encode(out, journal_shift_fields, shift);
-    fields_encode(out, resumption_fields, shift);
+void journal_encode_controller(struct text *out, const struct journal_controller *controller) {
+    record_begin(out, controller->time_ms, EVENT_RUN_RESUMED);
+    fields_encode(out, journal_controller_fields, controller);
+    fields_encode(out, resumption_fields, controller);
     record_end(out);
 }
 

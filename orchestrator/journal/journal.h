@@ -7,7 +7,7 @@
 enum { JOURNAL_FORMAT = 1 };
 
 /* Who took charge of the run: written when it starts, and again at each resume. */
-struct journal_shift {
+struct journal_controller {
     int64_t time_ms;
     const char *operator_name;
     const char *reason; /* May be NULL. */
@@ -16,7 +16,7 @@ struct journal_shift {
     const char *plan_digest;
     struct text_list plan_lines; /* The plan's canonical form. */
     struct text_list overrides;  /* --set, less any that hold secrets. */
-    /* As they stand from this resume on. The first shift's are in the header's setup. */
+    /* As they stand from this resume on. The first controller's are in the header's setup. */
     int64_t finish_by_ms;
     bool adopts;
 };
@@ -24,7 +24,7 @@ struct journal_shift {
 struct journal_header {
     const char *run_id; /* Sorts by the time of the start. */
     const char *plan_name;
-    struct journal_shift shift;
+    struct journal_controller controller;
     struct run_setup setup;
     int64_t soak_ms;
 };
@@ -42,7 +42,7 @@ struct journal_forecast {
 struct journal_visitor {
     void *context;
     void (*started)(void *context, const struct journal_header *header);
-    void (*resumed)(void *context, const struct journal_shift *shift);
+    void (*resumed)(void *context, const struct journal_controller *controller);
     void (*forecast)(void *context, const struct journal_forecast *forecast);
     void (*fact)(void *context, const struct fact *fact);
 };

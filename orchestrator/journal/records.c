@@ -35,8 +35,8 @@ static const struct field counts[] = {
 const struct fields header_counts_fields = FIELDS(counts);
 
 #undef AT
-#define AT(member) offsetof(struct journal_shift, member)
-static const struct field shift[] = {
+#define AT(member) offsetof(struct journal_controller, member)
+static const struct field controller[] = {
     {"operator", FIELD_TEXT, 0, AT(operator_name), NULL},
     {"reason", FIELD_TEXT, 0, AT(reason), NULL},
     {"machine", FIELD_TEXT, 0, AT(machine), NULL},
@@ -45,7 +45,7 @@ static const struct field shift[] = {
     {"overrides", FIELD_TEXT_LIST, 0, AT(overrides), NULL},
     {"plan_lines", FIELD_TEXT_LIST, 0, AT(plan_lines), NULL},
 };
-const struct fields journal_shift_fields = FIELDS(shift);
+const struct fields journal_controller_fields = FIELDS(controller);
 
 static const struct field resumption[] = {
     {"adopts", FIELD_BOOL, FIELD_SPARSE, AT(adopts), NULL},
@@ -106,7 +106,7 @@ static const struct field surveyed[] = {
 static const struct field prior[] = {
     {"memo", FIELD_TEXT, 0, AT(prior.memo), NULL},
     {"identity", FIELD_TEXT, 0, AT(prior.identity), NULL},
-    {"open_seats", FIELD_SHORT, 0, AT(prior.open_seats), NULL},
+    {"open_seats", FIELD_SHORT, 0, AT(prior.open_servers), NULL},
     {"was_broken", FIELD_BOOL, 0, AT(prior.was_broken), NULL},
 };
 /* An intent has all but the last. */

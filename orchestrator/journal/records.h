@@ -24,9 +24,9 @@ struct fact_record {
 };
 
 /* Each is named for the struct that it describes. */
-extern const struct fields journal_header_fields, header_counts_fields, journal_shift_fields,
+extern const struct fields journal_header_fields, header_counts_fields, journal_controller_fields,
     host_entry_fields, run_host_fields, run_cell_fields, journal_forecast_fields;
-/* The members of struct journal_shift that only run_resumed has. */
+/* The members of struct journal_controller that only run_resumed has. */
 extern const struct fields resumption_fields;
 extern const struct fact_record fact_records[FACT_KIND_COUNT];
 

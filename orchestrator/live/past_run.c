@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "live/tuning.h"
+#include "live/control/tuning.h"
 
 static struct text_list copy_list(struct arena *arena, struct text_list list) {
     const char **items = (const char **)arena_new(arena, list.count, sizeof *items);
@@ -13,10 +13,10 @@ static struct text_list copy_list(struct arena *arena, struct text_list list) {
 static void on_started(void *context, const struct journal_header *header) {
     struct past_run *past = context;
     past->header = header;
-    past->shift = header->shift;
-    past->shift.finish_by_ms = header->setup.finish_by_ms;
-    past->shift.adopts = header->setup.adopts;
-    past->last_ms = header->shift.time_ms;
+    past->controller = header->controller;
+    past->controller.finish_by_ms = header->setup.finish_by_ms;
+    past->controller.adopts = header->setup.adopts;
+    past->last_ms = header->controller.time_ms;
     past->ending.is_unfinished = true;
     if (past->custody) custody_follow_setup(past->custody, &header->setup);
 }
@@ -33,26 +33,26 @@ void past_run_override(struct past_run *past, struct text_list overrides) {
     past->tune_count = kept;
 }
 
-static void on_resumed(void *context, const struct journal_shift *shift) {
+static void on_resumed(void *context, const struct journal_controller *controller) {
     struct past_run *past = context;
     struct arena *arena = &past->arena;
-    /* A shift lists the overrides that it inherited, and then its own. */
-    size_t inherited = past->shift.overrides.count;
-    if (shift->overrides.count > inherited) {
-        past_run_override(past, (struct text_list){shift->overrides.items + inherited,
-                                                   shift->overrides.count - inherited});
+    /* A controller lists the overrides that it inherited, and then its own. */
+    size_t inherited = past->controller.overrides.count;
+    if (controller->overrides.count > inherited) {
+        past_run_override(past, (struct text_list){controller->overrides.items + inherited,
+                                                   controller->overrides.count - inherited});
     }
-    past->shift = (struct journal_shift){
-        .time_ms = shift->time_ms,
-        .operator_name = arena_text(arena, shift->operator_name),
-        .machine = arena_text(arena, shift->machine),
-        .plan_digest = arena_text(arena, shift->plan_digest),
-        .plan_lines = copy_list(arena, shift->plan_lines),
-        .overrides = copy_list(arena, shift->overrides),
-        .finish_by_ms = shift->finish_by_ms,
-        .adopts = shift->adopts,
+    past->controller = (struct journal_controller){
+        .time_ms = controller->time_ms,
+        .operator_name = arena_text(arena, controller->operator_name),
+        .machine = arena_text(arena, controller->machine),
+        .plan_digest = arena_text(arena, controller->plan_digest),
+        .plan_lines = copy_list(arena, controller->plan_lines),
+        .overrides = copy_list(arena, controller->overrides),
+        .finish_by_ms = controller->finish_by_ms,
+        .adopts = controller->adopts,
     };
-    past->last_ms = ms_max(past->last_ms, shift->time_ms);
+    past->last_ms = ms_max(past->last_ms, controller->time_ms);
     past->ending = (struct run_ending){.is_unfinished = true};
 }
 

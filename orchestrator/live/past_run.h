@@ -3,14 +3,14 @@
 
 #include "journal/reader.h"
 #include "journal/store.h"
-#include "live/custody.h"
+#include "live/lock/custody.h"
 
 /* A zeroed one is ready to be read into, and must not move afterwards. */
 struct past_run {
     struct journal_reader *reader;
     const struct journal_header *header;
-    struct journal_shift shift; /* The last. */
-    const char **tunes;         /* Those still in force, oldest first. */
+    struct journal_controller controller; /* The last. */
+    const char **tunes;                   /* Those still in force, oldest first. */
     size_t tune_count;
     size_t tune_capacity;
     int64_t last_ms;

@@ -31,7 +31,7 @@ struct adapter_use {
 struct adapter_list LIST_OF(struct adapter_use);
 
 /* What an adapter works with. It outlives the adapter. */
-struct surroundings {
+struct adapter_context {
     struct uv_loop_s *loop;
     struct caller *caller;
     const struct fleet *fleet; /* Still being filled, for an inventory. */
@@ -46,7 +46,7 @@ typedef void outcome_fn(void *context, enum outcome outcome, const char *problem
 struct inventory_ops {
     /* Adds the hosts, running the loop until it has them. wanted holds each name that the plan or
      * the selection uses, for inventories whose other variables may be secrets. */
-    int (*load)(const void *config, const struct surroundings *around, struct text_list wanted,
+    int (*load)(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err);
 };
 
@@ -55,12 +55,13 @@ typedef void obstacle_fn(void *context, const char *obstacle);
 /* Where a plan's restart or stop is not a plain call. */
 struct restarter_ops {
     /* Until done, it calls held_up with each new reason for which it has to try again. */
-    void (*restart)(const void *config, const struct surroundings *around, const struct host *host,
-                    int64_t timeout_ms, obstacle_fn *held_up, outcome_fn *done, void *context);
-    void (*describe)(const void *config, const struct surroundings *around, const struct host *host,
-                     struct text *out);
+    void (*restart)(const void *config, const struct adapter_context *around,
+                    const struct host *host, int64_t timeout_ms, obstacle_fn *held_up,
+                    outcome_fn *done, void *context);
+    void (*describe)(const void *config, const struct adapter_context *around,
+                     const struct host *host, struct text *out);
     /* May be NULL. Adds whether a restart would be allowed, running the loop to find out. */
-    void (*review)(const void *config, const struct surroundings *around,
+    void (*review)(const void *config, const struct adapter_context *around,
                    struct findings *findings);
 };
 
@@ -69,11 +70,11 @@ typedef void grace_fn(void *context, int64_t grace_ms);
 /* Where a plan's identity is not a plain reading. */
 struct identifier_ops {
     /* On REPLY_OK the body is the identity of a live process. */
-    void (*identify)(const void *config, const struct surroundings *around, const struct host *host,
-                     reply_fn *done, void *context);
+    void (*identify)(const void *config, const struct adapter_context *around,
+                     const struct host *host, reply_fn *done, void *context);
     /* May be NULL. How long the service may take to stop before it is killed: TIME_NEVER for no
      * limit, 0 when that cannot be read. */
-    void (*read_grace)(const void *config, const struct surroundings *around,
+    void (*read_grace)(const void *config, const struct adapter_context *around,
                        const struct host *host, grace_fn *done, void *context);
     bool (*uses_ssh)(const void *config); /* May be NULL, for never. */
 };
@@ -88,7 +89,7 @@ struct member_list {
 typedef void member_list_fn(void *context, const struct member_list *list);
 
 struct authority_ops {
-    void *(*open)(const void *config, const struct surroundings *around);
+    void *(*open)(const void *config, const struct adapter_context *around);
     bool (*is_per_cell)(const void *config, struct pairs vars);
     /* Only with wants_revision must the revision count deletions, which may take more requests. */
     void (*read)(void *self, const char *cell, bool wants_revision, member_list_fn *done,

@@ -30,15 +30,15 @@ static uint16_t add_seats(uint16_t left, uint16_t right) {
 }
 
 void server_view_add(struct server_view *sum, const struct server_view *part) {
-    if (part->seats == 0) return;
-    if (sum->seats == 0 || part->admin < sum->admin) {
+    if (part->servers == 0) return;
+    if (sum->servers == 0 || part->admin < sum->admin) {
         sum->admin = part->admin;
-        sum->health = part->health;
-    } else if (part->admin == sum->admin && part->health > sum->health) {
-        sum->health = part->health;
+        sum->check = part->check;
+    } else if (part->admin == sum->admin && part->check > sum->check) {
+        sum->check = part->check;
     }
-    sum->seats = add_seats(sum->seats, part->seats);
-    sum->open_seats = add_seats(sum->open_seats, part->open_seats);
+    sum->servers = add_seats(sum->servers, part->servers);
+    sum->open_servers = add_seats(sum->open_servers, part->open_servers);
     sum->sessions = add_sessions(sum->sessions, part->sessions);
     sum->check_ms = count_max(sum->check_ms, part->check_ms);
     sum->check_failures += part->check_failures;
@@ -49,9 +49,10 @@ uint32_t weight_scale(uint32_t weight, uint32_t percent) {
     return count_max(1, (uint32_t)(((uint64_t)weight * percent + 50) / 100));
 }
 
-void server_view_discount(struct server_view *view, uint32_t spare_seats) {
-    if (view->open_seats == 0) return;
-    view->seats -= (uint16_t)count_min(spare_seats, (uint32_t)view->seats - view->open_seats);
+void server_view_discount(struct server_view *view, uint32_t spare_servers) {
+    if (view->open_servers == 0) return;
+    view->servers -=
+        (uint16_t)count_min(spare_servers, (uint32_t)view->servers - view->open_servers);
 }
 
 void cell_traffic_add(struct cell_traffic *sum, const struct cell_traffic *part) {

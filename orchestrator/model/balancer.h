@@ -44,7 +44,7 @@ struct balancer_needs {
 
 struct balancer_ops {
     /* Touches nothing outside. Returns NULL with *err set when the plan cannot work. */
-    void *(*open)(const void *config, const struct surroundings *around, struct error *err);
+    void *(*open)(const void *config, const struct adapter_context *around, struct error *err);
     /* Complete after the first good read. */
     struct balancer_traits (*traits)(const void *self);
     void (*read)(void *self, snapshot_fn *done, void *context);
@@ -72,7 +72,7 @@ int64_t balancer_facts_notice_ms(const struct balancer_facts *facts);
 void server_view_add(struct server_view *sum, const struct server_view *part);
 /* Leaves out of a serving host's seats those in a backend or balancer where no host is open. The
  * floor relies only on a host whose seats are all open, and it has nothing to guard there. */
-void server_view_discount(struct server_view *view, uint32_t spare_seats);
+void server_view_discount(struct server_view *view, uint32_t spare_servers);
 /* Adds part to sum, whose share starts as SHARE_UNKNOWN. Of two shares the lower is kept, so that
  * one left low is never hidden. */
 void cell_traffic_add(struct cell_traffic *sum, const struct cell_traffic *part);

@@ -142,7 +142,7 @@ struct fact {
         struct {
             const char *memo;     /* May be NULL. */
             const char *identity; /* NULL when unreadable. */
-            uint16_t open_seats;
+            uint16_t open_servers;
             bool was_broken;
         } prior;
         struct {

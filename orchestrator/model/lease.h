@@ -25,7 +25,7 @@ enum { LEASE_APPEND_BYTES_MAX = 512 << 10 };
 
 struct lease_ops {
     /* Touches nothing outside. */
-    void *(*open)(const void *config, const struct surroundings *around, int64_t ttl_ms);
+    void *(*open)(const void *config, const struct adapter_context *around, int64_t ttl_ms);
     void (*acquire)(void *self, const char *record, lease_fn *done, void *context);
     /* After acquire was denied: makes that holder's lease the one that the calls below act on. */
     void (*join)(void *self);

@@ -30,7 +30,7 @@ struct news {
 
 /* The run that a notifier serves. It outlives the notifier. */
 struct notifier_run {
-    const struct surroundings *around;
+    const struct adapter_context *around;
     const char *id;
     bool is_resumed; /* An earlier controller may have left things behind. */
     void (*warn)(void *context, const char *problem);

@@ -99,20 +99,20 @@ enum server_admin {
 };
 
 /* The worst over the open seats, or over the drained ones when none is open. */
-enum server_health {
-    HEALTH_UNCHECKED, /* The balancer has no opinion: no checks, or they are stopped. */
-    HEALTH_UP,
-    HEALTH_SHAKY, /* Up, but a check has failed, or none has passed since maintenance. */
-    HEALTH_DOWN,
+enum server_check {
+    CHECK_NONE, /* The balancer has no opinion: no checks, or they are stopped. */
+    CHECK_UP,
+    CHECK_SHAKY, /* Up, but a check has failed, or none has passed since maintenance. */
+    CHECK_DOWN,
 };
 
 #define SESSIONS_UNKNOWN (-1)
 
 struct server_view {
     enum server_admin admin;
-    enum server_health health;
-    uint16_t seats;      /* 0: no balancer has this host. */
-    uint16_t open_seats; /* A seat of weight 0 is not open. */
+    enum server_check check;
+    uint16_t servers;      /* 0: no balancer has this host. */
+    uint16_t open_servers; /* A seat of weight 0 is not open. */
     int32_t sessions;
     uint32_t check_ms;       /* How long the last check took, or 0. */
     uint32_t check_failures; /* A counter; it may start again from 0. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "observe/gauge.h"
-#include "observe/history.h"
+#include "observe/symptom_history.h"
 
 /* Adds the script, for `sh -s -- ROOT HOW TARGET`. HOW is unit, user-unit, pidfile or pid. */
 void proc_script(struct text *out);

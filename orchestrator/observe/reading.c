@@ -13,8 +13,8 @@
 
 enum { IDENTITY_BYTES_MAX = 128, ERROR_PAGE_START_BYTES = 200 };
 
-struct document document_open(const char *bytes, size_t length) {
-    struct document document = {.text = {bytes, length}};
+struct reply_page document_open(const char *bytes, size_t length) {
+    struct reply_page document = {.text = {bytes, length}};
     bool is_marked = length > 0 && (unsigned char)bytes[0] >= 0xEF;
     if (!is_marked && !memchr(bytes, '\r', length) && !memchr(bytes, '\0', length)) return document;
     struct error ignored; /* Binary data stays as it is, and no selector finds a value in it. */
@@ -24,7 +24,7 @@ struct document document_open(const char *bytes, size_t length) {
     return document;
 }
 
-void document_close(struct document *document) {
+void document_close(struct reply_page *document) {
     text_free(&document->recoded);
     text_free(&document->scratch);
 }
@@ -56,7 +56,7 @@ static const char *subject_of(const struct reading *reading) {
     return reading->regex ? "the match" : "the reply";
 }
 
-static bool find_json(struct document *document, const char *pointer, struct span *found,
+static bool find_json(struct reply_page *document, const char *pointer, struct span *found,
                       struct problem *problem) {
     struct span text = span_trimmed(document->text);
     if (document->json == JSON_UNCHECKED)
@@ -75,7 +75,7 @@ static bool find_json(struct document *document, const char *pointer, struct spa
 
 static void keep_span(void *context, struct span span) { *(struct span *)context = span; }
 
-static bool select_value(const struct reading *reading, struct document *document,
+static bool select_value(const struct reading *reading, struct reply_page *document,
                          struct span *value, struct problem *problem) {
     *value = document->text;
     if (reading->metric)
@@ -92,7 +92,7 @@ static bool is_word(struct span span, const char *word) {
     return span.length == strlen(word) && strncasecmp(span.bytes, word, span.length) == 0;
 }
 
-bool reading_text(const struct reading *reading, struct document *document, struct span *value,
+bool reading_text(const struct reading *reading, struct reply_page *document, struct span *value,
                   struct problem *problem) {
     if (!select_value(reading, document, value, problem)) return false;
     *value = span_trimmed(*value);
@@ -108,7 +108,7 @@ static bool finite_number(const char *subject, struct span value, double *number
     return problem_set(problem, "%s is `%s`, not a finite number", subject, excerpt_of(value).text);
 }
 
-bool reading_number(const struct reading *reading, struct document *document, double *number,
+bool reading_number(const struct reading *reading, struct reply_page *document, double *number,
                     struct problem *problem) {
     struct span value;
     return reading_text(reading, document, &value, problem) &&
@@ -153,7 +153,7 @@ static bool visit_words(struct span text, span_fn *visit, void *context, struct 
     return true;
 }
 
-bool reading_names(const struct reading *reading, struct document *document, span_fn *visit,
+bool reading_names(const struct reading *reading, struct reply_page *document, span_fn *visit,
                    void *context, struct problem *problem) {
     if (reading->regex)
         return pattern_search(reading->regex, document->text, SIZE_MAX, visit, context, problem);
@@ -213,7 +213,7 @@ bool reading_takes_value(const struct reading *reading, const struct bounds *bou
 }
 
 enum verdict reading_judge(const struct reading *reading, const struct bounds *bounds,
-                           struct document *document, struct problem *problem) {
+                           struct reply_page *document, struct problem *problem) {
     if (!reading_takes_value(reading, bounds)) return VERDICT_PASS;
     struct span value;
     if (reading_text(reading, document, &value, problem))
@@ -243,7 +243,7 @@ static bool is_error_page(struct span value) {
     return false;
 }
 
-bool reading_identity(const struct reading *reading, struct document *document, struct text *out,
+bool reading_identity(const struct reading *reading, struct reply_page *document, struct text *out,
                       struct problem *problem) {
     struct span value;
     if (!reading_text(reading, document, &value, problem)) return false;

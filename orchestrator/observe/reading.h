@@ -10,7 +10,7 @@
 #include "observe/span.h"
 
 /* One reply, for any number of readings. */
-struct document {
+struct reply_page {
     struct span text;
     enum { JSON_UNCHECKED, JSON_SOUND, JSON_UNSOUND } json;
     size_t json_fault;
@@ -19,30 +19,30 @@ struct document {
 };
 
 /* Borrows the bytes, which have a NUL after them. */
-struct document document_open(const char *bytes, size_t length);
-void document_close(struct document *document);
+struct reply_page document_open(const char *bytes, size_t length);
+void document_close(struct reply_page *document);
 
 /* Refuses a malformed pointer, metric or regex, at the reading's place. */
 int reading_check(const struct reading *reading, struct error *err);
 
 /* *value is trimmed, and valid until the document's next use. A JSON string comes without its
  * quotes; any other JSON value, an array or object too, comes as written. */
-bool reading_text(const struct reading *reading, struct document *document, struct span *value,
+bool reading_text(const struct reading *reading, struct reply_page *document, struct span *value,
                   struct problem *problem);
 /* A finite number. */
-bool reading_number(const struct reading *reading, struct document *document, double *number,
+bool reading_number(const struct reading *reading, struct reply_page *document, double *number,
                     struct problem *problem);
 /* Visits each name of a list: the items of a JSON array, the keys of a JSON object, each match of a
  * regex, or words parted by white space or commas. An empty list is known, and visits nothing. */
-bool reading_names(const struct reading *reading, struct document *document, span_fn *visit,
+bool reading_names(const struct reading *reading, struct reply_page *document, span_fn *visit,
                    void *context, struct problem *problem);
 /* False with neither selector nor bounds: then any reply passes. */
 bool reading_takes_value(const struct reading *reading, const struct bounds *bounds);
 /* For a probe or a guard. */
 enum verdict reading_judge(const struct reading *reading, const struct bounds *bounds,
-                           struct document *document, struct problem *problem);
+                           struct reply_page *document, struct problem *problem);
 /* Adds a short text that differs whenever the value does. An error page is no identity. */
-bool reading_identity(const struct reading *reading, struct document *document, struct text *out,
+bool reading_identity(const struct reading *reading, struct reply_page *document, struct text *out,
                       struct problem *problem);
 
 /* subject names the value in *problem. */

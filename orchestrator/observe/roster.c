@@ -192,7 +192,7 @@ static void judge_members(const struct tally *tally) {
 }
 
 void roster_match_members(struct roster *roster, const struct reading *reading,
-                          struct document *document, int64_t now_ms, struct map_match *match) {
+                          struct reply_page *document, int64_t now_ms, struct map_match *match) {
     struct tally tally = {roster, now_ms, match, {0}};
     *match = (struct map_match){.verdict = VERDICT_UNKNOWN};
     roster->match++;
@@ -235,7 +235,7 @@ static bool is_recent_revision(const struct roster *roster, int64_t revision, in
 }
 
 static void match_one(struct roster *roster, const struct reading *reading,
-                      struct document *document, int64_t now_ms, bool is_revision,
+                      struct reply_page *document, int64_t now_ms, bool is_revision,
                       struct map_match *match) {
     *match = (struct map_match){.verdict = VERDICT_UNKNOWN};
     struct span value;
@@ -256,11 +256,11 @@ static void match_one(struct roster *roster, const struct reading *reading,
 }
 
 void roster_match_revision(struct roster *roster, const struct reading *reading,
-                           struct document *document, int64_t now_ms, struct map_match *match) {
+                           struct reply_page *document, int64_t now_ms, struct map_match *match) {
     match_one(roster, reading, document, now_ms, true, match);
 }
 
 void roster_match_value(struct roster *roster, const struct reading *reading,
-                        struct document *document, int64_t now_ms, struct map_match *match) {
+                        struct reply_page *document, int64_t now_ms, struct map_match *match) {
     match_one(roster, reading, document, now_ms, false, match);
 }

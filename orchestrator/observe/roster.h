@@ -32,7 +32,7 @@ uint32_t roster_size(const struct roster *roster);
 
 /* Each takes the host's map from its reply. Only after a commit. */
 typedef void roster_match_fn(struct roster *roster, const struct reading *reading,
-                             struct document *document, int64_t now_ms, struct map_match *match);
+                             struct reply_page *document, int64_t now_ms, struct map_match *match);
 roster_match_fn roster_match_members;
 /* A whole-number revision is right when it is no older than the authority's was settle_ms ago. */
 roster_match_fn roster_match_revision;

@@ -130,12 +130,12 @@ static int choose_adapter(struct key_scope *scope, const struct node *map,
 
 /* Binds the adapter that the map names, with those of its keys that stand beside its name, and
  * refuses any key that is neither the adapter's nor among fields. */
-static int bind_foreign_keys(const struct binder *binder, const struct fields *fields,
+static int bind_foreign_keys(const struct binder *binder, const struct placed_keys *fields,
                              struct site site, struct adapter_use *use, struct error *err) {
     struct key_scope scope = {site.trail->path, fields, NULL, binder->adapters};
     const struct member *naming = NULL;
     if (choose_adapter(&scope, site.node, &naming, err) != 0) return -1;
-    struct fields siblings;
+    struct placed_keys siblings;
     fields_of(naming ? scope.chosen->section : NULL, &siblings);
     struct node *config =
         naming ? as_map(binder, (struct site){naming->value, naming->place, NULL}) : NULL;
@@ -163,7 +163,7 @@ static int bind_adapter(const struct binder *binder, const struct key *key, stru
                         struct adapter_use *use, struct error *err) {
     struct key needed = *key;
     needed.flags |= KEY_REQUIRED;
-    struct fields fields = {.adapter.key = &needed};
+    struct placed_keys fields = {.adapter.key = &needed};
     if (site.node->kind == NODE_LIST) return refuse_shape(site, "a map", err);
     if (site.node->kind == NODE_SCALAR) {
         struct member name = {site.node->text, site.place,
@@ -261,7 +261,7 @@ static int bind_default(const struct binder *binder, const struct key *key, stru
         site.node = fallback_node(binder->arena, key, site.place);
         return bind_value(binder, key, site, field, err);
     }
-    struct fields fields;
+    struct placed_keys fields;
     fields_of(key->section, &fields);
     for (size_t i = 0; i < fields.count; i++)
         if (bind_default(binder, fields.items[i].key, site, (char *)field + fields.items[i].offset,
@@ -294,7 +294,8 @@ static int find_member(const struct section *section, const struct key *key, con
 }
 
 static int bind_field(const struct binder *binder, const struct section *section,
-                      const struct field *field, struct site site, void *value, struct error *err) {
+                      const struct placed_key *field, struct site site, void *value,
+                      struct error *err) {
     const struct key *key = field->key;
     const struct node *map = site.node;
     size_t index;
@@ -325,7 +326,7 @@ static int bind_section(const struct binder *binder, const struct section *secti
                         struct site site, void *value, struct error *err) {
     site.node = as_map(binder, site);
     struct node *bare = node_get(site.node, SHORTHAND_KEY);
-    struct fields fields;
+    struct placed_keys fields;
     fields_of(section, &fields);
     if (bare && !section->shorthand) {
         refuse_shape((struct site){bare, site.place, site.trail}, "a map of keys", err);

@@ -42,7 +42,7 @@ static void visit_key(struct catalogue *catalogue, const struct key *key) {
 static void visit_section(struct catalogue *catalogue, const struct section *section) {
     if (!section || catalogue_name(catalogue, section)) return;
     add_entry(catalogue, section);
-    struct fields fields;
+    struct placed_keys fields;
     fields_of(section, &fields);
     if (fields.adapter.key) visit_key(catalogue, fields.adapter.key);
     for (size_t i = 0; i < fields.count; i++) visit_key(catalogue, fields.items[i].key);

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 
-static void spread(const struct section *section, size_t base, struct fields *fields) {
+static void spread(const struct section *section, size_t base, struct placed_keys *fields) {
     for (size_t i = 0; i < section->key_count; i++) {
         const struct key *key = &section->keys[i];
-        struct field field = {key, base + key->offset};
+        struct placed_key field = {key, base + key->offset};
         if (!(key->flags & KEY_INLINE)) {
             REQUIRE(fields->count < FIELDS_MAX);
             fields->items[fields->count++] = field;
@@ -17,9 +17,9 @@ static void spread(const struct section *section, size_t base, struct fields *fi
     }
 }
 
-void fields_of(const struct section *section, struct fields *fields) {
+void fields_of(const struct section *section, struct placed_keys *fields) {
     fields->count = 0;
-    fields->adapter = (struct field){0};
+    fields->adapter = (struct placed_key){0};
     if (section) spread(section, 0, fields);
 }
 
@@ -29,7 +29,7 @@ bool key_has_name(const struct key *key, const char *name) {
     return text_equal(key->name, name);
 }
 
-const struct field *fields_find(const struct fields *fields, const char *name) {
+const struct placed_key *fields_find(const struct placed_keys *fields, const char *name) {
     for (size_t i = 0; i < fields->count; i++)
         if (key_has_name(fields->items[i].key, name)) return &fields->items[i];
     return NULL;

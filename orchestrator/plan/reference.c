@@ -122,9 +122,9 @@ static void add_section(struct text *out, const struct catalogue *catalogue,
     for (size_t i = 0; i < catalogue->adapters.count; i++)
         if (catalogue->adapters.items[i]->section == entry->section)
             text_add_format(out, "%s\n\n", catalogue->adapters.items[i]->help);
-    struct fields fields;
+    struct placed_keys fields;
     fields_of(entry->section, &fields);
-    const struct field *bare = fields_find(&fields, entry->section->shorthand);
+    const struct placed_key *bare = fields_find(&fields, entry->section->shorthand);
     if (bare && key_is_bare(bare->key))
         text_add_format(out, "May be just `%s`. %s\n\n", bare->key->word, bare->key->help);
     else if (bare)

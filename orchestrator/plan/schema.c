@@ -62,7 +62,7 @@ static void add_adapters(const struct catalogue *catalogue, enum adapter_kind ki
     }
     for (size_t i = 0; i < catalogue->adapters.count; i++) {
         const struct adapter *adapter = catalogue->adapters.items[i];
-        struct fields fields;
+        struct placed_keys fields;
         fields_of(adapter->kind == kind ? adapter->section : NULL, &fields);
         for (size_t j = 0; j < fields.count; j++)
             if (!json_object_get(properties, fields.items[j].key->name))
@@ -111,7 +111,7 @@ static json_t *value_schema(const struct catalogue *catalogue, const struct key 
     return either(json_pack("{s:[s,s], s:O}", "type", "array", "null", "items", schema), schema);
 }
 
-static json_t *map_schema(const struct catalogue *catalogue, const struct fields *fields) {
+static json_t *map_schema(const struct catalogue *catalogue, const struct placed_keys *fields) {
     json_t *properties = json_object();
     json_t *required = json_array();
     for (size_t i = 0; i < fields->count; i++) {
@@ -137,7 +137,7 @@ static json_t *map_schema(const struct catalogue *catalogue, const struct fields
 }
 
 static json_t *section_schema(const struct catalogue *catalogue, const struct section *section) {
-    struct fields fields;
+    struct placed_keys fields;
     fields_of(section, &fields);
     json_t *map = map_schema(catalogue, &fields);
     if (!section->shorthand) return map;

@@ -9,7 +9,7 @@ struct candidates {
     size_t count;
 };
 
-static void add_fields(struct candidates *known, const struct fields *fields) {
+static void add_fields(struct candidates *known, const struct placed_keys *fields) {
     for (size_t i = 0; i < fields->count; i++)
         if (!key_is_bare(fields->items[i].key))
             known->names[known->count++] = fields->items[i].key->name;
@@ -34,9 +34,9 @@ static int list_as_remedy(struct error *err, const char *lead, const struct cand
 }
 
 /* The key here that has a key of this name beneath it: the sign of a wrong indent. */
-static const char *owner_of(const struct fields *fields, const char *name) {
+static const char *owner_of(const struct placed_keys *fields, const char *name) {
     for (size_t i = 0; i < fields->count; i++) {
-        struct fields inner;
+        struct placed_keys inner;
         fields_of(fields->items[i].key->section, &inner);
         if (fields_find(&inner, name)) return fields->items[i].key->name;
     }
@@ -46,7 +46,7 @@ static const char *owner_of(const struct fields *fields, const char *name) {
 int unknown_key_refuse(const struct key_scope *scope, const struct member *member,
                        struct error *err) {
     struct candidates known = {0};
-    struct fields siblings;
+    struct placed_keys siblings;
     fields_of(scope->chosen ? scope->chosen->section : NULL, &siblings);
     add_fields(&known, scope->fields);
     add_fields(&known, &siblings);

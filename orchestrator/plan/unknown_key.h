@@ -7,7 +7,7 @@
 /* A map of a plan, with all that may stand in it. */
 struct key_scope {
     const char *path; /* "" at the top. */
-    const struct fields *fields;
+    const struct placed_keys *fields;
     const struct adapter *chosen; /* The adapter that it names, or NULL. */
     struct adapter_table adapters;
 };

@@ -53,11 +53,11 @@ static void measure_fleet(struct history *history) {
     measure(history, MEASURE_FDS_FREE, standing.least_free_percent[RESOURCE_FDS]);
 }
 
-static void add_shift(struct history *history, const struct journal_shift *shift,
-                      const char *verb) {
+static void add_controller(struct history *history, const struct journal_controller *controller,
+                           const char *verb) {
     struct text words = {0};
-    phrase_shift(&words, history->progress.header, shift, verb);
-    add_moment(history, shift->time_ms, MOMENT_OPERATOR, &words);
+    phrase_controller(&words, history->progress.header, controller, verb);
+    add_moment(history, controller->time_ms, MOMENT_OPERATOR, &words);
 }
 
 static void on_started(void *context, const struct journal_header *header) {
@@ -68,11 +68,11 @@ static void on_started(void *context, const struct journal_header *header) {
     if (fleet->cell_count > 1 && fleet->cell_count <= HISTORY_CELL_SERIES_MAX) {
         history->cell_serving = memory_new(fleet->cell_count, sizeof *history->cell_serving);
     }
-    add_shift(history, &header->shift, "started");
+    add_controller(history, &header->controller, "started");
     measure(history, MEASURE_FINISHED, 0);
 }
 
-static void on_resumed(void *context, const struct journal_shift *shift) {
+static void on_resumed(void *context, const struct journal_controller *controller) {
     struct history *history = context;
     measure_fleet(history);
     if (!history->progress.has_ended) {
@@ -80,8 +80,8 @@ static void on_resumed(void *context, const struct journal_shift *shift) {
         text_add(&words, "the controller's last record before it stopped without ending the run");
         add_moment(history, history->progress.last_ms, MOMENT_RUN, &words);
     }
-    progress_visitor(&history->progress).resumed(&history->progress, shift);
-    add_shift(history, shift, "resumed");
+    progress_visitor(&history->progress).resumed(&history->progress, controller);
+    add_controller(history, controller, "resumed");
 }
 
 static void on_forecast(void *context, const struct journal_forecast *forecast) {

@@ -63,7 +63,7 @@ static void add_run(struct exposition *page, int64_t now_ms) {
     begin_family(page, "run_waiting", "gauge", "1 for what most holds the run back.");
     add_choice(page, "on", wait_kind_names, progress->has_ended ? -1 : (int)progress->waiting);
     add_gauge(page, "run_start_timestamp_seconds", "When the run started.",
-              (double)progress->header->shift.time_ms / 1000);
+              (double)progress->header->controller.time_ms / 1000);
     add_gauge(page, "update_timestamp_seconds", "When these figures were written.",
               (double)now_ms / 1000);
     add_gauge(page, "run_remaining_seconds", "The estimate of the time left.",

@@ -172,16 +172,17 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
     text_add_format(out, "%s%s", fact->kind == FACT_NOTICE ? "" : ": ", fact->reason);
 }
 
-void phrase_shift(struct text *out, const struct journal_header *header,
-                  const struct journal_shift *shift, const char *verb) {
+void phrase_controller(struct text *out, const struct journal_header *header,
+                       const struct journal_controller *controller, const char *verb) {
     text_add_format(out, "%s of %s %s", run_mode_names[header->setup.mode], header->plan_name,
                     verb);
-    if (shift->operator_name && *shift->operator_name) {
-        text_add_format(out, " by %s", shift->operator_name);
+    if (controller->operator_name && *controller->operator_name) {
+        text_add_format(out, " by %s", controller->operator_name);
     }
-    if (shift->machine && *shift->machine) text_add_format(out, " on %s", shift->machine);
+    if (controller->machine && *controller->machine)
+        text_add_format(out, " on %s", controller->machine);
     text_add_format(out, " (run %s)", header->run_id);
-    if (shift->reason && *shift->reason) text_add_format(out, ": %s", shift->reason);
+    if (controller->reason && *controller->reason) text_add_format(out, ": %s", controller->reason);
 }
 
 void phrase_forecast(struct text *out, const struct journal_forecast *forecast) {

@@ -20,8 +20,8 @@ bool fact_goes_without_saying(const struct journal_header *header, const struct 
 void phrase_fact(struct text *out, const struct journal_header *header, const struct fact *fact);
 /* "restart of edge started by ana on jump1 (run ID): the reason"; verb is "started" or "resumed".
  */
-void phrase_shift(struct text *out, const struct journal_header *header,
-                  const struct journal_shift *shift, const char *verb);
+void phrase_controller(struct text *out, const struct journal_header *header,
+                       const struct journal_controller *controller, const char *verb);
 void phrase_forecast(struct text *out, const struct journal_forecast *forecast);
 
 /* 10:07:00, in UTC. */

@@ -102,36 +102,36 @@ static void show_phrase(struct presenter *presenter, int64_t time_ms, enum weigh
     text_clear(&presenter->phrase);
 }
 
-static void show_shift(struct presenter *presenter, const struct journal_shift *shift,
-                       bool is_first) {
+static void show_controller(struct presenter *presenter,
+                            const struct journal_controller *controller, bool is_first) {
     const struct journal_header *header = presenter->progress.header;
     struct text *out = &presenter->out;
-    presenter->heartbeat_ms = shift->time_ms;
+    presenter->heartbeat_ms = controller->time_ms;
     if (!shows(presenter, PRESENT_JSON)) {
-        phrase_shift(&presenter->phrase, header, shift, is_first ? "started" : "resumed");
-        show_phrase(presenter, shift->time_ms, WEIGHT_EVENT);
+        phrase_controller(&presenter->phrase, header, controller, is_first ? "started" : "resumed");
+        show_phrase(presenter, controller->time_ms, WEIGHT_EVENT);
         return;
     }
-    begin_json(presenter, shift->time_ms, is_first ? "run_started" : "run_resumed");
+    begin_json(presenter, controller->time_ms, is_first ? "run_started" : "run_resumed");
     record_add_text(out, "plan", header->plan_name);
     record_add_text(out, "mode", run_mode_names[header->setup.mode]);
     record_add_real(out, "selected", presenter->progress.selected);
-    record_add_text(out, "operator", shift->operator_name);
-    record_add_text(out, "reason", shift->reason);
-    record_add_text(out, "plan_digest", shift->plan_digest);
+    record_add_text(out, "operator", controller->operator_name);
+    record_add_text(out, "reason", controller->reason);
+    record_add_text(out, "plan_digest", controller->plan_digest);
     end_json(presenter);
 }
 
 static void on_started(void *context, const struct journal_header *header) {
     struct presenter *presenter = context;
     presenter->fold.started(presenter->fold.context, header);
-    show_shift(presenter, &header->shift, true);
+    show_controller(presenter, &header->controller, true);
 }
 
-static void on_resumed(void *context, const struct journal_shift *shift) {
+static void on_resumed(void *context, const struct journal_controller *controller) {
     struct presenter *presenter = context;
-    presenter->fold.resumed(presenter->fold.context, shift);
-    show_shift(presenter, shift, false);
+    presenter->fold.resumed(presenter->fold.context, controller);
+    show_controller(presenter, controller, false);
 }
 
 static void on_forecast(void *context, const struct journal_forecast *forecast) {

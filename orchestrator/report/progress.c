@@ -5,10 +5,11 @@
 
 #include "base/host_set.h"
 
-static void take_shift(struct progress *progress, const struct journal_shift *shift) {
-    memory_replace(&progress->operator_name, shift->operator_name);
-    memory_replace(&progress->machine, shift->machine);
-    progress->last_ms = ms_max(progress->last_ms, shift->time_ms);
+static void take_controller(struct progress *progress,
+                            const struct journal_controller *controller) {
+    memory_replace(&progress->operator_name, controller->operator_name);
+    memory_replace(&progress->machine, controller->machine);
+    progress->last_ms = ms_max(progress->last_ms, controller->time_ms);
 }
 
 static void set_to_do(struct progress *progress, struct cell_progress *cell, uint32_t to_do) {
@@ -39,7 +40,7 @@ static void on_started(void *context, const struct journal_header *header) {
         cell->share_percent = setup->holds_share ? setup->held_share_percent : 100;
         if (header->setup.mode != MODE_RECOVER) set_to_do(progress, cell, cell->pending);
     }
-    take_shift(progress, &header->shift);
+    take_controller(progress, &header->controller);
 }
 
 static void set_paused(struct progress *progress, bool is_paused) {
@@ -48,10 +49,10 @@ static void set_paused(struct progress *progress, bool is_paused) {
     progress->paused_at_ms = is_paused ? progress->last_ms : 0;
 }
 
-static void on_resumed(void *context, const struct journal_shift *shift) {
+static void on_resumed(void *context, const struct journal_controller *controller) {
     struct progress *progress = context;
     set_paused(progress, true);
-    take_shift(progress, shift);
+    take_controller(progress, controller);
     set_paused(progress, false);
     progress->resumes++;
     progress->has_ended = false;
@@ -199,12 +200,12 @@ bool host_state_is_in_flight(enum host_state state) {
 
 int64_t progress_elapsed_ms(const struct progress *progress, int64_t now_ms) {
     int64_t end_ms = progress->has_ended ? progress->last_ms : ms_max(now_ms, progress->last_ms);
-    return end_ms - progress->header->shift.time_ms;
+    return end_ms - progress->header->controller.time_ms;
 }
 
 int64_t progress_worked_ms(const struct progress *progress, int64_t now_ms) {
     int64_t elapsed_ms = progress->paused_at_ms != 0
-                             ? progress->paused_at_ms - progress->header->shift.time_ms
+                             ? progress->paused_at_ms - progress->header->controller.time_ms
                              : progress_elapsed_ms(progress, now_ms);
     return elapsed_ms - progress->idle_ms;
 }

@@ -15,7 +15,7 @@ enum {
     CHARTS_MAX = 6 + HISTORY_CELL_SERIES_MAX,
 };
 
-static void add_verdict(struct document *document, const struct progress *progress,
+static void add_verdict(struct report_page *page, const struct progress *progress,
                         const char *state) {
     struct text words = {0};
     if (progress->has_ended) {
@@ -25,46 +25,46 @@ static void add_verdict(struct document *document, const struct progress *progre
         standing_add_count(&words, progress);
     }
     bool is_good = progress->has_ended && progress->outcome == RUN_DONE;
-    document_paragraph(document, is_good ? "good" : "bad", "%s", text_string(&words));
+    page_paragraph(page, is_good ? "good" : "bad", "%s", text_string(&words));
     text_clear(&words);
     closing_add_leftovers(&words, progress);
-    document_block(document, text_string(&words));
+    page_block(page, text_string(&words));
     text_free(&words);
 }
 
-static void add_row(struct document *document, const char *label, struct text *value) {
+static void add_row(struct report_page *page, const char *label, struct text *value) {
     if (value->length == 0) return;
-    table_row(document, "");
-    table_cell(document, "%s", label);
-    table_cell(document, "%s", text_string(value));
+    table_row(page, "");
+    table_cell(page, "%s", label);
+    table_cell(page, "%s", text_string(value));
     text_clear(value);
 }
 
-static void add_overview(struct document *document, const struct history *history) {
+static void add_overview(struct report_page *page, const struct history *history) {
     const struct progress *progress = &history->progress;
-    const struct journal_shift *shift = &progress->header->shift;
+    const struct journal_controller *controller = &progress->header->controller;
     struct text value = {0};
-    table_begin(document, (const char *[]){"Run", progress->header->run_id, NULL});
-    text_add_format(&value, "%s UTC, by %s on %s", date_text(shift->time_ms).text,
-                    shift->operator_name, shift->machine);
-    add_row(document, "Started", &value);
-    if (shift->reason) text_add(&value, shift->reason);
-    add_row(document, "Reason", &value);
+    table_begin(page, (const char *[]){"Run", progress->header->run_id, NULL});
+    text_add_format(&value, "%s UTC, by %s on %s", date_text(controller->time_ms).text,
+                    controller->operator_name, controller->machine);
+    add_row(page, "Started", &value);
+    if (controller->reason) text_add(&value, controller->reason);
+    add_row(page, "Reason", &value);
     text_add_format(&value, "%s UTC", date_text(progress->last_ms).text);
-    add_row(document, progress->has_ended ? "Ended" : "Last record", &value);
+    add_row(page, progress->has_ended ? "Ended" : "Last record", &value);
     text_add_format(&value, "%u selected of %u: ", progress->selected, progress->host_count);
     closing_add_results(&value, progress);
-    add_row(document, "Hosts", &value);
+    add_row(page, "Hosts", &value);
     text_add_format(&value, "%u", progress->re_ejections);
-    add_row(document, "Re-ejections", &value);
+    add_row(page, "Re-ejections", &value);
     closing_add_score(&value, progress);
-    add_row(document, "Time", &value);
-    text_add_format(&value, "%s (digest %s)", shift->plan_path, shift->plan_digest);
-    for (size_t index = 0; index < shift->overrides.count; index++) {
-        text_add_format(&value, " --set %s", shift->overrides.items[index]);
+    add_row(page, "Time", &value);
+    text_add_format(&value, "%s (digest %s)", controller->plan_path, controller->plan_digest);
+    for (size_t index = 0; index < controller->overrides.count; index++) {
+        text_add_format(&value, " --set %s", controller->overrides.items[index]);
     }
-    add_row(document, "Plan", &value);
-    table_end(document);
+    add_row(page, "Plan", &value);
+    table_end(page);
     text_free(&value);
 }
 
@@ -73,7 +73,7 @@ static size_t list_charts(const struct history *history, struct chart *charts,
     const struct progress *progress = &history->progress;
     const struct fleet *fleet = progress->header->setup.fleet;
     const struct series *of = history->measures;
-    int64_t start_ms = progress->header->shift.time_ms;
+    int64_t start_ms = progress->header->controller.time_ms;
     int64_t end_ms = progress_elapsed_ms(progress, 0);
 #define LINE(label, series) \
     { (label), (series), end_ms, false }
@@ -111,48 +111,46 @@ static size_t list_charts(const struct history *history, struct chart *charts,
     return count;
 }
 
-static void add_sparklines(struct document *document, const struct chart *chart) {
+static void add_sparklines(struct report_page *page, const struct chart *chart) {
     for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
         const struct chart_line *line = &chart->lines[index];
         if (!chart_line_is_known(line)) continue;
         struct slice whole = series_whole(line->series);
         struct text sparkline = {0};
         chart_add_sparkline(&sparkline, line);
-        table_row(document, "");
-        table_cell(document, "%s (%s)", chart->title, line->label);
-        table_cell(document, "%s", text_string(&sparkline));
-        table_cell(document, "%g", round(whole.low * 100) / 100);
-        table_cell(document, "%g", round(whole.high * 100) / 100);
+        table_row(page, "");
+        table_cell(page, "%s (%s)", chart->title, line->label);
+        table_cell(page, "%s", text_string(&sparkline));
+        table_cell(page, "%g", round(whole.low * 100) / 100);
+        table_cell(page, "%g", round(whole.high * 100) / 100);
         text_free(&sparkline);
     }
 }
 
-static void add_charts(struct document *document, const struct history *history) {
+static void add_charts(struct report_page *page, const struct history *history) {
     struct chart charts[CHARTS_MAX];
     struct arena arena = {0};
     size_t count = list_charts(history, charts, &arena);
-    document_heading(document, "Charts");
-    if (document->markup == MARKUP_HTML) {
-        text_add(document->out, "<div class=\"charts\">\n");
+    page_heading(page, "Charts");
+    if (page->markup == MARKUP_HTML) {
+        text_add(page->out, "<div class=\"charts\">\n");
         for (size_t index = 0; index < count; index++) {
             const struct chart_line *lines = charts[index].lines;
             if (chart_line_is_known(&lines[0]) || chart_line_is_known(&lines[1])) {
-                chart_add_svg(document->out, &charts[index]);
+                chart_add_svg(page->out, &charts[index]);
             }
         }
-        text_add(document->out, "</div>\n");
-        document_paragraph(document, "note",
-                           "Times are UTC. What was never measured has no chart.");
+        text_add(page->out, "</div>\n");
+        page_paragraph(page, "note", "Times are UTC. What was never measured has no chart.");
     } else {
-        table_begin(document,
-                    (const char *[]){"Measure", "Start to end", "Lowest", "Highest", NULL});
-        for (size_t index = 0; index < count; index++) add_sparklines(document, &charts[index]);
-        table_end(document);
+        table_begin(page, (const char *[]){"Measure", "Start to end", "Lowest", "Highest", NULL});
+        for (size_t index = 0; index < count; index++) add_sparklines(page, &charts[index]);
+        table_end(page);
     }
     arena_free(&arena);
 }
 
-static void add_waits(struct document *document, const struct history *history) {
+static void add_waits(struct report_page *page, const struct history *history) {
     int64_t total_ms = 0;
     struct heap order;
     heap_init(&order, WAIT_KIND_COUNT);
@@ -161,40 +159,40 @@ static void add_waits(struct document *document, const struct history *history) 
         total_ms += history->waited_ms[kind];
     }
     if (order.count > 0) {
-        document_heading(document, "What held the run back");
-        table_begin(document, (const char *[]){"Waiting on", "Time", "Share", NULL});
+        page_heading(page, "What held the run back");
+        table_begin(page, (const char *[]){"Waiting on", "Time", "Share", NULL});
         for (; order.count > 0; heap_remove(&order, order.entries[0].id)) {
             int64_t waited_ms = -order.entries[0].key;
-            table_row(document, "");
-            table_cell(document, "%s", wait_kind_names[order.entries[0].id]);
-            table_cell(document, "%s", duration_text(waited_ms).text);
-            table_cell(document, "%.0f%%", 100 * (double)waited_ms / (double)total_ms);
+            table_row(page, "");
+            table_cell(page, "%s", wait_kind_names[order.entries[0].id]);
+            table_cell(page, "%s", duration_text(waited_ms).text);
+            table_cell(page, "%.0f%%", 100 * (double)waited_ms / (double)total_ms);
         }
-        table_end(document);
+        table_end(page);
     }
     heap_free(&order);
 }
 
-static void add_cells(struct document *document, const struct progress *progress) {
+static void add_cells(struct report_page *page, const struct progress *progress) {
     const struct fleet *fleet = progress->header->setup.fleet;
-    document_heading(document, "Cells");
-    table_begin(document, (const char *[]){"Cell", "Hosts", "Floor", "Fewest serving",
-                                           "Serving at the end", "Traffic at the end", NULL});
+    page_heading(page, "Cells");
+    table_begin(page, (const char *[]){"Cell", "Hosts", "Floor", "Fewest serving",
+                                       "Serving at the end", "Traffic at the end", NULL});
     for (cell_id id = 0; id < fleet->cell_count; id++) {
         const struct cell_progress *cell = &progress->cells[id];
         if (!cell->has_sample) continue;
         /* A recovery is expected to begin under the floor. */
         uint32_t judged = progress->header->setup.mode == MODE_RECOVER ? cell->sample.serving
                                                                        : cell->lowest_serving;
-        table_row(document, judged < cell->sample.floor ? "trouble" : "");
-        table_cell(document, "%s", fleet->cells[id].name);
-        table_cell(document, "%u", fleet->cells[id].size);
-        table_cell(document, "%u", cell->sample.floor);
-        table_cell(document, "%u", cell->lowest_serving);
-        table_cell(document, "%u", cell->sample.serving);
-        table_cell(document, "%u%%", cell->share_percent);
+        table_row(page, judged < cell->sample.floor ? "trouble" : "");
+        table_cell(page, "%s", fleet->cells[id].name);
+        table_cell(page, "%u", fleet->cells[id].size);
+        table_cell(page, "%u", cell->sample.floor);
+        table_cell(page, "%u", cell->lowest_serving);
+        table_cell(page, "%u", cell->sample.serving);
+        table_cell(page, "%u%%", cell->share_percent);
     }
-    table_end(document);
+    table_end(page);
 }
 
 /* Of a kind with too many, an even spread is kept, with the first and the last. */
@@ -204,33 +202,33 @@ static bool is_kept(enum moment_kind kind, size_t index, size_t count) {
     return index % stride == 0 || index + 1 == count;
 }
 
-static void add_timeline(struct document *document, const struct history *history) {
+static void add_timeline(struct report_page *page, const struct history *history) {
     size_t seen[MOMENT_KIND_COUNT] = {0};
     size_t left_out = 0;
-    document_heading(document, "Timeline");
-    table_begin(document,
-                (const char *[]){"UTC", "Elapsed", "Kind", "What happened, and why", NULL});
+    page_heading(page, "Timeline");
+    table_begin(page, (const char *[]){"UTC", "Elapsed", "Kind", "What happened, and why", NULL});
     for (size_t index = 0; index < history->moment_count; index++) {
         const struct moment *moment = &history->moments[index];
         if (!is_kept(moment->kind, seen[moment->kind]++, history->of_kind[moment->kind])) {
             left_out++;
             continue;
         }
-        table_row(document, moment_kind_names[moment->kind]);
-        table_cell(document, "%s", date_text(moment->time_ms).text);
-        table_cell(document, "%s",
-                   duration_text(moment->time_ms - history->progress.header->shift.time_ms).text);
-        table_cell(document, "%s", moment_kind_names[moment->kind]);
-        table_cell(document, "%s", moment->text);
+        table_row(page, moment_kind_names[moment->kind]);
+        table_cell(page, "%s", date_text(moment->time_ms).text);
+        table_cell(
+            page, "%s",
+            duration_text(moment->time_ms - history->progress.header->controller.time_ms).text);
+        table_cell(page, "%s", moment_kind_names[moment->kind]);
+        table_cell(page, "%s", moment->text);
     }
-    table_end(document);
+    table_end(page);
     if (left_out > 0) {
-        document_paragraph(document, "note",
-                           "%zu more entries about the pace and single hosts are in --format json.",
-                           left_out);
+        page_paragraph(page, "note",
+                       "%zu more entries about the pace and single hosts are in --format json.",
+                       left_out);
     }
     if (history->of_kind[MOMENT_STEP] > HISTORY_STEPS_MAX) {
-        document_paragraph(document, "note", "Each host's ordinary steps are in the journal.");
+        page_paragraph(page, "note", "Each host's ordinary steps are in the journal.");
     }
 }
 
@@ -244,20 +242,20 @@ static bool had_trouble(const struct history *history, host_id id) {
            history->hosts[id].re_ejections > 0;
 }
 
-static void add_host(struct document *document, const struct history *history, host_id id) {
+static void add_host(struct report_page *page, const struct history *history, host_id id) {
     const struct fleet *fleet = history->progress.header->setup.fleet;
     const struct host_progress *now = &history->progress.hosts[id];
     const struct host_history *host = &history->hosts[id];
     const char *remark = now->problem ? now->problem : host->evidence;
-    table_row(document, now->state == HOST_FAILED ? "trouble" : "");
-    table_cell(document, "%s", fleet->hosts[id].name);
-    table_cell(document, "%s", fleet->cells[fleet->hosts[id].cell].name);
-    table_cell(document, "%s", host_state_names[now->state]);
-    table_cell(document, "%s", host->began_ms ? clock_text(host->began_ms).text : "");
-    table_cell(document, "%s", span_text(host->restarted_ms, host->warm_ms).text);
-    table_cell(document, "%s", span_text(host->began_ms, host->ended_ms).text);
-    table_cell(document, "%u", host->re_ejections);
-    table_cell(document, "%s", remark ? remark : "");
+    table_row(page, now->state == HOST_FAILED ? "trouble" : "");
+    table_cell(page, "%s", fleet->hosts[id].name);
+    table_cell(page, "%s", fleet->cells[fleet->hosts[id].cell].name);
+    table_cell(page, "%s", host_state_names[now->state]);
+    table_cell(page, "%s", host->began_ms ? clock_text(host->began_ms).text : "");
+    table_cell(page, "%s", span_text(host->restarted_ms, host->warm_ms).text);
+    table_cell(page, "%s", span_text(host->began_ms, host->ended_ms).text);
+    table_cell(page, "%u", host->re_ejections);
+    table_cell(page, "%s", remark ? remark : "");
 }
 
 /* Fills order with the hosts that the run touched: by their start, or if there are many, those in
@@ -281,24 +279,24 @@ static uint32_t order_hosts(const struct history *history, struct heap *order) {
     return count_min(count_min(troubled + SLOWEST_HOSTS, HOSTS_LISTED_MAX), order->count);
 }
 
-static void add_hosts(struct document *document, const struct history *history) {
+static void add_hosts(struct report_page *page, const struct history *history) {
     struct heap order;
     heap_init(&order, history->progress.host_count);
     uint32_t listed = order_hosts(history, &order);
     if (listed > 0) {
-        document_heading(document, "Hosts");
+        page_heading(page, "Hosts");
         if (listed < order.count) {
-            document_paragraph(document, "note",
-                               "%u of %u: those in trouble, then the slowest to warm up. All are "
-                               "in --format json.",
-                               listed, order.count);
+            page_paragraph(page, "note",
+                           "%u of %u: those in trouble, then the slowest to warm up. All are "
+                           "in --format json.",
+                           listed, order.count);
         }
-        table_begin(document, (const char *[]){"Host", "Cell", "State", "Began", "Restart to warm",
-                                               "In all", "Re-ejections", "Remark", NULL});
+        table_begin(page, (const char *[]){"Host", "Cell", "State", "Began", "Restart to warm",
+                                           "In all", "Re-ejections", "Remark", NULL});
         for (; listed > 0; listed--, heap_remove(&order, order.entries[0].id)) {
-            add_host(document, history, order.entries[0].id);
+            add_host(page, history, order.entries[0].id);
         }
-        table_end(document);
+        table_end(page);
     }
     heap_free(&order);
 }
@@ -306,18 +304,18 @@ static void add_hosts(struct document *document, const struct history *history) 
 void report_add_document(struct text *out, enum markup markup, const struct history *history,
                          const char *state) {
     const struct journal_header *header = history->progress.header;
-    struct document document = {.out = out, .markup = markup};
+    struct report_page page = {.out = out, .markup = markup};
     struct text title = {0};
     text_add_format(&title, "relight %s of %s, %s UTC", run_mode_names[header->setup.mode],
-                    header->plan_name, date_text(header->shift.time_ms).text);
-    document_begin(&document, text_string(&title));
+                    header->plan_name, date_text(header->controller.time_ms).text);
+    page_begin(&page, text_string(&title));
     text_free(&title);
-    add_verdict(&document, &history->progress, state);
-    add_overview(&document, history);
-    add_charts(&document, history);
-    add_waits(&document, history);
-    add_cells(&document, &history->progress);
-    add_timeline(&document, history);
-    add_hosts(&document, history);
-    document_end(&document);
+    add_verdict(&page, &history->progress, state);
+    add_overview(&page, history);
+    add_charts(&page, history);
+    add_waits(&page, history);
+    add_cells(&page, &history->progress);
+    add_timeline(&page, history);
+    add_hosts(&page, history);
+    page_end(&page);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "report/address.h"
-#include "report/document.h"
 #include "report/history.h"
+#include "report/page.h"
 
 /* For people: what is too long to read is thinned, and the report says so. */
 void report_add_document(struct text *out, enum markup markup, const struct history *history,

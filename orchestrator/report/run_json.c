@@ -19,9 +19,9 @@ void run_json_add_identity(struct text *out, const struct progress *progress, co
     record_add_text(out, "plan", header->plan_name);
     record_add_text(out, "mode", run_mode_names[header->setup.mode]);
     record_add_text(out, "state", state);
-    record_add_text(out, "started", time_text(header->shift.time_ms).text);
-    record_add_text(out, "started_by", header->shift.operator_name);
-    record_add_text(out, "started_for", header->shift.reason);
+    record_add_text(out, "started", time_text(header->controller.time_ms).text);
+    record_add_text(out, "started_by", header->controller.operator_name);
+    record_add_text(out, "started_for", header->controller.reason);
     record_add_text(out, "operator", progress->operator_name);
     record_add_text(out, "last_record", time_text(progress->last_ms).text);
     text_add_format(out, ",\"counts\":{\"selected\":%u,\"to_do\":%u", progress->selected,

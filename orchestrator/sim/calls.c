@@ -23,151 +23,158 @@ static int64_t round_trip_ms(struct world *world) {
 void calls_send(struct switchboard *board, const struct action *action) {
     struct world *world = board->world;
     const struct network_model *network = &world->model->network;
-    struct errand errand = {.controller = board->controller,
-                            .ticket = action->ticket,
-                            .is_lost = happens(world, network->lost)};
+    struct pending_call pending_call = {.controller = board->controller,
+                                        .ticket = action->ticket,
+                                        .is_lost = happens(world, network->lost)};
     const int64_t trip_ms = round_trip_ms(world);
-    errand.reply_ms = world->now_ms + (errand.is_lost ? network->timeout_ms : trip_ms);
+    pending_call.reply_ms = world->now_ms + (pending_call.is_lost ? network->timeout_ms : trip_ms);
     if (action->ticket.kind == ACTION_LOOK) {
         /* Read at once and answered later, so that a look is as stale as it can be. */
-        const int64_t took_ms = readout_host(world, action, errand.is_lost, &errand.readout);
-        errand.stage = STAGE_REPLIES;
-        schedule_add(&board->schedule, ms_max(errand.reply_ms, world->now_ms + took_ms), &errand);
+        const int64_t took_ms =
+            readout_host(world, action, pending_call.is_lost, &pending_call.readout);
+        pending_call.stage = STAGE_REPLIES;
+        schedule_add(&board->schedule, ms_max(pending_call.reply_ms, world->now_ms + took_ms),
+                     &pending_call);
         return;
     }
-    if (action->ticket.kind == ACTION_SET_SHARE) errand.change.amount = action->share_percent;
+    if (action->ticket.kind == ACTION_SET_SHARE) pending_call.change.amount = action->share_percent;
     if (action->ticket.kind == ACTION_SET_SERVER) {
-        errand.change.want = action->server.want;
-        errand.change.serial = ++board->orders;
-        errand.change.amount = readout_weight(&world->hosts[action->ticket.host],
-                                              action->server.memo, action->server.weight_percent);
+        pending_call.change.want = action->server.want;
+        pending_call.change.serial = ++board->orders;
+        pending_call.change.amount = readout_weight(
+            &world->hosts[action->ticket.host], action->server.memo, action->server.weight_percent);
     }
     const int64_t way_ms = ms_min(trip_ms, world->model->call.median_ms) / 2;
-    schedule_add(&board->schedule, world->now_ms + way_ms, &errand);
+    schedule_add(&board->schedule, world->now_ms + way_ms, &pending_call);
 }
 
-static void conclude(struct errand *errand, enum outcome outcome, const char *problem) {
-    errand->change.outcome = outcome;
-    errand->problem = problem;
+static void conclude(struct pending_call *pending_call, enum outcome outcome, const char *problem) {
+    pending_call->change.outcome = outcome;
+    pending_call->problem = problem;
 }
 
 /* A lost change is as likely to have been lost on its way back. */
-static bool gets_through(struct world *world, struct errand *errand) {
-    if (!errand->is_lost) return true;
-    conclude(errand, OUTCOME_UNKNOWN, TIMED_OUT);
+static bool gets_through(struct world *world, struct pending_call *pending_call) {
+    if (!pending_call->is_lost) return true;
+    conclude(pending_call, OUTCOME_UNKNOWN, TIMED_OUT);
     return random_below(&world->random, 2) == 0;
 }
 
-static void land_order(struct world *world, const struct errand *errand) {
-    struct world_host *host = &world->hosts[errand->ticket.host];
-    if (errand->change.serial < host->seat.order_serial) return;
-    host->seat.order_serial = errand->change.serial;
-    seat_obey(world, host, errand->change.want, (uint16_t)errand->change.amount);
+static void land_order(struct world *world, const struct pending_call *pending_call) {
+    struct world_host *host = &world->hosts[pending_call->ticket.host];
+    if (pending_call->change.serial < host->seat.order_serial) return;
+    host->seat.order_serial = pending_call->change.serial;
+    seat_obey(world, host, pending_call->change.want, (uint16_t)pending_call->change.amount);
 }
 
-static void order_balancer(struct switchboard *board, struct errand *errand) {
+static void order_balancer(struct switchboard *board, struct pending_call *pending_call) {
     struct world *world = board->world;
-    const bool is_share = errand->ticket.kind == ACTION_SET_SHARE;
+    const bool is_share = pending_call->ticket.kind == ACTION_SET_SHARE;
     if (world_has_fault(world, FAULT_BALANCER_OUTAGE)) {
-        conclude(errand, OUTCOME_NOT_RUN, "the balancer refuses connections");
-    } else if (!is_share && errand->change.want == WANT_SERVE &&
-               has_quirk(&world->hosts[errand->ticket.host], QUIRK_CANNOT_RETURN)) {
-        conclude(errand, OUTCOME_FAILED, "the balancer said no");
-    } else if (!gets_through(world, errand)) {
+        conclude(pending_call, OUTCOME_NOT_RUN, "the balancer refuses connections");
+    } else if (!is_share && pending_call->change.want == WANT_SERVE &&
+               has_quirk(&world->hosts[pending_call->ticket.host], QUIRK_CANNOT_RETURN)) {
+        conclude(pending_call, OUTCOME_FAILED, "the balancer said no");
+    } else if (!gets_through(world, pending_call)) {
         return;
     } else if (is_share) {
-        world->cells[errand->ticket.cell].share_percent = errand->change.amount;
+        world->cells[pending_call->ticket.cell].share_percent = pending_call->change.amount;
     } else if (world->model->balancer.lag_ms == 0) {
-        land_order(world, errand);
+        land_order(world, pending_call);
     } else {
-        errand->stage = STAGE_LANDS;
+        pending_call->stage = STAGE_LANDS;
         /* A balancer that can tell its states apart is read back before the order counts as made.
          */
         if (world->settings->balancer.has_hold)
-            errand->reply_ms += world->model->balancer.lag_ms + 1;
-        schedule_add(&board->schedule, world->now_ms + world->model->balancer.lag_ms, errand);
+            pending_call->reply_ms += world->model->balancer.lag_ms + 1;
+        schedule_add(&board->schedule, world->now_ms + world->model->balancer.lag_ms, pending_call);
     }
 }
 
-static bool host_obeys(struct world *world, struct world_host *host, struct errand *errand) {
+static bool host_obeys(struct world *world, struct world_host *host,
+                       struct pending_call *pending_call) {
     host->calls++;
     if (has_quirk(host, QUIRK_REFUSES_CALL) || host->ailment == AILMENT_UNREACHABLE ||
         world_has_fault(world, FAULT_PARTITION)) {
-        conclude(errand, OUTCOME_NOT_RUN, "no way to the host");
+        conclude(pending_call, OUTCOME_NOT_RUN, "no way to the host");
         return false;
     }
     if (has_quirk(host, QUIRK_FAILS_CALL)) {
-        conclude(errand, OUTCOME_FAILED, "exit 1");
+        conclude(pending_call, OUTCOME_FAILED, "exit 1");
         return false;
     }
     const bool is_dropped = has_quirk(host, QUIRK_DROPS_FIRST_CALL) && host->calls == 1;
     if (is_dropped || has_quirk(host, QUIRK_LOSES_REPLY))
-        conclude(errand, OUTCOME_UNKNOWN, "exit 255");
-    return gets_through(world, errand) && !is_dropped && !has_quirk(host, QUIRK_FAKES_RESTART);
+        conclude(pending_call, OUTCOME_UNKNOWN, "exit 255");
+    return gets_through(world, pending_call) && !is_dropped &&
+           !has_quirk(host, QUIRK_FAKES_RESTART);
 }
 
-static void call_host(struct world *world, struct errand *errand) {
-    struct world_host *host = &world->hosts[errand->ticket.host];
+static void call_host(struct world *world, struct pending_call *pending_call) {
+    struct world_host *host = &world->hosts[pending_call->ticket.host];
     const int64_t timeout_ms = world->now_ms + world->settings->restart_timeout_ms;
-    const bool obeys = host_obeys(world, host, errand);
-    if (obeys && errand->ticket.kind == ACTION_STOP) {
+    const bool obeys = host_obeys(world, host, pending_call);
+    if (obeys && pending_call->ticket.kind == ACTION_STOP) {
         process_retire(world, host);
     } else if (obeys) {
         const int64_t down_ms = spread_draw_ms(&world->model->restart, &world->random);
         host->restarts++;
         world->restarts++;
         process_end(world, host, world->now_ms + down_ms);
-        if (errand->change.outcome == OUTCOME_OK) errand->reply_ms += down_ms;
+        if (pending_call->change.outcome == OUTCOME_OK) pending_call->reply_ms += down_ms;
     }
-    if (errand->reply_ms <= timeout_ms) return;
-    errand->reply_ms = timeout_ms;
-    conclude(errand, OUTCOME_UNKNOWN, TIMED_OUT);
+    if (pending_call->reply_ms <= timeout_ms) return;
+    pending_call->reply_ms = timeout_ms;
+    conclude(pending_call, OUTCOME_UNKNOWN, TIMED_OUT);
 }
 
-static void run_hook(struct world *world, struct errand *errand) {
-    errand->reply_ms += spread_draw_ms(&world->model->hooks[errand->ticket.index], &world->random);
-    if (world->model->failing_hooks & BIT(errand->ticket.index))
-        conclude(errand, OUTCOME_FAILED, "exit 1");
+static void run_hook(struct world *world, struct pending_call *pending_call) {
+    pending_call->reply_ms +=
+        spread_draw_ms(&world->model->hooks[pending_call->ticket.index], &world->random);
+    if (world->model->failing_hooks & BIT(pending_call->ticket.index))
+        conclude(pending_call, OUTCOME_FAILED, "exit 1");
 }
 
-static void read_service(const struct world *world, struct errand *errand, enum fault_kind outage) {
-    const bool is_away = errand->is_lost || world_has_fault(world, outage);
-    errand->verdict = is_away ? VERDICT_UNKNOWN : VERDICT_PASS;
-    errand->problem = is_away ? TIMED_OUT : NULL;
+static void read_service(const struct world *world, struct pending_call *pending_call,
+                         enum fault_kind outage) {
+    const bool is_away = pending_call->is_lost || world_has_fault(world, outage);
+    pending_call->verdict = is_away ? VERDICT_UNKNOWN : VERDICT_PASS;
+    pending_call->problem = is_away ? TIMED_OUT : NULL;
 }
 
-void calls_arrive(struct switchboard *board, struct errand *errand) {
+void calls_arrive(struct switchboard *board, struct pending_call *pending_call) {
     struct world *world = board->world;
-    if (errand->stage == STAGE_LANDS) {
-        land_order(world, errand);
+    if (pending_call->stage == STAGE_LANDS) {
+        land_order(world, pending_call);
         return;
     }
-    switch (errand->ticket.kind) {
+    switch (pending_call->ticket.kind) {
     case ACTION_READ_BALANCER:
-        read_service(world, errand, FAULT_BALANCER_OUTAGE);
-        if (errand->verdict == VERDICT_PASS && errand->controller == board->controller)
+        read_service(world, pending_call, FAULT_BALANCER_OUTAGE);
+        if (pending_call->verdict == VERDICT_PASS && pending_call->controller == board->controller)
             balancer_reader_read(&board->reader, world);
         break;
-    case ACTION_READ_AUTHORITY: read_service(world, errand, FAULT_AUTHORITY_OUTAGE); break;
+    case ACTION_READ_AUTHORITY: read_service(world, pending_call, FAULT_AUTHORITY_OUTAGE); break;
     case ACTION_READ_GUARD:
-        read_service(world, errand, FAULT_GUARD_UNKNOWN);
-        if (errand->verdict == VERDICT_PASS && world_has_fault(world, FAULT_GUARD_FAILS)) {
-            errand->verdict = VERDICT_FAIL;
-            errand->problem = "it is over its maximum";
+        read_service(world, pending_call, FAULT_GUARD_UNKNOWN);
+        if (pending_call->verdict == VERDICT_PASS && world_has_fault(world, FAULT_GUARD_FAILS)) {
+            pending_call->verdict = VERDICT_FAIL;
+            pending_call->problem = "it is over its maximum";
         }
         break;
     case ACTION_READ_ERRORS:
-        read_service(world, errand, FAULT_GUARD_UNKNOWN);
-        errand->error_percent =
-            errand->problem ? NAN : 100 * world->cells[errand->ticket.cell].error_fraction;
+        read_service(world, pending_call, FAULT_GUARD_UNKNOWN);
+        pending_call->error_percent =
+            pending_call->problem ? NAN
+                                  : 100 * world->cells[pending_call->ticket.cell].error_fraction;
         break;
     case ACTION_SET_SERVER:
-    case ACTION_SET_SHARE: order_balancer(board, errand); break;
-    case ACTION_HOOK: run_hook(world, errand); break;
-    default: call_host(world, errand); break;
+    case ACTION_SET_SHARE: order_balancer(board, pending_call); break;
+    case ACTION_HOOK: run_hook(world, pending_call); break;
+    default: call_host(world, pending_call); break;
     }
-    errand->stage = STAGE_REPLIES;
-    schedule_add(&board->schedule, errand->reply_ms, errand);
+    pending_call->stage = STAGE_REPLIES;
+    schedule_add(&board->schedule, pending_call->reply_ms, pending_call);
 }
 
 static void add_balancer_reading(const struct balancer_reader *reader, struct event *event) {
@@ -178,32 +185,33 @@ static void add_balancer_reading(const struct balancer_reader *reader, struct ev
     event->balancer.traffic = reader->traffic;
 }
 
-struct event calls_reply(struct switchboard *board, struct errand *errand) {
-    struct event event = {
-        .now_ms = board->world->now_ms, .ticket = errand->ticket, .problem = errand->problem};
-    switch (errand->ticket.kind) {
+struct event calls_reply(struct switchboard *board, struct pending_call *pending_call) {
+    struct event event = {.now_ms = board->world->now_ms,
+                          .ticket = pending_call->ticket,
+                          .problem = pending_call->problem};
+    switch (pending_call->ticket.kind) {
     case ACTION_LOOK:
         event.kind = EVENT_LOOKED;
-        event.look = readout_look(&errand->readout, board->identity);
+        event.look = readout_look(&pending_call->readout, board->identity);
         break;
     case ACTION_READ_BALANCER:
         event.kind = EVENT_BALANCER_READ;
         event.balancer.ok = false;
-        if (errand->verdict == VERDICT_PASS) add_balancer_reading(&board->reader, &event);
+        if (pending_call->verdict == VERDICT_PASS) add_balancer_reading(&board->reader, &event);
         break;
     case ACTION_READ_AUTHORITY:
     case ACTION_READ_GUARD:
-        event.kind =
-            errand->ticket.kind == ACTION_READ_GUARD ? EVENT_GUARD_READ : EVENT_AUTHORITY_READ;
-        event.verdict = errand->verdict;
+        event.kind = pending_call->ticket.kind == ACTION_READ_GUARD ? EVENT_GUARD_READ
+                                                                    : EVENT_AUTHORITY_READ;
+        event.verdict = pending_call->verdict;
         break;
     case ACTION_READ_ERRORS:
         event.kind = EVENT_ERRORS_READ;
-        event.error_percent = errand->error_percent;
+        event.error_percent = pending_call->error_percent;
         break;
     default:
         event.kind = EVENT_CHANGED;
-        event.outcome = errand->change.outcome;
+        event.outcome = pending_call->change.outcome;
         break;
     }
     return event;

@@ -16,7 +16,7 @@ struct switchboard {
 
 /* For any action but ACTION_RECORD. */
 void calls_send(struct switchboard *board, const struct action *action);
-/* For an errand at STAGE_ARRIVES or STAGE_LANDS. */
-void calls_arrive(struct switchboard *board, struct errand *errand);
-/* The event for an errand at STAGE_REPLIES. It points into both. */
-struct event calls_reply(struct switchboard *board, struct errand *errand);
+/* For a call at STAGE_ARRIVES or STAGE_LANDS. */
+void calls_arrive(struct switchboard *board, struct pending_call *pending_call);
+/* The event for a call at STAGE_REPLIES. It points into both. */
+struct event calls_reply(struct switchboard *board, struct pending_call *pending_call);

@@ -126,7 +126,7 @@ void balancer_reader_init(struct balancer_reader *reader, const struct world *wo
 void balancer_reader_reset(struct balancer_reader *reader, struct world *world) {
     reader->reloads = world->reloads;
     for (host_id id = 0; id < world->host_count; id++) {
-        reader->views[id].seats = 0;
+        reader->views[id].servers = 0;
         seat_list_as_changed(world, &world->hosts[id]);
     }
 }
@@ -168,17 +168,17 @@ static void read_seat(struct balancer_reader *reader, struct world *world,
                       struct world_host *host) {
     struct world_seat *seat = &host->seat;
     struct server_view *last = &reader->views[host->id];
-    if (seat->check_ms == 0 && seat_health(world, host) != HEALTH_UNCHECKED)
+    if (seat->check_ms == 0 && seat_health(world, host) != CHECK_NONE)
         seat->check_ms = (uint32_t)world->model->probe_ms;
     const struct server_view view = {.admin = seat->admin,
-                                     .health = seat_health(world, host),
-                                     .seats = 1,
-                                     .open_seats = seat->admin == ADMIN_OPEN,
+                                     .check = seat_health(world, host),
+                                     .servers = 1,
+                                     .open_servers = seat->admin == ADMIN_OPEN,
                                      .sessions = seat_sessions(world, host),
                                      .check_ms = seat->check_ms,
                                      .check_failures = seat->check_failures,
                                      .memo = memo_of(reader, seat)};
-    if (last->seats > 0 && view.memo == last->memo && view.health == last->health &&
+    if (last->servers > 0 && view.memo == last->memo && view.check == last->check &&
         view.sessions == last->sessions && view.check_ms == last->check_ms &&
         view.check_failures == last->check_failures)
         return;

@@ -3,7 +3,7 @@
 
 #include "sim/readout.h"
 
-enum errand_stage {
+enum pending_call_stage {
     STAGE_ARRIVES, /* A call reaches the fleet. */
     STAGE_LANDS,   /* An order that a slow balancer has accepted takes effect. */
     STAGE_REPLIES,
@@ -11,8 +11,8 @@ enum errand_stage {
     STAGE_FAULT_ENDS,
 };
 
-struct errand {
-    enum errand_stage stage;
+struct pending_call {
+    enum pending_call_stage stage;
     uint32_t controller; /* Only the one that asked gets the reply. */
     struct ticket ticket;
     bool is_lost;
@@ -34,14 +34,15 @@ struct errand {
 
 /* A zeroed schedule is empty and ready. */
 struct schedule {
-    struct errand *errands;
+    struct pending_call *pending_calls;
     uint32_t *free_slots;
     uint32_t free_count;
     struct heap times;
 };
 
-void schedule_add(struct schedule *schedule, int64_t time_ms, const struct errand *errand);
+void schedule_add(struct schedule *schedule, int64_t time_ms,
+                  const struct pending_call *pending_call);
 /* TIME_NEVER when it is empty. */
 int64_t schedule_next_ms(const struct schedule *schedule);
-void schedule_take(struct schedule *schedule, struct errand *errand);
+void schedule_take(struct schedule *schedule, struct pending_call *pending_call);
 void schedule_free(struct schedule *schedule);

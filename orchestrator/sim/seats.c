@@ -151,8 +151,8 @@ bool seat_is_emptying(const struct world *world, const struct world_host *host) 
            world->now_ms < host->seat.sessions_end_ms + straggle_ms(world, host);
 }
 
-enum server_health seat_health(const struct world *world, const struct world_host *host) {
-    if (!is_checked(world, host)) return HEALTH_UNCHECKED;
-    if (!host->seat.is_up) return HEALTH_DOWN;
-    return host->seat.failures_left < fall(world) ? HEALTH_SHAKY : HEALTH_UP;
+enum server_check seat_health(const struct world *world, const struct world_host *host) {
+    if (!is_checked(world, host)) return CHECK_NONE;
+    if (!host->seat.is_up) return CHECK_DOWN;
+    return host->seat.failures_left < fall(world) ? CHECK_SHAKY : CHECK_UP;
 }

@@ -19,4 +19,4 @@ void seats_reload(struct world *world);
 int32_t seat_sessions(const struct world *world, const struct world_host *host);
 /* Whether its sessions will yet change with time alone. */
 bool seat_is_emptying(const struct world *world, const struct world_host *host);
-enum server_health seat_health(const struct world *world, const struct world_host *host);
+enum server_check seat_health(const struct world *world, const struct world_host *host);

@@ -17,16 +17,17 @@ struct sim {
     struct sim_config config;
     struct world world;
     struct switchboard board;
-    struct errand errand; /* That the last event points into. */
+    struct pending_call pending_call; /* That the last event points into. */
     int64_t asleep_until_ms;
     int64_t decided_ms, ticked_ms;
     bool owes_time_gap;
     struct sim_result result;
 };
 
-static void add_fault(struct sim *sim, int64_t time_ms, enum errand_stage stage,
+static void add_fault(struct sim *sim, int64_t time_ms, enum pending_call_stage stage,
                       const struct fault *fault) {
-    schedule_add(&sim->board.schedule, time_ms, &(struct errand){.stage = stage, .fault = fault});
+    schedule_add(&sim->board.schedule, time_ms,
+                 &(struct pending_call){.stage = stage, .fault = fault});
 }
 
 struct sim *sim_new(const struct sim_config *config) {
@@ -97,25 +98,28 @@ static struct event act_event(const struct fault *fault, int64_t now_ms) {
     return event;
 }
 
-/* Says whether the errand has become an event for the engine. */
-static bool run_errand(struct sim *sim, struct errand *errand, struct event *event) {
-    const bool is_act = errand->stage == STAGE_FAULT_BEGINS && errand->fault->kind == FAULT_ACT;
-    if (errand->stage == STAGE_REPLIES && errand->controller != sim->board.controller) return false;
-    if (is_act || errand->stage == STAGE_REPLIES) {
+/* Says whether the call has become an event for the engine. */
+static bool run_pending_call(struct sim *sim, struct pending_call *pending_call,
+                             struct event *event) {
+    const bool is_act =
+        pending_call->stage == STAGE_FAULT_BEGINS && pending_call->fault->kind == FAULT_ACT;
+    if (pending_call->stage == STAGE_REPLIES && pending_call->controller != sim->board.controller)
+        return false;
+    if (is_act || pending_call->stage == STAGE_REPLIES) {
         if (sim->world.now_ms < sim->asleep_until_ms) {
-            schedule_add(&sim->board.schedule, sim->asleep_until_ms + 1, errand);
+            schedule_add(&sim->board.schedule, sim->asleep_until_ms + 1, pending_call);
             return false;
         }
-        *event =
-            is_act ? act_event(errand->fault, sim->world.now_ms) : calls_reply(&sim->board, errand);
+        *event = is_act ? act_event(pending_call->fault, sim->world.now_ms)
+                        : calls_reply(&sim->board, pending_call);
         return true;
     }
-    if (errand->stage == STAGE_FAULT_BEGINS) {
-        begin_fault(sim, errand->fault);
-    } else if (errand->stage == STAGE_FAULT_ENDS) {
-        seat_set_foreign(&sim->world, &sim->world.hosts[errand->fault->host], false);
+    if (pending_call->stage == STAGE_FAULT_BEGINS) {
+        begin_fault(sim, pending_call->fault);
+    } else if (pending_call->stage == STAGE_FAULT_ENDS) {
+        seat_set_foreign(&sim->world, &sim->world.hosts[pending_call->fault->host], false);
     } else {
-        calls_arrive(&sim->board, errand);
+        calls_arrive(&sim->board, pending_call);
     }
     return false;
 }
@@ -132,13 +136,15 @@ bool sim_next_event(struct sim *sim, int64_t deadline_ms, struct event *event) {
     if (sim->config.skims_waits) deadline_ms = skim(sim, deadline_ms);
     for (;;) {
         const int64_t wake_ms = ms_max(sim->asleep_until_ms, sim->owes_time_gap ? 0 : deadline_ms);
-        const int64_t errand_ms = schedule_next_ms(&sim->board.schedule);
-        const int64_t next_ms = ms_min(wake_ms, errand_ms);
+        const int64_t pending_call_ms = schedule_next_ms(&sim->board.schedule);
+        const int64_t next_ms = ms_min(wake_ms, pending_call_ms);
         if (next_ms > world->start_ms + sim->config.limit_ms) return false;
         world_advance(world, next_ms);
-        if (wake_ms < errand_ms || (wake_ms == errand_ms && sim->asleep_until_ms == wake_ms)) break;
-        schedule_take(&sim->board.schedule, &sim->errand);
-        if (run_errand(sim, &sim->errand, event)) return true;
+        if (wake_ms < pending_call_ms ||
+            (wake_ms == pending_call_ms && sim->asleep_until_ms == wake_ms))
+            break;
+        schedule_take(&sim->board.schedule, &sim->pending_call);
+        if (run_pending_call(sim, &sim->pending_call, event)) return true;
     }
     *event = (struct event){.kind = sim->owes_time_gap ? EVENT_TIME_GAP : EVENT_TICK,
                             .now_ms = world->now_ms};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "forecast/precedent.h"
+#include "forecast/run_record.h"
 #include "sim/sim.h"
 
 enum { SEEDS = 7 };
@@ -84,28 +84,28 @@ static void bench_close(struct bench *bench) {
     free(bench->models);
 }
 
-static void on_fact(void *context, const struct fact *fact) { precedent_take(context, fact); }
+static void on_fact(void *context, const struct fact *fact) { run_record_take(context, fact); }
 
 /* fixed_load is in admissions a soak, or 0 for the adaptive pacer. Afterwards *hints is what it
  * learnt. */
 static struct sim_result run(struct bench *bench, double fixed_load, uint64_t seed,
                              struct run_hints *hints) {
-    struct precedent precedent;
+    struct run_record run_record;
     bench->settings.pace.rate.fixed =
         fixed_load * (double)MS_PER_SECOND / (double)bench->physics.soak_ms;
     bench->model.seed = bench->setup.seed = seed;
     bench->setup.hints = *hints;
-    precedent_begin(&precedent, "", &bench->setup, bench->physics.soak_ms);
+    run_record_begin(&run_record, "", &bench->setup, bench->physics.soak_ms);
     const struct sim_result result =
         sim_run(&(struct sim_config){.settings = &bench->settings,
                                      .setup = &bench->setup,
                                      .model = &bench->model,
                                      .limit_ms = 150 * bench->physics.soak_ms,
                                      .on_fact = on_fact,
-                                     .context = &precedent});
-    precedent_finish(&precedent, &bench->fleet, &bench->fleet);
-    *hints = precedent.hints;
-    precedent_free(&precedent);
+                                     .context = &run_record});
+    run_record_finish(&run_record, &bench->fleet, &bench->fleet);
+    *hints = run_record.hints;
+    run_record_free(&run_record);
     return result;
 }
 

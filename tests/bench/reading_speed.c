@@ -19,7 +19,7 @@ static void print_seconds_a_round(clock_t start) {
 static void time_metric(const struct text *page, const char *selector) {
     clock_t start = clock();
     for (int round = 0; round < ROUNDS; round++) {
-        struct document document = document_open(page->bytes, page->length);
+        struct reply_page document = document_open(page->bytes, page->length);
         struct problem problem;
         double value = 0;
         REQUIRE(reading_number(&(struct reading){.metric = selector}, &document, &value, &problem));
@@ -42,7 +42,7 @@ static void time_map(void) {
     roster_commit(roster, 0);
     clock_t start = clock();
     for (int round = 0; round < ROUNDS; round++) {
-        struct document document = document_open(page.bytes, page.length);
+        struct reply_page document = document_open(page.bytes, page.length);
         struct map_match match;
         roster_match_members(roster, &(struct reading){.json = "/members"}, &document, 0, &match);
         REQUIRE(match.verdict == VERDICT_PASS);

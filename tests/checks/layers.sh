@@ -12,15 +12,18 @@ declare -A MAY_USE=(
     [document]="jansson yaml"
     [plan]="document jansson yaml"
     [observe]="jansson"
-    [engine]=""
+    [health]="observe"
+    [capacity]="observe"
+    [engine]="health capacity"
     [journal]="jansson"
     [sim]="engine"
     [forecast]="plan sim"
     [report]="journal jansson"
-    [live]="engine observe journal plan report jansson uv"
+    [live]="engine observe health capacity journal plan report jansson uv"
+    [check]="observe plan live uv"
     [drill]="jansson uv curl http_parser"
     [adapters]="document observe jansson yaml uv curl"
-    [cli]="document plan observe engine journal sim forecast report live adapters jansson uv curl"
+    [cli]="document plan observe health capacity engine journal sim forecast report live check adapters jansson uv curl"
 )
 
 may_use() {

@@ -1,7 +1,7 @@
 /* A message on the control socket, or a custody file. What is accepted survives being written and
  * read again. */
-#include "live/control_message.h"
-#include "live/custody.h"
+#include "live/control/control_message.h"
+#include "live/lock/custody.h"
 #include "tests/fuzz/target.h"
 
 static void read_request(const char *bytes, size_t length) {

@@ -1,5 +1,5 @@
 /* Answers of HAProxy's runtime API. Whatever is read from one lies inside it. */
-#include "adapters/balancer/haproxy_reply.h"
+#include "adapters/balancer/haproxy/reply.h"
 #include "tests/fuzz/target.h"
 
 static void require_inside(struct span part, struct span whole) {

@@ -33,7 +33,7 @@ static void on_started(void *context, const struct journal_header *header) {
     it->settings.balancer = (struct balancer_traits){
         .is_present = true, .has_hold = true, .has_weights = true, .has_share = true};
     it->engine = engine_new(&it->settings, &header->setup);
-    it->last_ms = ms_max(1, header->shift.time_ms);
+    it->last_ms = ms_max(1, header->controller.time_ms);
 }
 
 static void on_fact(void *context, const struct fact *fact) {

@@ -8,7 +8,7 @@
 #include "observe/roster.h"
 #include "tests/fuzz/target.h"
 
-static void match_map(const struct reading *reading, struct document *document) {
+static void match_map(const struct reading *reading, struct reply_page *document) {
     struct roster *roster = roster_new(1000);
     struct problem problem;
     struct map_match match = {0};
@@ -21,7 +21,7 @@ static void match_map(const struct reading *reading, struct document *document) 
     roster_free(roster);
 }
 
-static void match_value(const struct reading *reading, struct document *document,
+static void match_value(const struct reading *reading, struct reply_page *document,
                         struct span value) {
     struct roster *roster = roster_new(1000);
     struct map_match match = {0};
@@ -37,7 +37,7 @@ static void match_value(const struct reading *reading, struct document *document
 static void read_value(const struct reading *reading, struct span reply) {
     struct error err = {0};
     if (!accepted(reading_check(reading, &err), &err)) return;
-    struct document document = document_open(reply.bytes, reply.length);
+    struct reply_page document = document_open(reply.bytes, reply.length);
     struct problem problem = {{0}};
     struct text identity = {0};
     struct span value;

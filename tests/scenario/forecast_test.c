@@ -8,20 +8,20 @@
 static void expect_forecast_within(const char *scenario, int percent) {
     const struct trial *trial = play(scenario, RUN_DONE, "");
     const struct scenario_values *values = &trial->scenario.values;
-    struct precedent precedent;
-    precedent_begin(&precedent, "first", &values->setup, values->settings.pace.soak_ms);
+    struct run_record run_record;
+    run_record_begin(&run_record, "first", &values->setup, values->settings.pace.soak_ms);
     for (size_t index = 0; index < trial->record_count; index++)
-        precedent_take(&precedent, &trial->journal[index]);
-    precedent_finish(&precedent, values->setup.fleet, values->setup.fleet);
+        run_record_take(&run_record, &trial->journal[index]);
+    run_record_finish(&run_record, values->setup.fleet, values->setup.fleet);
 
-    struct scene scene;
+    struct forecast_model forecast_model;
     struct forecast forecast;
-    scene_begin(&scene, &values->settings, &values->setup);
-    scene_assume_hosts(&scene);
-    scene_calibrate(&scene, &precedent, NULL, NULL);
-    forecast_make(&scene, trial->world->start_ms, true, &forecast);
-    scene_free(&scene);
-    precedent_free(&precedent);
+    forecast_model_begin(&forecast_model, &values->settings, &values->setup);
+    forecast_model_assume_hosts(&forecast_model);
+    forecast_model_calibrate(&forecast_model, &run_record, NULL, NULL);
+    forecast_make(&forecast_model, trial->world->start_ms, true, &forecast);
+    forecast_model_free(&forecast_model);
+    run_record_free(&run_record);
     const int64_t real_ms = trial->result.duration_ms, off_ms = real_ms * percent / 100;
     assert_true(forecast.typical.result.has_ended);
     assert_int_equal(forecast.typical.result.outcome, RUN_DONE);
@@ -48,24 +48,24 @@ static void peer_that_was_measured_to_cost_nothing_is_remembered(void **state) {
     const struct fact sample = {.kind = FACT_SAMPLE,
                                 .host = NO_HOST,
                                 .sample.per_peer = {[RESOURCE_THREADS] = NAN, [RESOURCE_FDS] = 0}};
-    struct precedent precedent;
-    precedent_begin(&precedent, "first", setup, 1000);
-    precedent_take(&precedent, &sample);
-    assert_true(precedent.hints.per_peer[RESOURCE_THREADS] == 0);
-    assert_true(precedent.hints.per_peer[RESOURCE_FDS] > 0 &&
-                precedent.hints.per_peer[RESOURCE_FDS] < 0.1);
-    precedent_free(&precedent);
+    struct run_record run_record;
+    run_record_begin(&run_record, "first", setup, 1000);
+    run_record_take(&run_record, &sample);
+    assert_true(run_record.hints.per_peer[RESOURCE_THREADS] == 0);
+    assert_true(run_record.hints.per_peer[RESOURCE_FDS] > 0 &&
+                run_record.hints.per_peer[RESOURCE_FDS] < 0.1);
+    run_record_free(&run_record);
 }
 
 static void wait_of_years_is_forecast(void **state) {
     (void)state;
     struct scenario_values *values = &prepare("hosts 8; cells 2; pace.rest 3650d")->scenario.values;
-    struct scene scene;
+    struct forecast_model forecast_model;
     struct forecast forecast;
-    scene_begin(&scene, &values->settings, &values->setup);
-    scene_calibrate(&scene, NULL, NULL, NULL);
-    forecast_make(&scene, MS_PER_DAY, false, &forecast);
-    scene_free(&scene);
+    forecast_model_begin(&forecast_model, &values->settings, &values->setup);
+    forecast_model_calibrate(&forecast_model, NULL, NULL, NULL);
+    forecast_make(&forecast_model, MS_PER_DAY, false, &forecast);
+    forecast_model_free(&forecast_model);
     assert_true(forecast.typical.result.has_ended);
     assert_int_equal(forecast.typical.result.outcome, RUN_DONE);
     assert_in_range(forecast.p50_ms, 3650 * MS_PER_DAY, 3687 * MS_PER_DAY);

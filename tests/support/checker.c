@@ -215,7 +215,7 @@ static void note_host_fact(const struct checker *checker, struct watched_host *h
     if (!checker->settings->balancer.is_present)
         host->did.is_ordered_out = fact->absence.by == ABSENCE_RETIRED;
     /* Others, or a reload, may put back a host that the controller no longer insists on. */
-    if (fact->absence.by == ABSENCE_NONE && host->seen.view.open_seats > 0)
+    if (fact->absence.by == ABSENCE_NONE && host->seen.view.open_servers > 0)
         host->did.is_ordered_out = host->journal.may_be_ordered_out = false;
 }
 

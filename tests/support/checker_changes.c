@@ -74,7 +74,7 @@ static void check_return(struct checker *checker, struct watched_host *host) {
     const bool is_put_back = !is_soaking && did->was_open &&
                              host->truth->restarts == did->restarts_when_taken &&
                              (host->seen.boot == did->boot_when_taken || host->seen.bad_looks == 0);
-    const bool is_in_already = is_soaking && host->seen.view.open_seats > 0;
+    const bool is_in_already = is_soaking && host->seen.view.open_servers > 0;
     if (!is_put_back && !is_in_already) {
         check_gates(checker, host, "admitted");
         check_rate(checker, host);
@@ -87,9 +87,9 @@ static void check_taking_out(struct checker *checker, struct watched_host *host)
     struct deeds *did = &host->did;
     const bool is_useless = evidence_shows_useless(checker, host);
     if (host->truth->is_serving && !is_useless) check_floor(checker, host, "taken out");
-    did->was_open = host->seen.view.open_seats > 0 || host->first.seat.admin == ADMIN_OPEN;
+    did->was_open = host->seen.view.open_servers > 0 || host->first.seat.admin == ADMIN_OPEN;
     did->was_useful = !is_useless;
-    did->looked_down = host->seen.view.health == HEALTH_DOWN || host->seen.bad_looks > 0;
+    did->looked_down = host->seen.view.check == CHECK_DOWN || host->seen.bad_looks > 0;
     did->is_ordered_out = true;
     did->boot_when_taken = host->seen.boot;
     did->restarts_when_taken = host->truth->restarts;
@@ -123,7 +123,7 @@ static void check_drained(struct checker *checker, const struct watched_host *ho
     const int64_t now_ms = check_now_ms(checker);
     if (!checker->balancer.is_good)
         checker_fail(checker, RULE_UNKNOWN, host, "is restarted while the balancer cannot be read");
-    const bool may_have_slipped_in = host->seen.view.open_seats == 0 &&
+    const bool may_have_slipped_in = host->seen.view.open_servers == 0 &&
                                      now_ms <= host->truth->changed_ms + poll_blindness_ms(checker);
     if (seat->admin == ADMIN_OPEN) {
         if (!may_have_slipped_in)

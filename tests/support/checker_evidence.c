@@ -93,7 +93,7 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
     seen->bad_looks = is_bad ? seen->bad_looks + 1 : 0;
     if (seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN) {
         seen->has_looked_bad |= !host->journal.has_prior;
-        host->did.was_useful &= seen->worked && seen->view.health != HEALTH_UNCHECKED;
+        host->did.was_useful &= seen->worked && seen->view.check != CHECK_NONE;
     }
     /* A process that had finished starting, and then looked bad, has earned another restart. */
     const bool has_started = host->journal.state == HOST_DRAINING
@@ -105,13 +105,13 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
 static void note_view(struct checker *checker, struct watched_host *host,
                       const struct server_view *view) {
     struct evidence *seen = &host->seen;
-    const bool was_open = seen->view.seats == 0 || seen->view.open_seats > 0;
-    if (view->open_seats > 0) seen->shows_foreign = false;
-    if (view->open_seats == 0 && was_open && !host->did.is_ordered_out && !host->did.is_ordering &&
-        !host->journal.may_be_ordered_out)
+    const bool was_open = seen->view.servers == 0 || seen->view.open_servers > 0;
+    if (view->open_servers > 0) seen->shows_foreign = false;
+    if (view->open_servers == 0 && was_open && !host->did.is_ordered_out &&
+        !host->did.is_ordering && !host->journal.may_be_ordered_out)
         seen->shows_foreign = host->truth->seat.is_foreign;
     if (view->sessions > 0) seen->sessions_ms = checker->balancer.asked_ms;
-    if (view->health == HEALTH_DOWN && view->open_seats > 0) host->did.looked_down = true;
+    if (view->check == CHECK_DOWN && view->open_servers > 0) host->did.looked_down = true;
     seen->view = *view;
 }
 
@@ -129,14 +129,14 @@ void evidence_note_balancer(struct checker *checker, const struct event *event) 
 
 static bool view_shows_no_traffic(const struct checker *checker, const struct watched_host *host) {
     return checker->settings->balancer.is_present &&
-           (host->seen.view.open_seats == 0 || host->seen.view.health == HEALTH_DOWN);
+           (host->seen.view.open_servers == 0 || host->seen.view.check == CHECK_DOWN);
 }
 
 bool evidence_shows_useless(const struct checker *checker, const struct watched_host *host) {
     const struct evidence *seen = &host->seen;
     if (view_shows_no_traffic(checker, host) || (seen->bad_looks > 0 && !seen->worked)) return true;
     /* Silence is enough only when the balancer has no opinion. */
-    return seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN && seen->view.health == HEALTH_UNCHECKED;
+    return seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN && seen->view.check == CHECK_NONE;
 }
 
 bool evidence_shows_serving(const struct checker *checker, const struct watched_host *host) {

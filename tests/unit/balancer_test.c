@@ -5,11 +5,11 @@
 
 #include <cmocka.h>
 
-#include "adapters/balancer/haproxy_config.h"
-#include "adapters/balancer/haproxy_memo.h"
-#include "adapters/balancer/haproxy_table.h"
-#include "adapters/balancer/host_states.h"
-#include "adapters/balancer/nginx_file.h"
+#include "adapters/balancer/calls/host_states.h"
+#include "adapters/balancer/haproxy/config.h"
+#include "adapters/balancer/haproxy/memo.h"
+#include "adapters/balancer/haproxy/table.h"
+#include "adapters/balancer/nginx/file.h"
 
 #define STAT_HEAD \
     "# pxname,svname,note,type,status,scur,check_status,econ,eresp,hrsp_2xx,hrsp_5xx,dreq,mode,\n"
@@ -31,21 +31,21 @@ static void every_haproxy_status_is_understood(void **state) {
         const char *status;
         int mask;
         enum server_admin admin;
-        enum server_health health;
+        enum server_check health;
     } forms[] = {
-        {"UP", 0, ADMIN_OPEN, HEALTH_UP},
-        {"UP", 4, ADMIN_OPEN, HEALTH_UP},
-        {"UP 2/3", 0, ADMIN_OPEN, HEALTH_SHAKY},
-        {"DOWN", 0, ADMIN_OPEN, HEALTH_DOWN},
-        {"DOWN 1/2", 0, ADMIN_OPEN, HEALTH_DOWN},
-        {"DOWN", 8, ADMIN_DRAINED, HEALTH_DOWN},
-        {"NOLB", 0, ADMIN_OPEN, HEALTH_DOWN},
-        {"no check", 0, ADMIN_OPEN, HEALTH_UNCHECKED},
-        {"DRAIN", 8, ADMIN_DRAINED, HEALTH_UP},
-        {"DRAIN 1/3", 16, ADMIN_DRAINED, HEALTH_SHAKY},
-        {"MAINT", 1, ADMIN_HELD, HEALTH_UNCHECKED},
-        {"MAINT (via pool/a)", 2, ADMIN_HELD, HEALTH_UNCHECKED},
-        {"MAINT (resolution)", 32, ADMIN_HELD, HEALTH_UNCHECKED},
+        {"UP", 0, ADMIN_OPEN, CHECK_UP},
+        {"UP", 4, ADMIN_OPEN, CHECK_UP},
+        {"UP 2/3", 0, ADMIN_OPEN, CHECK_SHAKY},
+        {"DOWN", 0, ADMIN_OPEN, CHECK_DOWN},
+        {"DOWN 1/2", 0, ADMIN_OPEN, CHECK_DOWN},
+        {"DOWN", 8, ADMIN_DRAINED, CHECK_DOWN},
+        {"NOLB", 0, ADMIN_OPEN, CHECK_DOWN},
+        {"no check", 0, ADMIN_OPEN, CHECK_NONE},
+        {"DRAIN", 8, ADMIN_DRAINED, CHECK_UP},
+        {"DRAIN 1/3", 16, ADMIN_DRAINED, CHECK_SHAKY},
+        {"MAINT", 1, ADMIN_HELD, CHECK_NONE},
+        {"MAINT (via pool/a)", 2, ADMIN_HELD, CHECK_NONE},
+        {"MAINT (resolution)", 32, ADMIN_HELD, CHECK_NONE},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         char stat[256];
@@ -57,7 +57,7 @@ static void every_haproxy_status_is_understood(void **state) {
         assert_int_equal(build(&table, stat, states, ""), 0);
         const struct server_view *view = &haproxy_first_seat(&table, 0)->view;
         assert_int_equal(view->admin, forms[i].admin);
-        assert_int_equal(view->health, forms[i].health);
+        assert_int_equal(view->check, forms[i].health);
         assert_int_equal(view->sessions, 3);
         haproxy_table_free(&table);
     }
@@ -162,7 +162,7 @@ static void an_nginx_file_changes_by_one_word_and_changes_back(void **state) {
 static void list_state(void *context, const struct stated_host *host) {
     struct server_view view;
     if (host_state_view(host, (struct pairs){0}, &view)) {
-        text_add_format(context, "%.*s %u %d;", SPAN_SHOWN(host->name), view.open_seats,
+        text_add_format(context, "%.*s %u %d;", SPAN_SHOWN(host->name), view.open_servers,
                         view.sessions);
     }
 }

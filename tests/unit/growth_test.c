@@ -7,12 +7,12 @@
 
 #include <math.h>
 
-#include "observe/growth.h"
+#include "capacity/growth.h"
 
 static const struct amount tenth = {10, true};
 
-static struct tenant tenant_of(host_id host, double used, uint32_t peers, uint64_t pool) {
-    return (struct tenant){
+static struct host_use use_of(host_id host, double used, uint32_t peers, uint64_t pool) {
+    return (struct host_use){
         .host = host,
         .peers = peers,
         .full_size = 10,
@@ -23,10 +23,8 @@ static struct tenant tenant_of(host_id host, double used, uint32_t peers, uint64
 
 static void the_cost_of_a_peer_comes_from_the_best_basis(void **state) {
     (void)state;
-    struct tenant line[] = {tenant_of(0, 14, 2, 0), tenant_of(1, 20, 5, 0),
-                            tenant_of(2, 30, 10, 0)};
-    struct tenant noise[] = {tenant_of(0, 30, 2, 0), tenant_of(1, 12, 5, 0),
-                             tenant_of(2, 40, 10, 0)};
+    struct host_use line[] = {use_of(0, 14, 2, 0), use_of(1, 20, 5, 0), use_of(2, 30, 10, 0)};
+    struct host_use noise[] = {use_of(0, 30, 2, 0), use_of(1, 12, 5, 0), use_of(2, 40, 10, 0)};
     struct peer_cost cost = growth_peer_cost(line, 3, (struct number){true, 0}, 5);
     assert_true(cost.basis == COST_STATED && cost.each == 0);
     cost = growth_peer_cost(line, 3, (struct number){0}, 5);
@@ -39,23 +37,23 @@ static void the_cost_of_a_peer_comes_from_the_best_basis(void **state) {
 
 static void hosts_under_one_limit_each_pay_for_a_peer(void **state) {
     (void)state;
-    struct tenant tenants[] = {tenant_of(0, 50, 10, 7), tenant_of(1, 50, 10, 0),
-                               tenant_of(2, 50, 10, 7), tenant_of(3, 50, 10, 0)};
-    growth_count_pools(tenants, COUNT_OF(tenants));
-    for (size_t i = 0; i < COUNT_OF(tenants); i++) {
-        struct projection projection = growth_project(&tenants[i], 1, 5, tenth);
+    struct host_use host_uses[] = {use_of(0, 50, 10, 7), use_of(1, 50, 10, 0), use_of(2, 50, 10, 7),
+                                   use_of(3, 50, 10, 0)};
+    growth_count_pools(host_uses, COUNT_OF(host_uses));
+    for (size_t i = 0; i < COUNT_OF(host_uses); i++) {
+        struct projection projection = growth_project(&host_uses[i], 1, 5, tenth);
         assert_true(projection.used == 55);
-        assert_true(projection.room == (tenants[i].use.pool ? 40 : 45));
-        assert_true(projection.largest_size == (tenants[i].use.pool ? 30 : 50));
+        assert_true(projection.room == (host_uses[i].use.pool ? 40 : 45));
+        assert_true(projection.largest_size == (host_uses[i].use.pool ? 30 : 50));
     }
 }
 
 static void a_host_past_min_free_needs_a_smaller_fleet(void **state) {
     (void)state;
-    struct tenant tenant = tenant_of(0, 95, 10, 0);
-    assert_true(growth_project(&tenant, 2, 0, tenth).largest_size == 7);
-    assert_true(growth_project(&tenant, 2, 0, tenth).breaking_size == 13);
-    assert_true(growth_project(&tenant, 0, 0, tenth).largest_size == 0);
+    struct host_use host_use = use_of(0, 95, 10, 0);
+    assert_true(growth_project(&host_use, 2, 0, tenth).largest_size == 7);
+    assert_true(growth_project(&host_use, 2, 0, tenth).breaking_size == 13);
+    assert_true(growth_project(&host_use, 0, 0, tenth).largest_size == 0);
 }
 
 int main(void) {

@@ -63,8 +63,8 @@ static void copy_header(void *context, const struct journal_header *header) {
     journal_encode_header(&((struct bench *)context)->copy, header);
 }
 
-static void copy_shift(void *context, const struct journal_shift *shift) {
-    journal_encode_shift(&((struct bench *)context)->copy, shift);
+static void copy_controller(void *context, const struct journal_controller *controller) {
+    journal_encode_controller(&((struct bench *)context)->copy, controller);
 }
 
 static void copy_forecast(void *context, const struct journal_forecast *forecast) {
@@ -78,7 +78,8 @@ static void copy_fact(void *context, const struct fact *fact) {
 }
 
 static void new_reader(struct bench *bench, enum journal_rigour rigour) {
-    struct journal_visitor visitor = {bench, copy_header, copy_shift, copy_forecast, copy_fact};
+    struct journal_visitor visitor = {bench, copy_header, copy_controller, copy_forecast,
+                                      copy_fact};
     journal_reader_free(bench->reader);
     text_clear(&bench->copy);
     bench->reader = journal_reader_new(bench->path.bytes, visitor, rigour);
@@ -122,7 +123,7 @@ static void encode_journal(struct bench *bench, const struct fleet *fleet) {
     journal_encode_header(&bench->journal, &header);
     journal_encode_forecast(&bench->journal,
                             &(struct journal_forecast){START_MS, 10, 20, "defaults", curve, 3});
-    journal_encode_shift(&bench->journal, &header.shift);
+    journal_encode_controller(&bench->journal, &header.controller);
     for (size_t index = 0; index < COUNT_OF(facts); index++) {
         bench->last_record = bench->journal.length;
         journal_encode_fact(&bench->journal, fleet, &facts[index]);
@@ -196,7 +197,7 @@ static void every_record_reads_back_as_it_was_written(void **state) {
     assert_int_equal(read_text(bench, &bench->journal, JOURNAL_STRICT), 0);
     assert_string_equal(bench->copy.bytes, bench->journal.bytes);
     const struct journal_header *header = journal_reader_header(bench->reader);
-    assert_string_equal(header->shift.reason, HOSTILE);
+    assert_string_equal(header->controller.reason, HOSTILE);
     assert_true(header->setup.seed == UINT64_MAX);
     assert_string_equal(header->setup.hosts[1].memo, "w=40");
     assert_int_equal(header->setup.fleet->hosts[1].ssh_port, 2222);

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "engine/pacer.h"
-#include "engine/window.h"
+#include "engine/pacing/pacer.h"
+#include "engine/pacing/window.h"
 
 enum { SOAK_MS = 16000, TICK_MS = 20, AT_REST_MS = 20 };
 

@@ -167,7 +167,7 @@ static void time_spent_paused_or_crashed_is_not_held_against_the_forecast(void *
     run->now_ms += 60000;
     tell(run, NO_HOST, (struct fact){FACT_ACT, .act = {.kind = ACT_RESUME}});
     run->now_ms += 60000;
-    run->fold.resumed(run->fold.context, &(struct journal_shift){.time_ms = run->now_ms});
+    run->fold.resumed(run->fold.context, &(struct journal_controller){.time_ms = run->now_ms});
     run->now_ms += 7000;
     tell(run, NO_HOST, (struct fact){FACT_ENDED, .ended = {.outcome = RUN_DONE}});
     assert_true(closing_add_score(&run->out, &run->progress));

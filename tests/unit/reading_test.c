@@ -17,7 +17,7 @@
 
 /* The value, or "? " and the problem. */
 static struct problem value_of(struct reading reading, const char *reply) {
-    struct document document = document_open(reply, strlen(reply));
+    struct reply_page document = document_open(reply, strlen(reply));
     struct problem out;
     struct span value;
     if (reading_text(&reading, &document, &value, &out))
@@ -109,7 +109,7 @@ static void a_regex_reads_one_very_long_line(void **state) {
 }
 
 static enum verdict verdict_of(struct reading reading, struct bounds bounds, const char *reply) {
-    struct document document = document_open(reply, strlen(reply));
+    struct reply_page document = document_open(reply, strlen(reply));
     struct problem problem;
     enum verdict verdict = reading_judge(&reading, &bounds, &document, &problem);
     document_close(&document);
@@ -133,7 +133,7 @@ static void bounds_pass_only_a_known_value(void **state) {
 }
 
 static bool is_identity(const char *reply) {
-    struct document document = document_open(reply, strlen(reply));
+    struct reply_page document = document_open(reply, strlen(reply));
     struct text out = {0};
     struct problem problem;
     bool is = reading_identity(&WHOLE, &document, &out, &problem);
@@ -162,7 +162,7 @@ static void join(void *out, struct span name) {
 }
 
 static void assert_names(struct reading reading, const char *reply, const char *expected) {
-    struct document document = document_open(reply, strlen(reply));
+    struct reply_page document = document_open(reply, strlen(reply));
     struct text names = {0};
     struct problem problem;
     bool is_known = reading_names(&reading, &document, join, &names, &problem);

@@ -31,7 +31,7 @@ static bool list(struct roster *roster, const char *words, int64_t now_ms) {
 
 static struct map_match match_by(roster_match_fn *compare, struct roster *roster, const char *reply,
                                  int64_t now_ms) {
-    struct document document = document_open(reply, strlen(reply));
+    struct reply_page document = document_open(reply, strlen(reply));
     struct map_match match;
     compare(roster, &(struct reading){0}, &document, now_ms, &match);
     document_close(&document);

@@ -6,9 +6,9 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "live/control_message.h"
-#include "live/custody.h"
-#include "live/holder.h"
+#include "live/control/control_message.h"
+#include "live/lock/custody.h"
+#include "live/lock/holder.h"
 
 static void a_request_keeps_hostile_text_as_text(void **state) {
     (void)state;

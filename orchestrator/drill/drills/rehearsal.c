@@ -151,7 +151,7 @@ void rehearsal_begin(struct rehearsal *rehearsal, const char *relight, const cha
 }
 
 int rehearsal_end(struct rehearsal *rehearsal, struct error *err) {
-    errand_free(&rehearsal->last);
+    child_free(&rehearsal->last);
     if (rehearsal->fleet > 0) {
         kill(rehearsal->fleet, SIGTERM);
         spawn_wait(rehearsal->fleet);
@@ -174,8 +174,8 @@ void rehearsal_order(struct rehearsal *rehearsal, const char *const *words) {
     if (!rehearsal_try_order(rehearsal, words, &rehearsal->error)) rehearsal->has_failed = true;
 }
 
-void rehearsal_start(struct rehearsal *rehearsal, struct errand *errand, const char *const *words,
-                     enum errand_output output) {
+void rehearsal_start(struct rehearsal *rehearsal, struct child *child, const char *const *words,
+                     enum child_output output) {
     if (!rehearsal_goes_on(rehearsal)) return;
     struct path own = spawn_own_path();
     struct words arguments = join(WORDS(NULL), words);
@@ -183,17 +183,16 @@ void rehearsal_start(struct rehearsal *rehearsal, struct errand *errand, const c
         if (text_equal(*word, "relight")) *word = rehearsal->relight.text;
         if (text_equal(*word, "relight-fleet")) *word = own.text;
     }
-    rehearsal->has_failed = errand_start(errand, arguments.items, output, &rehearsal->error) != 0;
+    rehearsal->has_failed = child_start(child, arguments.items, output, &rehearsal->error) != 0;
 }
 
-int rehearsal_finish(struct rehearsal *rehearsal, struct errand *errand) {
-    while (rehearsal_goes_on(rehearsal) && errand_is_running(errand))
+int rehearsal_finish(struct rehearsal *rehearsal, struct child *child) {
+    while (rehearsal_goes_on(rehearsal) && child_is_running(child))
         rehearsal_pause(rehearsal, TICK_MS);
-    return rehearsal_goes_on(rehearsal) ? errand->status : -1;
+    return rehearsal_goes_on(rehearsal) ? child->status : -1;
 }
 
-int rehearsal_run(struct rehearsal *rehearsal, const char *const *words,
-                  enum errand_output output) {
+int rehearsal_run(struct rehearsal *rehearsal, const char *const *words, enum child_output output) {
     rehearsal_echo(rehearsal, words);
     rehearsal_start(rehearsal, &rehearsal->last, words, output);
     return rehearsal_finish(rehearsal, &rehearsal->last);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "drill/drills/errand.h"
+#include "drill/drills/child.h"
 #include "drill/remote.h"
 
 /* A rehearsal unsets it, to keep practice runs out of the operator's real journals. */
@@ -20,7 +20,7 @@ struct rehearsal {
     struct path folder;
     struct path plan;
     pid_t fleet;
-    struct errand last; /* Of rehearsal_run. */
+    struct child last; /* Of rehearsal_run. */
     json_t *stats;
     json_t *commands; /* Each line that was printed as a command. */
     bool has_failed;
@@ -43,12 +43,12 @@ void rehearsal_order(struct rehearsal *rehearsal, const char *const *words);
 bool rehearsal_try_order(struct rehearsal *rehearsal, const char *const *words,
                          struct error *refusal);
 /* Starts a command without printing it. The words relight and relight-fleet name our own copies. */
-void rehearsal_start(struct rehearsal *rehearsal, struct errand *errand, const char *const *words,
-                     enum errand_output output);
+void rehearsal_start(struct rehearsal *rehearsal, struct child *child, const char *const *words,
+                     enum child_output output);
 /* The command's exit status, or -1. */
-int rehearsal_finish(struct rehearsal *rehearsal, struct errand *errand);
+int rehearsal_finish(struct rehearsal *rehearsal, struct child *child);
 /* Prints a command, runs it as rehearsal->last, and finishes it. */
-int rehearsal_run(struct rehearsal *rehearsal, const char *const *words, enum errand_output output);
+int rehearsal_run(struct rehearsal *rehearsal, const char *const *words, enum child_output output);
 void rehearsal_pause(struct rehearsal *rehearsal, int64_t ms);
 
 /* These three print nothing. The stats last until the next call, and are NULL after a failure. */

@@ -8,7 +8,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
-#include "drill/drills/handover.h"
+#include "drill/drills/briefing.h"
 #include "drill/drills/scorecard.h"
 
 enum { EXIT_NOT_PLAYED = 2 };
@@ -151,7 +151,7 @@ static int keep(const struct play *play, struct error *err) {
     play->drill->cause(&round);
     rehearsal_reset(&round.stage);
     bool is_ready = rehearsal_goes_on(&round.stage);
-    if (is_ready) emit(play, "ready", handover_print(&round, has_state_variable));
+    if (is_ready) emit(play, "ready", briefing_print(&round, has_state_variable));
     rehearsal_pause(&round.stage, TIME_NEVER);
     int status = end_round(&round, err);
     return is_ready && status == EXIT_INTERRUPTED ? EXIT_SUCCESS : status;

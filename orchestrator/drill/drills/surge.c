@@ -59,11 +59,11 @@ static void handle_with_relight(struct round *round) {
     rehearsal_echo(stage, words);
     rehearsal_start(stage, &stage->last, words, OUTPUT_COPIED);
     bool has_fallen = false;
-    while (!has_fallen && rehearsal_goes_on(stage) && errand_is_running(&stage->last)) {
+    while (!has_fallen && rehearsal_goes_on(stage) && child_is_running(&stage->last)) {
         rehearsal_pause(stage, WATCH_POLL_MS);
         has_fallen = share_went_through(rehearsal_stats(stage), fall, COUNT_OF(fall));
     }
-    (void)errand_is_running(&stage->last);
+    (void)child_is_running(&stage->last);
     ease(round);
     round_claim(round, rehearsal_finish(stage, &stage->last) == 0, "recover ran to its end");
     round_measure(round, EASED_LOAD * round->hosts);

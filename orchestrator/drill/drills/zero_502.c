@@ -26,11 +26,11 @@ static void cause(struct round *round) {
 }
 
 static int let_watchdog_pass(struct rehearsal *stage, const char *const *watchdog) {
-    struct errand pass = {0};
+    struct child pass = {0};
     rehearsal_start(stage, &pass, watchdog, OUTPUT_KEPT);
     int status = rehearsal_finish(stage, &pass);
     if (status != EXIT_BUSY) printf("%s", text_string(&pass.said));
-    errand_free(&pass);
+    child_free(&pass);
     return status;
 }
 
@@ -41,7 +41,7 @@ static struct race race(struct rehearsal *stage, const char *const *watchdog,
     rehearsal_echo(stage, watchdog);
     rehearsal_echo(stage, deploy);
     rehearsal_start(stage, &stage->last, deploy, OUTPUT_DIRECT);
-    while (rehearsal_goes_on(stage) && errand_is_running(&stage->last)) {
+    while (rehearsal_goes_on(stage) && child_is_running(&stage->last)) {
         rehearsal_pause(stage, WATCHDOG_GAP_MS);
         result.refusals += let_watchdog_pass(stage, watchdog) == EXIT_BUSY;
     }

@@ -29,7 +29,7 @@ struct frontend {
     bool is_burning;
 };
 
-static double fault(const struct frontend *host, enum fault kind) {
+static double fault(const struct frontend *host, enum host_fault kind) {
     return host->self->faults.now[kind];
 }
 

@@ -16,18 +16,18 @@ static double seconds_since_reset(const struct practice *fleet) {
     return (double)(uv_now(fleet->loop) - fleet->account.since_ms) / 1000;
 }
 
-static void note_standing(struct practice *fleet, uint32_t index, enum standing standing) {
+static void note_standing(struct practice *fleet, uint32_t index, enum server_state server_state) {
     struct board_host *host = &fleet->board->hosts[index];
     struct host_account *account = &fleet->account.hosts[index];
-    if (!host->in_rotation && standing == STANDING_IN_ROTATION && fleet->board->ready) {
+    if (!host->in_rotation && server_state == SERVER_IN_ROTATION && fleet->board->ready) {
         account->admissions++;
         account->admitted_seconds = seconds_since_reset(fleet);
         fleet->processes[index].joined_ms = uv_now(fleet->loop);
-    } else if (host->in_rotation && standing == STANDING_DOWN) {
+    } else if (host->in_rotation && server_state == SERVER_DOWN) {
         account->ejections++;
         account->re_ejections += account->admissions > 0;
     }
-    host->in_rotation = standing == STANDING_IN_ROTATION;
+    host->in_rotation = server_state == SERVER_IN_ROTATION;
 }
 
 static void note_share(struct practice *fleet, uint32_t cell, uint32_t shed_percent) {

@@ -135,7 +135,7 @@ int practice_haproxy_add(const struct practice *fleet, const struct board_host *
 }
 
 /* One row of `show servers state`. */
-static void read_row(const struct board *board, char *row, enum standing *standings) {
+static void read_row(const struct board *board, char *row, enum server_state *standings) {
     enum { NAME = 3, OPERATION = 5, ADMINISTRATION, WEIGHT, FIELD_COUNT };
     enum { DOWN = 0, STOPPING = 3, DRAIN_BITS = 0x18, CONFIGURED_OFF_BIT = 0x04 };
     const char *fields[FIELD_COUNT];
@@ -145,11 +145,11 @@ static void read_row(const struct board *board, char *row, enum standing *standi
     if (host < 0) return;
     long operation = strtol(fields[OPERATION], NULL, 10);
     long held = strtol(fields[ADMINISTRATION], NULL, 10) & ~(long)CONFIGURED_OFF_BIT;
-    enum standing standing = STANDING_IN_ROTATION;
+    enum server_state server_state = SERVER_IN_ROTATION;
     if (held != 0 || operation == STOPPING || text_equal(fields[WEIGHT], "0"))
-        standing = STANDING_HELD_OUT;
-    if (operation == DOWN && (held & ~(long)DRAIN_BITS) == 0) standing = STANDING_DOWN;
-    if (standing > standings[host]) standings[host] = standing;
+        server_state = SERVER_HELD_OUT;
+    if (operation == DOWN && (held & ~(long)DRAIN_BITS) == 0) server_state = SERVER_DOWN;
+    if (server_state > standings[host]) standings[host] = server_state;
 }
 
 /* One row of `show map`: an address, a backend and its share. */

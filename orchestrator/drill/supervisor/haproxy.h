@@ -4,11 +4,11 @@
 #include "drill/supervisor/practice.h"
 
 /* From best to worst. */
-enum standing { STANDING_IN_ROTATION, STANDING_HELD_OUT, STANDING_DOWN };
+enum server_state { SERVER_IN_ROTATION, SERVER_HELD_OUT, SERVER_DOWN };
 
 struct balancer_sight {
-    enum standing standings[FLEET_HOSTS_MAX]; /* Each host's worst over the balancers. */
-    uint32_t shed_percent[FLEET_CELLS_MAX];   /* At the first balancer. */
+    enum server_state standings[FLEET_HOSTS_MAX]; /* Each host's worst over the balancers. */
+    uint32_t shed_percent[FLEET_CELLS_MAX];       /* At the first balancer. */
 };
 
 /* Writes each balancer's configuration and the share map. */

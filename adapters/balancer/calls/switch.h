@@ -1,0 +1,74 @@
+/* switch.h: a balancer in which a host is simply in or out, switched by the plan's own calls.
+ * The calls and health_page adapters are its two faces. Its memo is "in" or "out". */
+#pragma once
+
+#include "adapters/balancer/queue.h"
+
+enum unlisted { UNLISTED_MISSING, UNLISTED_OUT };
+
+struct switch_plan {
+    struct place place;
+    const struct call *drain;
+    const struct call *enable;
+    int64_t confirm_ms;
+    struct balancer_facts facts;
+
+    /* Of calls; each may be absent. */
+    const struct call *set_share;
+    const struct reading *states;
+    const char *server;
+    struct pairs synonyms;
+    enum unlisted unlisted;
+
+    /* Of health_page. */
+    const struct call *page;
+    uint32_t drained_status;
+    uint32_t check_passes;
+};
+
+struct switch_host {
+    bool is_known;    /* Its view was read or set, not assumed. */
+    bool is_ours;     /* We took it out, and have not put it back. */
+    bool is_changing; /* A change awaits confirmation, so every read must cover it. */
+    bool is_listed;   /* By the read in progress. */
+    bool page_passes;
+    int64_t out_since_ms; /* Since when its page has been seen to fail; 0 while it passes. */
+};
+
+struct switchboard {
+    struct balancer_queue *queue;
+    const struct switch_plan *plan;
+    const struct adapter_context *around;
+    const char **servers; /* By host_id. */
+    struct name_table ids;
+    struct switch_host *hosts;
+    struct server_view *views;
+    struct cell_traffic *traffic;
+    /* By host_id: the first host for which that call reads the same, so that the two can share it.
+     * NULL where each host takes a call of its own. */
+    const host_id *drain_leaders, *enable_leaders, *states_leaders;
+    struct arena arena;
+
+    host_id sweep; /* Where the next read goes on among the hosts at rest. */
+    size_t reads_pending;
+    char problem[512];
+    char stranger[128]; /* A name in the last reading that is no host's. */
+};
+
+/* For the balancer_ops of both faces. */
+void *switch_open(const void *config, const struct adapter_context *around, struct error *err);
+struct balancer_traits switch_traits(const void *self);
+const struct balancer_facts *switch_facts(const void *self);
+void switch_describe(const void *self, const struct server_order *order, struct text *out);
+void switch_close(void *self);
+
+void switch_read(void *self);
+void switch_apply(void *self, struct change_batch *batch);
+/* host may be NO_HOST. */
+struct scope switch_scope(const struct switchboard *board, host_id host);
+/* For one call about hosts that have the same leader, of which there must be one. Borrows hosts. */
+struct scope switch_scope_of_many(const struct switchboard *board, const host_id *hosts,
+                                  size_t count);
+struct server_view switch_view(bool is_open, enum server_check health);
+/* How long after its page changes the balancer has surely followed, with a check to spare. */
+int64_t switch_page_lag_ms(const struct switch_plan *plan, bool is_leaving);

@@ -1,0 +1,30 @@
+/* config.h: the two settings that HAProxy's runtime API does not tell, from its files. */
+#pragma once
+
+#include "base/memory.h"
+#include "base/name_table.h"
+#include "observe/span.h"
+
+struct haproxy_proxy {
+    int64_t check_interval_ms; /* The longest among its servers; 0 when it cannot be told. */
+    bool hashes_consistently;
+};
+
+/* A zeroed config is empty and ready. */
+struct haproxy_config {
+    struct haproxy_proxy *proxies;
+    size_t count;
+    size_t capacity;
+    struct name_table ids;
+    struct arena arena;
+};
+
+/* Pure. text is all of its files, one after another; any bytes are safe to pass. */
+void haproxy_config_parse(struct haproxy_config *config, struct span text);
+/* Parses the files that this process was started with. If one cannot be read, or the process is no
+ * HAProxy, the config stays empty. */
+void haproxy_config_load(struct haproxy_config *config, uint64_t pid);
+/* NULL when nothing certain is known of that backend. */
+const struct haproxy_proxy *haproxy_config_find(const struct haproxy_config *config,
+                                                const char *backend);
+void haproxy_config_free(struct haproxy_config *config);

@@ -1,0 +1,51 @@
+/* nginx.h: what the files of the nginx balancer share. */
+#pragma once
+
+#include "adapters/balancer/nginx/file.h"
+#include "adapters/balancer/queue.h"
+#include "adapters/service/program.h"
+
+struct nginx_plan {
+    struct place place;
+    const char *file;
+    const char *server;
+    const char *pidfile;
+    const char *test;
+    const char *reload;
+    const char *ssh;
+    bool sudo;
+    int64_t timeout_ms;
+    struct balancer_facts facts;
+};
+
+/* Looks are numbered from 1. A worker may send to a host that went down after it was born. */
+struct nginx_worker {
+    uint64_t pid;
+    uint64_t born_by_look;
+    bool is_finishing;
+};
+
+struct nginx {
+    struct balancer_queue *queue;
+    struct nginx_plan filled; /* The plan, with its {{names}} filled in, but for server. */
+    const struct adapter_context *around;
+    const char *label;
+    const char **servers; /* By host_id. */
+    struct name_table hosts;
+    struct arena arena;
+
+    uint64_t looks;
+    struct span file; /* This and what follows are of the last look, and live in seen. */
+    const char *checksum;
+    bool is_writable;
+    struct nginx_worker *workers;
+    size_t worker_count;
+    struct arena seen;
+
+    struct server_view *views;
+    uint64_t *down_by_look;     /* By host_id; 0 for a host that is up. */
+    struct change_batch *batch; /* In progress, or NULL. */
+};
+
+void nginx_read(void *self);
+void nginx_apply(void *self, struct change_batch *batch);

@@ -1,0 +1,202 @@
+/* balancers_review.c: whether the plan's balancers can do what the plan asks of them. */
+#include <stdlib.h>
+
+#include "live/loop.h"
+#include "live/reads/balancer_set.h"
+#include "plan/shutdown_plan.h"
+
+static void on_read(void *context, const struct balancers_reading *reading) {
+    (void)reading;
+    *(bool *)context = true;
+}
+
+static void read_once(struct balancers *balancers) {
+    bool is_done = false;
+    balancers_read(balancers, on_read, &is_done);
+    loop_run_until(balancers->around->loop, &is_done);
+    balancers->reports_all = true;
+}
+
+static void review_absences(const struct balancers *balancers, struct findings *findings) {
+    const struct fleet *fleet = balancers->around->fleet;
+    host_id first = NO_HOST;
+    uint32_t count = 0;
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        if (balancers->selected && !balancers->selected[host]) continue;
+        if (balancers->views[host].servers == 0 && count++ == 0) first = host;
+    }
+    if (count == 0) return;
+    const struct member *member = &balancers->members[0];
+    if (member->ops->explain_absence) {
+        member->ops->explain_absence(member->self, first, findings);
+    } else {
+        findings_add(findings, FINDING_FAULT, "balancer", member->use->place,
+                     "no balancer has host %s", fleet->hosts[first].name);
+        findings_advise(findings, "add it to the balancer, or take it out of the plan");
+    }
+    struct finding *last = &findings->items[findings->count - 1];
+    if (count == 1) return;
+    last->text =
+        arena_format(&findings->arena, "%s; %u hosts are missing in all", last->text, count);
+}
+
+static void review_ramps(const struct balancers *balancers, const struct balancer_needs *needs,
+                         struct findings *findings) {
+    const struct plan *plan = balancers->plan;
+    struct balancer_traits traits = balancers_traits(balancers);
+    if (needs->ramps_weights && !traits.has_weights) {
+        findings_add(findings, FINDING_FAULT, "slow start", plan_place(plan, "pace.slow_start"),
+                     "slow_start cannot work: no balancer in the plan can set a host's weight");
+        findings_advise(findings, "use the haproxy balancer, or drop slow_start");
+    }
+    if (needs->ramps_share && !traits.has_share) {
+        findings_add(
+            findings, FINDING_FAULT, "traffic", plan->traffic->place,
+            "the traffic ramp cannot work: no balancer in the plan can set a cell's share");
+        findings_advise(findings, "give haproxy a share_map or calls a set_share, or drop traffic");
+    }
+}
+
+static uint32_t floor_of(const struct pace_settings *pace, const struct cell *cell) {
+    uint32_t floor = amount_round_up(pace->min_serving, cell->size);
+    return pace->min_serving_given ? floor : count_min(floor, cell->size - 1);
+}
+
+/* How the hosts of one cell stand in the balancers. */
+struct presence {
+    uint32_t whole;
+    uint32_t partial; /* Open in some seats, and closed in others. */
+    host_id a_partial;
+    bool has_selected;
+};
+
+static void report_partial(const struct balancers *balancers, const struct cell *cell,
+                           const struct presence *presence, struct findings *findings) {
+    uint32_t floor = floor_of(&balancers->plan->pace, cell);
+    if (!presence->has_selected || presence->partial == 0) return;
+    if (floor == 0 || presence->whole > floor) return;
+    findings_add(findings, presence->whole == 0 ? FINDING_FAULT : FINDING_WARNING, "floor",
+                 balancers->members[0].use->place,
+                 "a restart would wait on the floor of %u in cell %s: %u hosts, such as %s, are "
+                 "out of a backend or balancer that others serve in, and so do not count",
+                 floor, cell->name, presence->partial,
+                 balancers->around->fleet->hosts[presence->a_partial].name);
+    findings_advise(findings, "put them back, or name the backends that each host serves in, as "
+                              "backends: [\"{{cell}}\"] does");
+}
+
+/* The floor relies only on a host whose seats are all open. */
+static void review_partial_hosts(const struct balancers *balancers, struct findings *findings) {
+    const struct fleet *fleet = balancers->around->fleet;
+    struct presence *cells = memory_new((size_t)fleet->cell_count + 1, sizeof *cells);
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        const struct server_view *view = &balancers->views[host];
+        struct presence *presence = &cells[fleet->hosts[host].cell];
+        presence->has_selected |= !balancers->selected || balancers->selected[host];
+        if (view->open_servers == 0) continue;
+        if (view->open_servers == view->servers) {
+            presence->whole++;
+        } else if (presence->partial++ == 0) {
+            presence->a_partial = host;
+        }
+    }
+    for (cell_id cell = 0; cell < fleet->cell_count; cell++) {
+        report_partial(balancers, &fleet->cells[cell], &cells[cell], findings);
+    }
+    free(cells);
+}
+
+/* Under the threshold the balancer ignores health, so a drained or cold host would get traffic. */
+static void review_panic(const struct balancers *balancers, const struct balancer_facts *facts,
+                         struct findings *findings) {
+    const struct pace_settings *pace = &balancers->plan->pace;
+    const struct fleet *fleet = balancers->around->fleet;
+    if (facts->panic_percent <= 0) return;
+    for (cell_id id = 0; id < fleet->cell_count; id++) {
+        const struct cell *cell = &fleet->cells[id];
+        uint32_t floor = floor_of(pace, cell);
+        if (floor * 100.0 >= facts->panic_percent * cell->size) continue;
+        findings_add(findings, FINDING_FAULT, "panic", facts->place,
+                     "the floor of %u of %u hosts in cell %s is under the balancer's panic "
+                     "threshold of %g%%, where it sends traffic to every host",
+                     floor, cell->size, cell->name, facts->panic_percent);
+        findings_advise(findings, "raise pace.min_serving to %g%% or more", facts->panic_percent);
+        return;
+    }
+    findings_add(findings, FINDING_OK, "panic", NOWHERE,
+                 "the floor is not under the balancer's panic threshold of %g%%",
+                 facts->panic_percent);
+}
+
+/* relight's own probes watch a soaking host too, so only the plan's own figures refuse it. */
+static void review_soak(const struct plan *plan, const struct member *member, int64_t stated_ms,
+                        struct findings *findings) {
+    int64_t notice_ms = member->ops->traits(member->self).notice_ms;
+    const struct pace_settings *pace =
+        plan->recover.soak_ms < plan->pace.soak_ms ? &plan->recover : &plan->pace;
+    if (notice_ms == 0) return;
+    if (pace->soak_ms >= notice_ms) {
+        findings_add(findings, FINDING_OK, "timing", NOWHERE,
+                     "a soak of %s covers the %s that %s needs to notice a failure",
+                     duration_text(pace->soak_ms).text, duration_text(notice_ms).text,
+                     member->use->adapter->name);
+        return;
+    }
+    findings_add(findings, pace->soak_ms < stated_ms ? FINDING_FAULT : FINDING_WARNING, "timing",
+                 pace->place,
+                 "a soak of %s is shorter than the %s (check interval x failures) that %s needs to "
+                 "notice a failure",
+                 duration_text(pace->soak_ms).text, duration_text(notice_ms).text,
+                 member->use->adapter->name);
+    findings_advise(findings, "set soak to %s or more", duration_text(notice_ms).text);
+}
+
+static void review_member(const struct member *member, const struct balancer_needs *needs,
+                          struct findings *findings) {
+    if (member->ops->review) member->ops->review(member->self, needs, findings);
+    const struct balancer_facts *facts =
+        member->ops->facts ? member->ops->facts(member->self) : NULL;
+    if (facts) review_panic(member->owner, facts, findings);
+    review_soak(member->owner->plan, member, facts ? balancer_facts_notice_ms(facts) : 0, findings);
+}
+
+void balancers_review(struct balancers *balancers, bool is_live, struct findings *findings) {
+    const struct plan *plan = balancers->plan;
+    struct balancer_needs needs = {
+        .selected = balancers->selected,
+        .drain = &plan->drain,
+        .ramps_weights = plan->pace.slow_start_ms > 0 || plan->recover.slow_start_ms > 0,
+        .ramps_share = plan->traffic != NULL,
+        .counts_errors = plan->traffic && !plan->traffic->errors,
+    };
+    size_t faults = findings_count(findings, FINDING_FAULT);
+    is_live = is_live && balancers->member_count > 0;
+    if (is_live) read_once(balancers);
+    for (size_t i = 0; i < balancers->member_count; i++) {
+        const struct member *member = &balancers->members[i];
+        if (is_live && member->problem) {
+            findings_add(findings, FINDING_FAULT, "balancer", member->use->place, "%s",
+                         member->problem);
+            findings_advise(findings, "check that it runs, and that this user can reach it from "
+                                      "here at that address");
+        }
+        needs.was_read = is_live && !member->problem;
+        review_member(member, &needs, findings);
+    }
+    if (is_live && findings_count(findings, FINDING_FAULT) == faults) {
+        review_absences(balancers, findings);
+        if (!balancers->skips_floor) review_partial_hosts(balancers, findings);
+    }
+    review_ramps(balancers, &needs, findings);
+    if (plan->shutdown && plan->shutdown->grace_ms > 0) {
+        shutdown_review(plan->shutdown, plan->shutdown->grace_ms, "the plan", findings);
+    }
+}
+
+int balancers_preflight(struct balancers *balancers, struct error *err) {
+    struct findings findings = {0};
+    balancers_review(balancers, true, &findings);
+    int rc = findings_refuse(&findings, err);
+    findings_free(&findings);
+    return rc;
+}

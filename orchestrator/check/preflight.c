@@ -1,0 +1,83 @@
+#include "check/preflight.h"
+
+#include <stdlib.h>
+
+#include "check/review.h"
+#include "live/reads/survey.h"
+
+/* The others are read only if these show a fault. */
+enum { HOSTS_TRIED_FIRST = 3 };
+
+static int judge(const struct survey_request *request, const struct survey *survey,
+                 struct error *err) {
+    const struct plan *plan = request->plan;
+    const struct fleet *fleet = request->around->fleet;
+    host_id serving = NO_HOST;
+    bool has_identity = false;
+    bool has_compared_map = false;
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        const struct host_look *look = &survey->looks[host];
+        if (serving == NO_HOST && look->probes.verdict == VERDICT_PASS) serving = host;
+        has_identity |= look->identity.verdict == VERDICT_PASS;
+        has_compared_map |= look->map.verdict == VERDICT_PASS || look->map.verdict == VERDICT_FAIL;
+    }
+    if (serving == NO_HOST) return 0;
+    const char *name = fleet->hosts[serving].name;
+    if (!plan->identity.is_none && !has_identity)
+        return error_at(err, plan->identity.place,
+                        "correct identity, and try it with `relight check PLAN --live`",
+                        "no selected host gives its identity, though %s passes its probes: %s",
+                        name, survey->looks[serving].identity.problem);
+    if (survey->is_authority_empty && !has_compared_map)
+        return error_at(err, plan->membership->authority.place,
+                        "correct membership.authority; or, if it is rightly empty, "
+                        "add --waive membership",
+                        "%s, though %s passes its probes", survey->authority_problem, name);
+    return 0;
+}
+
+static int try_hosts(struct survey_request request, const struct run_setup *setup, uint32_t most,
+                     struct error *err) {
+    bool *hosts = memory_new(setup->fleet->host_count, sizeof *hosts);
+    for (host_id host = 0; host < setup->fleet->host_count && most > 0; host++) {
+        const struct run_host *own = &setup->hosts[host];
+        hosts[host] = own->is_selected && own->custody != CUSTODY_RETIRED;
+        most -= hosts[host];
+    }
+    struct survey survey;
+    request.hosts = hosts;
+    survey_take(&request, &survey);
+    int rc = judge(&request, &survey, err);
+    survey_free(&survey);
+    free(hosts);
+    return rc;
+}
+
+static int check_readings(const struct plan *plan, const struct adapter_context *around,
+                          const struct run_setup *setup, struct text_list waivers,
+                          struct error *err) {
+    bool compares_maps = plan->membership != NULL;
+    for (size_t i = 0; i < waivers.count; i++)
+        compares_maps &= !text_equal(waivers.items[i], "membership");
+    if (plan->identity.is_none && !compares_maps) return 0;
+    struct survey_request request = {.plan = plan,
+                                     .around = around,
+                                     .observer = observer_new(plan, around),
+                                     .parts = LOOK_IDENTITY | LOOK_PROBES |
+                                              (compares_maps ? LOOK_MAP : 0U)};
+    int rc = try_hosts(request, setup, HOSTS_TRIED_FIRST, err);
+    if (rc != 0) rc = try_hosts(request, setup, UINT32_MAX, err);
+    observer_free(request.observer);
+    return rc;
+}
+
+int preflight_run(const struct plan *plan, const struct adapter_context *around,
+                  const struct run_setup *setup, struct text_list waivers, struct error *err) {
+    struct findings findings = {0};
+    if (setup->mode != MODE_RETIRE)
+        review_restarter(&(struct review){.plan = plan, .around = around, .findings = &findings});
+    int rc = findings_refuse(&findings, err);
+    findings_free(&findings);
+    if (rc != 0 || setup->mode != MODE_RESTART) return rc;
+    return check_readings(plan, around, setup, waivers, err);
+}

@@ -1,0 +1,23 @@
+/* review.h: what `check` says of a plan, one finding for each protection. It changes nothing. */
+#pragma once
+
+#include "model/finding.h"
+#include "plan/plan.h"
+
+/* Begins the value of a var that `init` could not guess. */
+#define PLACEHOLDER "FILL-IN"
+
+struct review {
+    const struct plan *plan;
+    const struct adapter_context *around;
+    const bool *selected; /* By host_id; NULL when the inventory was not read. */
+    struct findings *findings;
+};
+
+/* From the plan and its hosts alone. */
+void review_plan(const struct review *review);
+/* Tries each reading on the selected hosts, running the loop. One that works on none of them is a
+ * fault of the plan; one that works on some is a warning about the rest. */
+void review_readings(const struct review *review);
+/* The part of that which asks whether the plan's restart would be allowed. */
+void review_restarter(const struct review *review);

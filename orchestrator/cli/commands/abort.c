@@ -1,0 +1,62 @@
+#include "cli/commands/steer.h"
+#include "cli/output.h"
+#include "cli/resumed_run.h"
+#include "live/loop.h"
+
+enum { PATIENCE_MS = 10000, LOOK_AGAIN_MS = 50 };
+
+/* So that the next line of a runbook usually finds the fleet free. */
+static void wait_for_the_end(struct fleet_lock *fleet_lock) {
+    struct holder holder;
+    int64_t deadline_ms = clock_boot_ms() + PATIENCE_MS;
+    while (file_lock_holder(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock), &holder) ==
+           LOCK_IS_CONTROLLED) {
+        if (clock_boot_ms() >= deadline_ms) {
+            output_warning("the run is still finishing; `relight status PLAN --watch` follows it");
+            return;
+        }
+        loop_run_for(&fleet_lock->session.loop, LOOK_AGAIN_MS);
+    }
+}
+
+static int close_unfinished(struct fleet_lock *fleet_lock, struct error *err) {
+    struct last_run last = {0};
+    int status = fleet_lock_take(fleet_lock, LOCK_TO_CONTROL, 0, err);
+    if (status == 0) status = last_run_find(fleet_lock, &last, err);
+    if (status == 0) status = last_run_require_unfinished(fleet_lock, &last, err);
+    if (status == 0) status = resumed_run_abort(fleet_lock, &last, false, err);
+    last_run_free(&last);
+    return status == EXIT_ABORTED ? EXIT_DONE : status;
+}
+
+static int run(const struct options *options, struct error *err) {
+    struct fleet_lock fleet_lock = {0};
+    bool is_absent = false;
+    int status = fleet_lock_open_to_steer(&fleet_lock, options, "abort", err);
+    if (status == 0) {
+        status =
+            steer_send(&fleet_lock, (struct control_request){.kind = ACT_ABORT}, &is_absent, err);
+        if (status == 0) wait_for_the_end(&fleet_lock);
+    }
+    if (is_absent) {
+        const struct error absence = *err;
+        status = close_unfinished(&fleet_lock, err);
+        /* The lock's own refusal would advise an abort. */
+        if (status < 0 && !fleet_lock.lock && absence.kind == ERROR_BUSY) *err = absence;
+    }
+    fleet_lock_close(&fleet_lock);
+    return status;
+}
+
+const struct command abort_command = {
+    .name = "abort",
+    .summary = "End the live run, or close an unfinished one.",
+    .details = "Hosts that can safely go back into the balancer do. The rest are named and stay "
+               "out, for recover. It works even when the journal is damaged or the balancer is "
+               "gone, and then changes nothing. The live run exits with 6, and abort with 0.",
+    .example = "relight abort edge.yaml --reason \"wrong build\"",
+    .needs_plan = true,
+    .flags = WHO_AND_WHY_FLAGS | FLAG_BIT(FLAG_YES) | FLAG_BIT(FLAG_TAKE_OVER) |
+             FLAG_BIT(FLAG_WITHOUT_LEASE),
+    .run = run,
+};

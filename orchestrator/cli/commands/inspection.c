@@ -1,0 +1,115 @@
+#include "cli/commands/inspection.h"
+
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "live/clock.h"
+#include "live/lock/custody.h"
+
+static volatile sig_atomic_t is_interrupted;
+
+static void on_signal(int number) {
+    (void)number;
+    is_interrupted = 1;
+}
+
+/* A state folder that cannot be read must not keep an operator from looking at the fleet. */
+static void pass_over_retired(struct inspection *inspection) {
+    const struct session *session = &inspection->session;
+    uint32_t host_count = session->fleet.host_count;
+    struct run_host *hosts = memory_new(host_count, sizeof *hosts);
+    struct custody_book *book = NULL;
+    struct error err;
+    if (session_state_dir(session, &inspection->state_dir, &err) == 0 &&
+        custody_load(text_string(&inspection->state_dir), session->plan->name, &book, &err) == 0) {
+        custody_apply(book, &session->fleet, hosts, NULL);
+        custody_free(book);
+    } else {
+        output_warning("retired hosts are not known: %s", err.cause);
+    }
+    inspection->members = memory_new(host_count, sizeof(bool));
+    inspection->hosts = memory_new(host_count, sizeof(bool));
+    inspection->held = memory_new(host_count, sizeof(bool));
+    for (host_id host = 0; host < host_count; host++) {
+        inspection->held[host] = hosts[host].custody == CUSTODY_HELD;
+        inspection->members[host] = hosts[host].custody != CUSTODY_RETIRED;
+        inspection->hosts[host] = inspection->members[host] && session->selected[host];
+        inspection->host_count += inspection->hosts[host];
+    }
+    inspection->retired_count = session->selected_count - inspection->host_count;
+    free(hosts);
+}
+
+int inspection_open(struct inspection *inspection, const struct options *options,
+                    struct error *err) {
+    struct session *session = &inspection->session;
+    inspection->as_json = option_given(options, FLAG_JSON);
+    if (session_open(session, options, err) != 0) return -1;
+    if (session_load_fleet(session, err) != 0) return -1;
+    pass_over_retired(inspection);
+    if (inspection->host_count == 0)
+        return error_set(err, ERROR_INPUT, "select others, or bring them back with retire --undo",
+                         "every selected host is retired");
+    inspection->observer = observer_new(session->plan, &session->around);
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return 0;
+}
+
+void inspection_survey(struct inspection *inspection, const bool *hosts, unsigned parts,
+                       struct balancers *balancers, struct survey *survey) {
+    const struct session *session = &inspection->session;
+    survey_take(&(struct survey_request){.plan = session->plan,
+                                         .around = &session->around,
+                                         .observer = inspection->observer,
+                                         .balancers = balancers,
+                                         .hosts = hosts,
+                                         .parts = parts,
+                                         .is_called_off = inspection_is_interrupted},
+                survey);
+}
+
+bool inspection_is_interrupted(void) { return is_interrupted; }
+
+bool inspection_pause(int64_t until_ms) {
+    do {
+        struct pollfd reader = {.fd = STDOUT_FILENO};
+        int64_t wait_ms = ms_max(0, ms_min(until_ms - clock_boot_ms(), MS_PER_SECOND));
+        if (is_interrupted || poll(&reader, 1, (int)wait_ms) > 0) return false;
+    } while (clock_boot_ms() < until_ms);
+    return !is_interrupted;
+}
+
+void inspection_close(struct inspection *inspection) {
+    observer_free(inspection->observer);
+    session_close(&inspection->session);
+    text_free(&inspection->state_dir);
+    free(inspection->members);
+    free(inspection->hosts);
+    free(inspection->held);
+}
+
+json_t *json_figure(double value) {
+    if (!isfinite(value)) return json_null();
+    bool is_whole = value == floor(value) && fabs(value) < 0x1p53;
+    return is_whole ? json_integer((json_int_t)value) : json_real(value);
+}
+
+json_t *json_about_host(const struct fleet *fleet, host_id host) {
+    return json_pack("{s:o, s:o}", "host", output_string(fleet->hosts[host].name), "cell",
+                     output_string(fleet->cells[fleet->hosts[host].cell].name));
+}
+
+static int ascending(const void *left, const void *right) {
+    double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+void figures_sort(double *figures, size_t count) {
+    qsort(figures, count, sizeof *figures, ascending);
+}

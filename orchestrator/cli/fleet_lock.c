@@ -1,0 +1,87 @@
+#include "cli/fleet_lock.h"
+
+#include "cli/output.h"
+#include "live/lock/state_dir.h"
+#include "plan/control_plan.h"
+
+/* A store lets a lease run a little over, and a new leader starts its life again. */
+enum { EXPIRY_SLACK_MS = 3000 };
+
+static int settle_in(struct fleet_lock *fleet_lock, const char *command, struct error *err) {
+    const struct options *options = fleet_lock->session.options;
+    char words[64];
+    text_format(words, sizeof words, "relight %s", command);
+    fleet_lock->self = holder_self(words, option_value(options, FLAG_OPERATOR),
+                                   option_value(options, FLAG_REASON));
+    return session_state_dir(&fleet_lock->session, &fleet_lock->state_dir, err);
+}
+
+int fleet_lock_open(struct fleet_lock *fleet_lock, const struct options *options,
+                    const char *command, struct error *err) {
+    if (session_open(&fleet_lock->session, options, err) != 0) return -1;
+    return settle_in(fleet_lock, command, err);
+}
+
+int fleet_lock_open_to_steer(struct fleet_lock *fleet_lock, const struct options *options,
+                             const char *command, struct error *err) {
+    if (session_open_leniently(&fleet_lock->session, options, err) != 0) return -1;
+    return settle_in(fleet_lock, command, err);
+}
+
+static int take_lease(struct fleet_lock *fleet_lock, int64_t wait_ms, struct error *err) {
+    const struct session *session = &fleet_lock->session;
+    const struct lock_plan *lock = session->plan->lock;
+    if (!lock) return 0;
+    if (option_given(session->options, FLAG_WITHOUT_LEASE)) {
+        if (!*fleet_lock->self.reason) {
+            return error_set(err, ERROR_INPUT, "add --reason TEXT, for the journal",
+                             "--without-lease needs a reason");
+        }
+        output_warning(
+            "going on without the lease: nothing keeps out a relight on another machine");
+        return 0;
+    }
+    if (option_given(session->options, FLAG_TAKE_OVER)) {
+        wait_ms = lock->ttl_ms + EXPIRY_SLACK_MS;
+        output_warning("waiting up to %s for the lease", duration_text(wait_ms).text);
+    }
+    return lease_keeper_take(session->plan, &session->around, &fleet_lock->self, wait_ms,
+                             &fleet_lock->lease, err);
+}
+
+int fleet_lock_take(struct fleet_lock *fleet_lock, enum lock_purpose purpose, int64_t wait_ms,
+                    struct error *err) {
+    if (fleet_lock->session.is_salvaged) {
+        *err = fleet_lock->session.plan_fault;
+        return -1;
+    }
+    if (state_dir_prepare(fleet_lock_dir(fleet_lock), err) != 0) return -1;
+    if (file_lock_take(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock), &fleet_lock->self,
+                       purpose, wait_ms, &fleet_lock->lock, err) != 0) {
+        return -1;
+    }
+    fleet_lock->self = *file_lock_self(fleet_lock->lock);
+    return take_lease(fleet_lock, wait_ms, err);
+}
+
+void fleet_lock_release(struct fleet_lock *fleet_lock) {
+    lease_keeper_release(fleet_lock->lease);
+    file_lock_release(fleet_lock->lock);
+    fleet_lock->lease = NULL;
+    fleet_lock->lock = NULL;
+}
+
+void fleet_lock_close(struct fleet_lock *fleet_lock) {
+    fleet_lock_release(fleet_lock);
+    session_close(&fleet_lock->session);
+    text_free(&fleet_lock->state_dir);
+    text_free(&fleet_lock->stored_journal);
+}
+
+const char *fleet_lock_dir(const struct fleet_lock *fleet_lock) {
+    return text_string(&fleet_lock->state_dir);
+}
+
+const char *fleet_lock_name(const struct fleet_lock *fleet_lock) {
+    return fleet_lock->session.plan->name;
+}

@@ -1,0 +1,296 @@
+#include "cli/views/forecast_view.h"
+
+#include <stdio.h>
+
+#include "base/escape.h"
+#include "cli/output.h"
+#include "cli/views/host_script.h"
+#include "model/names.h"
+#include "report/phrase.h"
+
+enum { CHART_ROWS = 4, LIMITS_SHOWN = 3, LEAST_LIMIT_PERCENT = 5 };
+
+static const char *const limit_phrases[WAIT_KIND_COUNT] = {
+    [WAIT_SURVEY] = "the first look at the fleet (pace.max_reads)",
+    [WAIT_CANARY] = "the canary (pace.canary)",
+    [WAIT_FLOOR] = "the floor (pace.min_serving)",
+    [WAIT_BATCH] = "the batch (pace.batch)",
+    [WAIT_WINDOW] = "the metadata store",
+    [WAIT_DRAIN] = "the last drains (drain.quiet)",
+    [WAIT_WARMUP] = "the last warm-ups",
+    [WAIT_RATE] = "the admission rate (pace.rate)",
+    [WAIT_STRAIN] = "strain on the serving hosts",
+    [WAIT_COHORT] = "gathering a cohort (pace.cohort)",
+    [WAIT_SOAK] = "the last soaks (pace.soak)",
+    [WAIT_TRAFFIC] = "the traffic ramp (traffic.hold)",
+    [WAIT_HEADROOM] = "room for more peers (headroom.min_free)",
+    [WAIT_GUARD] = "a guard",
+    [WAIT_BALANCER] = "the balancer",
+    [WAIT_AUTHORITY] = "the authority",
+    [WAIT_DOUBT] = "hosts in doubt",
+    [WAIT_HOOK] = "hooks",
+    [WAIT_REST] = "rests between cells (pace.pause_after)",
+};
+
+struct limit {
+    enum wait_kind kind;
+    int percent;
+};
+
+/* The longest waits first. Returns how many are worth naming. */
+static size_t find_limits(const struct forecast_trial *trial, struct limit limits[LIMITS_SHOWN]) {
+    unsigned taken = 0;
+    size_t count = 0;
+    for (; count < LIMITS_SHOWN; count++) {
+        enum wait_kind longest = WAIT_NOTHING;
+        int64_t longest_ms = 0;
+        for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+            if (!limit_phrases[kind] || (taken & BIT(kind)) || trial->waited_ms[kind] <= longest_ms)
+                continue;
+            longest = kind;
+            longest_ms = trial->waited_ms[kind];
+        }
+        limits[count] =
+            (struct limit){longest, (int)(100 * longest_ms / ms_max(1, trial->result.duration_ms))};
+        if (limits[count].percent < LEAST_LIMIT_PERCENT) break;
+        taken |= BIT(longest);
+    }
+    return count;
+}
+
+static enum run_outcome outcome_of(const struct forecasting *forecasting) {
+    const struct sim_result *result = &forecasting->forecast.typical.result;
+    return result->has_ended ? result->outcome : RUN_HALTED;
+}
+
+static const char *reason_of(const struct forecasting *forecasting) {
+    const struct sim_result *result = &forecasting->forecast.typical.result;
+    return result->has_ended
+               ? result->reason
+               : "it is too long to simulate, and takes longer than the times given here";
+}
+
+static bool may_be_late(const struct forecasting *forecasting) {
+    const int64_t finish_by_ms = forecasting->forecast_model.setup->finish_by_ms;
+    return finish_by_ms > 0 && forecasting->start_ms + forecasting->forecast.p95_ms > finish_by_ms;
+}
+
+static uint32_t total_floor(const struct run_setup *setup) {
+    uint32_t floor = 0;
+    for (cell_id cell = 0; cell < setup->fleet->cell_count; cell++)
+        floor += setup->cells[cell].floor;
+    return floor;
+}
+
+static void add_verdict(struct text *out, const struct forecasting *forecasting) {
+    const struct forecast *forecast = &forecasting->forecast;
+    const struct forecast_trial *typical = &forecast->typical;
+    const struct run_setup *setup = forecasting->forecast_model.setup;
+    if (outcome_of(forecasting) == RUN_HALTED) {
+        text_add_format(out, "It would HALT after %s and %u host%s: %s.\n",
+                        rough_duration_text(forecast->p50_ms).text, typical->touched_hosts,
+                        plural(typical->touched_hosts), reason_of(forecasting));
+    } else if (typical->touched_hosts == 0) {
+        text_add_format(out, "It would touch no host: %s.\n", reason_of(forecasting));
+    } else {
+        text_add_format(
+            out,
+            "It would take %u host%s through in about %s (p50), or up to %s (p95), going by %s.\n",
+            typical->touched_hosts, plural(typical->touched_hosts),
+            rough_duration_text(forecast->p50_ms).text, rough_duration_text(forecast->p95_ms).text,
+            forecasting->forecast_model.basis);
+    }
+    if (outcome_of(forecasting) == RUN_FAILED)
+        text_add_format(out, "It would end in trouble: %s.\n", reason_of(forecasting));
+    text_add_format(out, "At the lowest, %u of %u hosts would serve; the floor is %u.\n",
+                    forecast->lowest_serving, setup->fleet->host_count, total_floor(setup));
+    if (typical->result.re_ejections > 0)
+        text_add_format(out, "Hosts would be ejected again %u times.\n",
+                        typical->result.re_ejections);
+    if (typical->result.pauses > 0)
+        text_add_format(out, "It pauses %u time%s for `relight resume`, which is not counted.\n",
+                        typical->result.pauses, plural(typical->result.pauses));
+    if (setup->finish_by_ms == 0) return;
+    const char *verdict = may_be_late(forecasting)
+                              ? (outcome_of(forecasting) == RUN_HALTED ? "would miss" : "may miss")
+                              : "would meet";
+    text_add_format(out, "It %s --finish-by %s UTC.\n", verdict,
+                    date_text(setup->finish_by_ms).text);
+}
+
+/* Escapes each line on its own, so that only the line ends between them stay such. */
+static void escape_lines(struct text *lines) {
+    struct text line = {0}, safe = {0};
+    for (const char *at = text_string(lines); *at; at++) {
+        if (*at != '\n') {
+            text_add_char(&line, *at);
+            continue;
+        }
+        escape_add(&safe, ESCAPE_TERMINAL, text_string(&line));
+        text_add_char(&safe, '\n');
+        text_clear(&line);
+    }
+    text_free(&line);
+    text_free(lines);
+    *lines = safe;
+}
+
+static void flush_prose(struct text *lines, FILE *stream) {
+    escape_lines(lines);
+    output_wrapped(stream, text_string(lines));
+    text_clear(lines);
+}
+
+/* For charts and commands, which wrapping would spoil. */
+static void flush_unwrapped(struct text *lines) {
+    escape_lines(lines);
+    output_bytes(text_string(lines), lines->length);
+    text_clear(lines);
+}
+
+void forecast_show_briefly(const struct forecasting *forecasting) {
+    struct text out = {0};
+    add_verdict(&out, forecasting);
+    flush_prose(&out, stderr);
+    text_free(&out);
+}
+
+static void add_chart(struct text *out, const char *title, const double *fractions, uint32_t most) {
+    text_add_format(out, "  %s\n", title);
+    for (int row = CHART_ROWS; row > 0; row--) {
+        text_add_format(out, row == CHART_ROWS ? "  %7u |" : "  %7.0u |",
+                        row == CHART_ROWS ? most : 0);
+        for (size_t step = 0; step < FORECAST_STEPS; step++) {
+            const double fill = fractions[step] * CHART_ROWS - (row - 1);
+            text_add_char(out, " .:#"[(fill > 0.01) + (fill >= 0.5) + (fill >= 0.99)]);
+        }
+        text_add_char(out, '\n');
+    }
+}
+
+static void add_charts(struct text *out, const struct forecasting *forecasting) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    const uint32_t hosts = forecasting->forecast_model.setup->fleet->host_count;
+    double serving[FORECAST_STEPS], done[FORECAST_STEPS];
+    for (size_t step = 0; step < FORECAST_STEPS; step++) {
+        serving[step] = (double)typical->serving[step] / hosts;
+        done[step] = typical->done_fraction[step];
+    }
+    add_chart(out, "serving", serving, hosts);
+    add_chart(out, "done", done, typical->touched_hosts);
+    text_add_format(out, "           0%*s\n", FORECAST_STEPS - 1,
+                    rough_duration_text(forecasting->forecast.p50_ms).text);
+}
+
+static json_t *list_order(const struct forecasting *forecasting, bool of_cells) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    const struct fleet *fleet = forecasting->forecast_model.setup->fleet;
+    const uint32_t count = of_cells ? count_min(typical->cell_count, CELLS_IN_ORDER_MAX)
+                                    : count_min(typical->touched_hosts, FIRST_HOSTS_MAX);
+    json_t *names = json_array();
+    for (uint32_t index = 0; index < count; index++) {
+        json_array_append_new(
+            names, output_string(of_cells ? fleet->cells[typical->cells[index]].name
+                                          : fleet->hosts[typical->first_hosts[index]].name));
+    }
+    return names;
+}
+
+static void add_order(struct text *out, const char *title, json_t *names, uint32_t total) {
+    text_add_format(out, "%s:", title);
+    for (size_t index = 0; index < json_array_size(names); index++)
+        text_add_format(out, "%s %s", index > 0 ? "," : "",
+                        json_string_value(json_array_get(names, index)));
+    if (total > json_array_size(names))
+        text_add_format(out, ", and %zu more", total - json_array_size(names));
+    text_add_char(out, '\n');
+    json_decref(names);
+}
+
+static void show_course(struct text *out, const struct forecasting *forecasting,
+                        const json_t *script) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    const struct fleet *fleet = forecasting->forecast_model.setup->fleet;
+    struct limit limits[LIMITS_SHOWN];
+    const size_t limit_count = find_limits(typical, limits);
+    text_add_char(out, '\n');
+    flush_prose(out, stdout);
+    add_charts(out, forecasting);
+    flush_unwrapped(out);
+    if (limit_count > 0) text_add(out, "\nWhat limits the pace:\n");
+    for (size_t index = 0; index < limit_count; index++)
+        text_add_format(out, "  %3d%% of the time  %s\n", limits[index].percent,
+                        limit_phrases[limits[index].kind]);
+    text_add_char(out, '\n');
+    if (fleet->cell_count > 1)
+        add_order(out, "Cells, in order", list_order(forecasting, true), typical->cell_count);
+    add_order(out, "First hosts", list_order(forecasting, false), typical->touched_hosts);
+    text_add_format(out, "\nFor %s it would run:\n", fleet->hosts[typical->first_hosts[0]].name);
+    flush_prose(out, stdout);
+    for (size_t index = 0; index < json_array_size(script); index++) {
+        const json_t *line = json_array_get(script, index);
+        text_add_format(out, "  %-12s %s\n", json_string_value(json_object_get(line, "step")),
+                        json_string_value(json_object_get(line, "command")));
+    }
+    flush_unwrapped(out);
+}
+
+static void show_text(const struct forecasting *forecasting, const struct controller *controller,
+                      const json_t *script) {
+    const struct forecast_model *forecast_model = &forecasting->forecast_model;
+    struct text out = {0};
+    text_add_format(&out, "Dry run of %s on %s. Nothing was changed.\n\n",
+                    run_mode_names[forecast_model->setup->mode], controller->plan->name);
+    add_verdict(&out, forecasting);
+    if (forecasting->forecast.typical.touched_hosts > 0) show_course(&out, forecasting, script);
+    text_add(&out, "\nIt assumes that:\n");
+    for (size_t index = 0; index < forecast_model->assumption_count; index++)
+        text_add_format(&out, "  - %s\n", forecast_model->assumptions[index]);
+    text_add_format(&out, "\nTo run exactly this plan, add --expect-plan %s\n",
+                    controller->plan->digest);
+    flush_prose(&out, stdout);
+    text_free(&out);
+}
+
+static void show_json(const struct forecasting *forecasting, const struct controller *controller,
+                      json_t *script) {
+    const struct forecast *forecast = &forecasting->forecast;
+    const struct forecast_model *forecast_model = &forecasting->forecast_model;
+    struct limit limits[LIMITS_SHOWN];
+    const size_t limit_count = find_limits(&forecast->typical, limits);
+    json_t *assumptions = json_array(), *limited_by = json_array();
+    for (size_t index = 0; index < forecast_model->assumption_count; index++)
+        json_array_append_new(assumptions, output_string(forecast_model->assumptions[index]));
+    for (size_t index = 0; index < limit_count; index++)
+        json_array_append_new(limited_by,
+                              json_pack("{ss si}", "on", wait_kind_names[limits[index].kind],
+                                        "percent", limits[index].percent));
+    json_t *fields = json_pack(
+        "{ss so s{sf sf} sI ss so so sI sI so so so sO}", "outcome",
+        run_outcome_names[outcome_of(forecasting)], "reason", output_string(reason_of(forecasting)),
+        "seconds", "p50", (double)forecast->p50_ms / (double)MS_PER_SECOND, "p95",
+        (double)forecast->p95_ms / (double)MS_PER_SECOND, "lowest_serving",
+        (json_int_t)forecast->lowest_serving, "plan_digest", controller->plan->digest, "basis",
+        output_string(forecast_model->basis), "assumptions", assumptions, "hosts",
+        (json_int_t)forecast->typical.touched_hosts, "floor",
+        (json_int_t)total_floor(forecast_model->setup), "cells", list_order(forecasting, true),
+        "first_hosts", list_order(forecasting, false), "limited_by", limited_by, "commands",
+        script);
+    if (forecast_model->setup->finish_by_ms > 0)
+        json_object_set_new(fields, "may_miss_finish_by", json_boolean(may_be_late(forecasting)));
+    output_event("forecast", fields);
+}
+
+int forecast_show(const struct forecasting *forecasting, const struct controller *controller) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    json_t *script = typical->touched_hosts > 0
+                         ? host_script(controller, typical->first_hosts[0], forecasting->memo)
+                         : json_array();
+    if (option_given(controller->fleet_lock->session.options, FLAG_JSON)) {
+        show_json(forecasting, controller, script);
+    } else {
+        show_text(forecasting, controller, script);
+    }
+    json_decref(script);
+    return outcome_of(forecasting) == RUN_HALTED ? EXIT_HALTED : EXIT_DONE;
+}

@@ -1,0 +1,27 @@
+/* rotation.h: gets a host to where we want it in the balancer, and keeps it there.
+ * With no balancer every want is met at once. */
+#pragma once
+
+#include "engine/state.h"
+
+#define TAKEN_BY_OTHERS "someone else has taken it out of the balancer"
+
+/* Journals how the host stands, once, before the first change to it. */
+void rotation_take_charge(struct engine *engine, struct host_run *host);
+void rotation_want(struct engine *engine, struct host_run *host, enum server_want want,
+                   uint32_t weight_percent);
+/* No traffic of any kind, as far as the balancer can say that. */
+void rotation_hold(struct engine *engine, struct host_run *host);
+void rotation_put_back(struct engine *engine, struct host_run *host);
+/* Whether a reading has shown the host where we want it. */
+bool rotation_is_settled(const struct engine *engine, const struct host_run *host);
+/* Whether every seat that was open before the run is open now. */
+bool rotation_is_open(const struct host_run *host);
+void rotation_set_absence(struct engine *engine, struct host_run *host, enum absence absence,
+                          const char *reason);
+
+void rotation_advance(struct engine *engine, struct host_run *host);
+void rotation_note_view(struct engine *engine, struct host_run *host,
+                        const struct server_view *view);
+void rotation_note_reload(struct engine *engine, struct host_run *host);
+void rotation_note_outcome(struct engine *engine, struct host_run *host, const struct event *event);

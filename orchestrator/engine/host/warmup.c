@@ -1,0 +1,134 @@
+#include "engine/host/warmup.h"
+
+#include "engine/capacity.h"
+#include "engine/host/health.h"
+#include "engine/host/lifecycle.h"
+#include "engine/outbox.h"
+#include "engine/reads/looks.h"
+
+enum {
+    EVIDENT_WAIT_POLLS = 5,  /* Its map lacks no more members than are stopped. */
+    GUESSED_WAIT_POLLS = 50, /* It only fails its probes, in a cell where none is ready. */
+    GUESSED_WAIT_SOAKS = 3,
+};
+static const double HOST_TIME_WEIGHT = 0.2;
+
+static void adopt_process(struct engine *engine, struct host_run *host) {
+    memory_replace(&host->process, host->health.has_identity ? host->health.identity : NULL);
+    host->is_flapping = false;
+    host->fell_at_load = 0;
+    health_forgive(host);
+    if (host->health.is_of_new_process && host->health.gate == GATE_NONE) return;
+    capacity_forget_process(engine, host);
+    /* The look that found it may have read the gates from the process before. */
+    looks_expire(engine, host);
+}
+
+void warmup_begin(struct engine *engine, struct host_run *host, const char *reason) {
+    adopt_process(engine, host);
+    lifecycle_move(engine, host, HOST_WARMING, reason);
+}
+
+void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
+    const struct health *health = &host->health;
+    const struct cell_run *cell = host->cell;
+    const uint32_t stopped = engine->count[TALLY_TO_START];
+    if (host->has_yielded || stopped == 0 || health->contact != CONTACT_ANSWERED) return;
+    if (health->gate == GATE_HEADROOM || (health->wrong_maps > 0 && !health->lacks_only_members))
+        return;
+
+    const bool is_evident = health->wrong_maps > 0 && health->held > 0 && health->missing > 0 &&
+                            health->missing <= stopped + engine->count[TALLY_IN_SLOT];
+    const bool is_likely =
+        health->probes != VERDICT_PASS &&
+        cell->count[TALLY_RELIED] + cell->count[TALLY_WARM] + cell->count[TALLY_SOAKING] == 0;
+    if (!is_evident && !is_likely) return;
+    const int64_t guess_ms =
+        ms_max(GUESSED_WAIT_POLLS * poll_ms(engine), GUESSED_WAIT_SOAKS * soak_ms(engine));
+    const int64_t patience_ms =
+        ms_min(engine->settings->warmup.timeout_ms / 2,
+               is_evident ? EVIDENT_WAIT_POLLS * poll_ms(engine) : guess_ms);
+    if (!host_time_has_come(engine, host, host->progress_ms + patience_ms)) return;
+    if (is_evident && health->map_at_ms < host->progress_ms + patience_ms) return;
+    host->has_yielded = true;
+    window_forget(cell->window, host->id);
+    (void)outbox_record(engine, FACT_NOTICE, NULL, host,
+                        "it seems to wait only for stopped peers, so it gives up its slot to them");
+    wake_cells(engine);
+}
+
+bool warmup_has_timed_out(struct engine *engine, struct host_run *host) {
+    const struct warmup_settings *warmup = &engine->settings->warmup;
+    /* Neither a peer that is yet to start nor an authority that we cannot read is the host's fault.
+     */
+    if (host->has_yielded)
+        host->progress_ms = ms_max(host->progress_ms, engine->capacity.joined_ms);
+    if (watches_map(engine) && engine->authority.verdict != VERDICT_PASS)
+        host->progress_ms = ms_max(host->progress_ms, engine->now_ms);
+    if (host->state <= HOST_WARMING)
+        note_bounded_wait(engine, host->progress_ms, host->progress_ms + warmup->timeout_ms);
+    if (host->state == HOST_WARMING &&
+        host_time_has_come(engine, host, host->state_ms + warmup->max_ms))
+        return true;
+    return host_time_has_come(engine, host, host->progress_ms + warmup->timeout_ms);
+}
+
+static void fail_gates(struct engine *engine, struct host_run *host) {
+    const enum gate gate = host->health.gate;
+    const char *reason =
+        SAY(engine, "not warm after %s: %s", duration_text(engine->now_ms - host->state_ms).text,
+            health_problem(host));
+    if (host->crashes > 0) {
+        reason = SAY(engine, "it keeps restarting, and is %s", reason);
+    } else if (host->restart.was_proven && gate == host->prior_gate && gate <= GATE_MAP) {
+        reason = SAY(engine, "it came back to the same %s, so a restart will not fix this: %s",
+                     gate == GATE_HEADROOM ? "limit" : "bad map", health_problem(host));
+    } else if (host->restart.was_proven && gate == GATE_HEADROOM) {
+        reason =
+            SAY(engine, "even a new process is at its limit, so a restart will not fix this: %s",
+                health_problem(host));
+    }
+    lifecycle_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
+}
+
+static void learn_from_warmup(struct engine *engine, struct host_run *host) {
+    if (!host->restart.was_proven || host->goes_again || host->has_yielded) return;
+    const double took_ms = (double)(engine->now_ms - host->started_ms);
+    engine->host_ms = engine->host_ms > 0
+                          ? engine->host_ms + HOST_TIME_WEIGHT * (took_ms - engine->host_ms)
+                          : took_ms;
+
+    struct cell_run *cell = host->cell;
+    const bool is_shared = !engine->settings->has_store_per_cell;
+    const uint32_t before = cell->window->limit, crowd = cell->window->crowd;
+    const char *reason = window_note_end(cell->window, host->id, engine->now_ms, poll_ms(engine));
+    if (!reason) return;
+    const uint32_t size = is_shared ? engine->host_count : cell->size;
+    outbox_record_valve(engine, is_shared ? NULL : cell, VALVE_WINDOW,
+                        before == WINDOW_OPEN ? crowd : before,
+                        count_min(cell->window->limit, size), reason);
+    wake_cells(engine);
+}
+
+void warmup_advance(struct engine *engine, struct host_run *host) {
+    const struct health *health = &host->health;
+    if (!looks_keep_fresh(engine, host, looks_starting_interval_ms(engine, host->state_ms))) return;
+    if (health_has_other_process(host) || (health->has_identity && !host->process)) {
+        if (host->process && lifecycle_note_crash(engine, host)) return;
+        adopt_process(engine, host);
+        wake_host(engine, host);
+        return;
+    }
+    if (health->gate == GATE_NONE) {
+        learn_from_warmup(engine, host);
+        lifecycle_move(engine, host, HOST_WARM, NULL);
+        return;
+    }
+    if (health->progress > host->high_water) {
+        host->high_water = health->progress;
+        host->progress_ms = engine->now_ms;
+        note_progress(engine, engine->now_ms);
+    }
+    warmup_yield_if_waiting(engine, host);
+    if (warmup_has_timed_out(engine, host)) fail_gates(engine, host);
+}

@@ -1,0 +1,231 @@
+#include "engine/run/status.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "engine/capacity.h"
+#include "engine/cell/ramp.h"
+#include "engine/cell/starts.h"
+#include "engine/host/health.h"
+#include "engine/outbox.h"
+#include "engine/reads/polls.h"
+#include "model/names.h"
+
+enum { SLOW_INTERVAL_MAX_MS = 10000 };
+static const double NOTABLE_CHANGE = 0.1;
+
+/* For what changes all the time, so that a long run's journal stays small. */
+static int64_t slow_interval_ms(const struct engine *engine) {
+    return ms_max(poll_ms(engine), ms_min(soak_ms(engine) / 8, SLOW_INTERVAL_MAX_MS));
+}
+
+static bool differs(double before, double after) {
+    if (isnan(before) || isnan(after)) return isnan(before) != isnan(after);
+    return fabs(after - before) > NOTABLE_CHANGE * fmax(fabs(before), 0.1);
+}
+
+static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_final) {
+    const struct sample *last = &cell->sample;
+    struct sample now = {
+        .serving = cell->count[TALLY_RELIED],
+        .floor = cell->setup->floor,
+        .running = cell->count[TALLY_PEER],
+        .broken = cell->count[TALLY_BROKEN],
+        .to_do = cell->count[TALLY_TO_DO],
+        .share_percent = cell->ramp.share_percent,
+        .rate = pacer_rate(&cell->pacer),
+        .strain = cell->pacer.strain,
+        .error_percent = cell->ramp.error_percent,
+    };
+    bool has_drifted = differs(last->rate, now.rate) || differs(last->strain, now.strain) ||
+                       differs(last->error_percent, now.error_percent);
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        now.least_free_percent[resource] = capacity_least_free_percent(engine, resource);
+        now.per_peer[resource] = capacity_measured_cost(engine, resource);
+        has_drifted = has_drifted ||
+                      differs(last->least_free_percent[resource], now.least_free_percent[resource]);
+    }
+    const bool has_changed = cell->sampled_ms == 0 || last->serving != now.serving ||
+                             last->to_do != now.to_do || last->broken != now.broken ||
+                             last->share_percent != now.share_percent;
+    const bool is_due = cell->phase == CELL_ACTIVE && has_drifted &&
+                        engine->now_ms >= cell->sampled_ms + slow_interval_ms(engine);
+    if (!has_changed && !is_due && !is_final) return;
+    cell->sample = now;
+    cell->sampled_ms = engine->now_ms;
+    outbox_record(engine, FACT_SAMPLE, cell, NULL, NULL)->sample = now;
+}
+
+void status_sample(struct engine *engine, bool is_final) {
+    for (cell_id id = 0; id < engine->cell_count; id++)
+        sample_cell(engine, &engine->cells[id], is_final);
+}
+
+static const char *describe_host(struct engine *engine, const struct host_run *host,
+                                 enum wait_kind *kind) {
+    const char *name = host_name(engine, host->id);
+    const char *state = host_state_names[host->state];
+    *kind = host->state == HOST_DRAINING ? WAIT_DRAIN : WAIT_WARMUP;
+    if (host->is_hook_running) {
+        *kind = WAIT_HOOK;
+        return SAY(engine, "a hook is running for %s", name);
+    }
+    if (host->state == HOST_SOAKING) {
+        *kind = WAIT_SOAK;
+        if (host->step == STEP_VERIFY && host->health.closed_looks > 0)
+            return SAY(engine, "%s has soaked, but %s", name, health_problem(host));
+        return SAY(engine, "%s is soaking", name);
+    }
+    if (host->state == HOST_DRAINING && host->rotation.view.sessions > 0)
+        return SAY(engine, "%s is draining (open sessions: %d)", name,
+                   host->rotation.view.sessions);
+    if (host->state == HOST_RESTARTING && host->step == STEP_PROVING) {
+        if (host->restart.outcome == OUTCOME_UNKNOWN)
+            return SAY(
+                engine,
+                "the call to %s may or may not have run; looking until its timeout has passed",
+                name);
+        if (host->health.has_identity) return SAY(engine, "%s is still the old process", name);
+    } else if (host->state == HOST_WARM && host->health.closed_looks == 0) {
+        return SAY(engine, "%s is warm, and waits to pass the balancer's check", name);
+    } else if (host->state != HOST_WARMING && host->state != HOST_WARM) {
+        return SAY(engine, "%s is %s", name, state);
+    }
+    return SAY(engine, "%s is %s: %s", name, state, health_problem(host));
+}
+
+static const char *describe_authority(struct engine *engine) {
+    return SAY(engine, "the list of members (%s)",
+               engine->authority.problem ? engine->authority.problem : "no answer yet");
+}
+
+static const char *describe_hindrance(struct engine *engine) {
+    const int guard = closed_guard(engine);
+    switch (engine->hindrance) {
+    case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->pause_reason);
+    case WAIT_HOOK: return "a hook is running";
+    case WAIT_BALANCER:
+        return SAY(engine, "the balancer cannot be read: %s",
+                   engine->balancer.problem ? engine->balancer.problem : "no answer yet");
+    case WAIT_AUTHORITY: return describe_authority(engine);
+    case WAIT_DOUBT:
+        return SAY(engine, "%u of %u hosts are in doubt, so the fault may be ours",
+                   engine->count[TALLY_DOUBT], engine->host_count);
+    case WAIT_GUARD:
+        return SAY(engine, "guard %s: %s", engine->settings->guards[guard].name,
+                   engine->guards[guard].problem ? engine->guards[guard].problem
+                                                 : "no reading yet");
+    default:
+        return SAY(engine, "looking at the fleet: %u of %u hosts to go",
+                   engine->count[TALLY_UNSURVEYED], engine->host_count);
+    }
+}
+
+static const char *describe_traffic(struct engine *engine, const struct cell_run *cell) {
+    const uint32_t share = cell->ramp.share_percent, blocked = ramp_blocked_step(engine, cell);
+    if (ramp_is_looking(engine, cell))
+        return SAY(engine, "traffic is shed to %u%%; seeing which hosts recover by themselves",
+                   share);
+    if (blocked > 0)
+        return SAY(engine, "traffic is at %u%%, and %u%% needs more hosts", share, blocked);
+    if (cell->ramp.problem)
+        return SAY(engine, "traffic is at %u%%, and its errors are unknown: %s", share,
+                   cell->ramp.problem);
+    return SAY(engine, "traffic is at %u%%, and is held there to see that it is clean", share);
+}
+
+static const char *describe_limit(struct engine *engine, const struct cell_run *cell,
+                                  enum wait_kind kind) {
+    const uint32_t warm = cell->count[TALLY_WARM];
+    switch (kind) {
+    case WAIT_RATE:
+        return SAY(engine, "the pace of %s (%u warm)", rate_text(pacer_rate(&cell->pacer)).text,
+                   warm);
+    case WAIT_STRAIN:
+        return SAY(engine,
+                   "admission is held while the serving hosts settle (strain %.1f, %u warm)",
+                   cell->pacer.strain, warm);
+    case WAIT_COHORT:
+        return SAY(engine,
+                   "gathering enough warm hosts to carry the waiting traffic together (%u so far)",
+                   warm);
+    case WAIT_CANARY: return "the canary";
+    case WAIT_FLOOR:
+        return SAY(engine, "a host to spare over the floor (%u serve, %u must stay)",
+                   cell->count[TALLY_RELIED], cell->setup->floor);
+    case WAIT_BATCH: return SAY(engine, "the batch of %u", starts_batch_size(engine, cell->size));
+    case WAIT_WINDOW:
+        return SAY(engine, "warm-ups slowed down, so only %u run at once", cell->window->limit);
+    case WAIT_HEADROOM: return SAY(engine, "room for another peer: %s", capacity_problem(engine));
+    case WAIT_AUTHORITY: return describe_authority(engine);
+    case WAIT_BALANCER: return "a fresh reading of the balancer";
+    case WAIT_REST: return "an earlier cell, which has work again";
+    case WAIT_TRAFFIC: return describe_traffic(engine, cell);
+    default: return NULL;
+    }
+}
+
+static const struct cell_run *leading_cell(const struct engine *engine) {
+    const struct cell_run *leading = NULL;
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        const struct cell_run *cell = &engine->cells[id];
+        if (cell->phase == CELL_WAITING || cell->phase == CELL_ENDED) continue;
+        if (!leading || cell->count[TALLY_TO_DO] + cell->count[TALLY_IN_FLIGHT] >
+                            leading->count[TALLY_TO_DO] + leading->count[TALLY_IN_FLIGHT])
+            leading = cell;
+    }
+    return leading;
+}
+
+const char *status_waiting(struct engine *engine, enum wait_kind *kind) {
+    *kind = engine->hindrance;
+    if (*kind != WAIT_NOTHING) return describe_hindrance(engine);
+    const struct cell_run *cell = leading_cell(engine);
+    if (!cell) {
+        *kind = engine->now_ms < engine->rest_until_ms ? WAIT_REST : WAIT_NOTHING;
+        return *kind == WAIT_REST ? SAY(engine, "resting between cells until %s",
+                                        time_text(engine->rest_until_ms).text)
+                                  : "nothing";
+    }
+    enum wait_kind host_kind = WAIT_NOTHING;
+    const char *id =
+        engine->in_flight.count > 0
+            ? describe_host(engine, &engine->hosts[engine->in_flight.entries[0].id], &host_kind)
+            : NULL;
+    *kind = cell->admit_wait != WAIT_NOTHING ? cell->admit_wait : cell->start_wait;
+    if (*kind == WAIT_NOTHING && !id && cell->ramp.is_active) *kind = WAIT_TRAFFIC;
+    const char *limit = describe_limit(engine, cell, *kind);
+    if (limit && engine->cell_count > 1)
+        limit = SAY(engine, "cell %s: %s", cell_name(engine, cell), limit);
+    if (limit)
+        return id && cell->admit_wait == WAIT_NOTHING ? SAY(engine, "%s; %s", limit, id) : limit;
+    if (id) {
+        *kind = host_kind;
+        return id;
+    }
+    *kind = cell->phase == CELL_ACTIVE ? WAIT_DOUBT : WAIT_HOOK;
+    if (*kind == WAIT_HOOK)
+        return SAY(engine, "a hook is running for cell %s", cell_name(engine, cell));
+    if (cell->count[TALLY_UNSURE] > 0)
+        return SAY(engine, "%u hosts that are neither good nor broken", cell->count[TALLY_UNSURE]);
+    *kind = WAIT_BALANCER;
+    return "the balancer to confirm the last changes";
+}
+
+void status_advance(struct engine *engine, bool is_final) {
+    if (!is_final && !run_time_has_come(engine, engine->status_ms + poll_ms(engine))) return;
+    engine->status_ms = engine->now_ms;
+    (void)run_time_has_come(engine, engine->now_ms + poll_ms(engine));
+    if (engine->is_surveyed) status_sample(engine, is_final);
+    if (is_final) return;
+
+    enum wait_kind kind = WAIT_NOTHING;
+    const char *line = status_waiting(engine, &kind);
+    const bool is_new_line = !text_equal(line, engine->waiting_line) &&
+                             engine->now_ms >= engine->waiting_ms + slow_interval_ms(engine);
+    if (kind == engine->waiting && !is_new_line) return;
+    engine->waiting = kind;
+    engine->waiting_ms = engine->now_ms;
+    memory_replace(&engine->waiting_line, line);
+    outbox_record(engine, FACT_WAITING, NULL, NULL, line)->waiting = kind;
+}

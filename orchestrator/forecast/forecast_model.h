@@ -1,0 +1,45 @@
+/* forecast_model.h: the model that a forecast runs on, with each assumption behind it. Pure. */
+#pragma once
+
+#include "forecast/run_record.h"
+#include "plan/model_plan.h"
+#include "sim/fleet_model.h"
+
+enum { ASSUMPTIONS_MAX = 24, FORECAST_MODEL_FAULTS_MAX = 40 };
+#define FORECAST_MODEL_SPAN_MS (36500 * MS_PER_DAY) /* No forecast looks further ahead. */
+
+/* It must not move once begun. */
+struct forecast_model {
+    const struct engine_settings *settings;
+    const struct run_setup *setup;
+    struct fleet_model model;
+    struct host_model *hosts;
+    uint32_t *shares_percent;
+    struct fault faults[FORECAST_MODEL_FAULTS_MAX];
+    const char *basis;
+    double doubt; /* The deviation of the logarithm of how far all its times may be off. */
+    const char *assumptions[ASSUMPTIONS_MAX];
+    size_t assumption_count;
+    struct arena arena;
+};
+
+/* Borrows both. */
+void forecast_model_begin(struct forecast_model *forecast_model,
+                          const struct engine_settings *settings, const struct run_setup *setup);
+void forecast_model_assume(struct forecast_model *forecast_model, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+/* A fault or an act that is there from the start, and stays. */
+void forecast_model_add_fault(struct forecast_model *forecast_model, struct fault fault);
+void forecast_model_free(struct forecast_model *forecast_model);
+
+/* Times and pace: from the records, else from the plan's model, else from defaults. Any may be
+ * NULL. */
+void forecast_model_calibrate(struct forecast_model *forecast_model, const struct run_record *times,
+                              const struct run_record *pace, const struct model_plan *stated);
+
+/* How the hosts stand: as they were just seen (views and traffic may be NULL), or with no look at
+ * all. */
+void forecast_model_place_hosts(struct forecast_model *forecast_model,
+                                const struct host_look *looks, const struct server_view *views,
+                                const struct cell_traffic *traffic);
+void forecast_model_assume_hosts(struct forecast_model *forecast_model);

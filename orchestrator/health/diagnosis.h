@@ -1,0 +1,58 @@
+/* diagnosis.h: says what is wrong with a host, on what evidence, and whether a restart can help.
+ * Pure. */
+#pragma once
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/observation.h"
+
+/* Gravest first. */
+enum cause {
+    CAUSE_THREAD_LIMIT,
+    CAUSE_FD_LIMIT,
+    CAUSE_STOPPED,
+    CAUSE_UNREACHABLE,
+    CAUSE_SILENT,
+    CAUSE_MAP_INCOMPLETE,
+    CAUSE_MAP_STALE,
+    CAUSE_WARMING,
+    CAUSE_THROTTLED,
+    CAUSE_OVERLOADED,
+    CAUSE_BLOCKED,
+    CAUSE_LATCHED,
+    CAUSE_FAILING,
+    CAUSE_EJECTED,
+    CAUSE_LOW_HEADROOM,
+    CAUSE_UNKNOWN,
+    CAUSE_HELD,
+    CAUSE_NONE,
+    CAUSE_COUNT,
+};
+
+enum restart_help { RESTART_HELPS, RESTART_MAY_HELP, RESTART_DOES_NOT_HELP };
+
+struct cause_card {
+    const char *name; /* For --json: add, never rename. */
+    const char *title;
+    enum restart_help help;
+    const char *advice;
+};
+
+extern const struct cause_card cause_cards[CAUSE_COUNT];
+/* "threads" and "descriptors". */
+extern const char *const resource_words[RESOURCE_COUNT];
+
+struct host_signs {
+    const struct host_look *look;
+    const struct server_view *view; /* NULL when no balancer was read. */
+    bool balancer_had_time; /* To notice, if the host had died just before the first look. */
+    bool is_held;           /* A run has left it out of service. */
+    struct amount min_free;
+    double usual_latency_ms; /* Of the fleet's passing probes; 0 when that is not known. */
+};
+
+/* Adds the evidence, unless the cause is CAUSE_NONE. */
+enum cause diagnose(const struct host_signs *host_signs, struct text *evidence);
+/* "Title: evidence", or NULL for a host with nothing wrong. */
+const char *diagnosis_line(const struct host_signs *host_signs, struct arena *arena);

@@ -1,0 +1,21 @@
+/* steering.h: checks what an operator asks of a run, and hands it to the engine. */
+#pragma once
+
+#include "live/control/control_message.h"
+#include "live/control/tuning.h"
+#include "live/driver/driver.h"
+
+/* All borrowed. */
+struct steering {
+    const struct plan *plan;
+    const struct journal_header *header;
+    struct tuning *tuning;
+    struct driver *driver;
+};
+
+/* Refuses a waiver or a skip that names what the run lacks. Needs no driver and no tuning. */
+int steering_check(const struct steering *steering, const struct control_request *request,
+                   struct error *err);
+/* Adds to message what will now happen. On -1 the run is as it was. */
+int steering_obey(struct steering *steering, const struct control_request *request, const char *who,
+                  struct text *message, struct error *err);

@@ -1,0 +1,190 @@
+#include "live/driver/changes.h"
+
+#include <stdlib.h>
+
+#include "plan/control_plan.h"
+
+/* Keeps one argument under the kernel's limit of 128 KB, even with the longest names. */
+enum { HOSTS_PER_CALL_MAX = 500 };
+
+/* One call, and the actions that it answers. */
+struct shared_call {
+    const struct change_maker *maker;
+    const struct call *call;
+    struct ticket *tickets;
+    size_t count;
+    size_t capacity;
+};
+
+/* The shared calls that are being gathered, by what they would say but for {{hosts}}. */
+struct gathering {
+    struct shared_call **shared_calls;
+    size_t count;
+    size_t capacity;
+    struct name_table by_wording;
+    struct arena arena;
+};
+
+static void shared_call_add(struct shared_call *shared_call, struct ticket ticket) {
+    shared_call->tickets = memory_grow(shared_call->tickets, &shared_call->capacity,
+                                       shared_call->count + 1, sizeof ticket);
+    shared_call->tickets[shared_call->count++] = ticket;
+}
+
+static struct shared_call *shared_call_new(const struct change_maker *maker,
+                                           const struct call *call, struct ticket ticket) {
+    struct shared_call *shared_call = memory_new(1, sizeof *shared_call);
+    *shared_call = (struct shared_call){.maker = maker, .call = call};
+    shared_call_add(shared_call, ticket);
+    return shared_call;
+}
+
+static void on_outcome(void *context, enum outcome outcome, const char *problem) {
+    struct shared_call *shared_call = context;
+    for (size_t i = 0; i < shared_call->count; i++) {
+        shared_call->maker->done(shared_call->maker->context, shared_call->tickets[i], outcome,
+                                 outcome == OUTCOME_OK ? NULL : problem);
+    }
+    free(shared_call->tickets);
+    free(shared_call);
+}
+
+static void on_held_up(void *context, const char *obstacle) {
+    const struct shared_call *shared_call = context;
+    const struct change_maker *maker = shared_call->maker;
+    struct text notice = {0};
+    text_add_format(&notice, "the restart of %s is held up, and is being tried again: %s",
+                    maker->around->fleet->hosts[shared_call->tickets[0].host].name, obstacle);
+    maker->notice(maker->context, text_string(&notice));
+    text_free(&notice);
+}
+
+static void on_reply(void *context, const struct reply *reply) {
+    on_outcome(context, reply_outcome(reply), reply->problem);
+}
+
+static struct scope scope_of(const struct change_maker *maker, struct ticket ticket) {
+    const struct fleet *fleet = maker->around->fleet;
+    return (struct scope){
+        .vars = maker->around->vars,
+        .fleet = fleet,
+        .host = ticket.host == NO_HOST ? NULL : &fleet->hosts[ticket.host],
+        .cell = ticket.cell == NO_CELL ? NULL : fleet->cells[ticket.cell].name,
+        .extra = ticket.kind == ACTION_HOOK ? maker->hook_names : (struct pairs){0},
+    };
+}
+
+static void shared_call_start(struct shared_call *shared_call) {
+    struct scope scope = scope_of(shared_call->maker, shared_call->tickets[0]);
+    host_id *hosts = memory_new(shared_call->count, sizeof *hosts);
+    for (size_t i = 0; i < shared_call->count; i++) hosts[i] = shared_call->tickets[i].host;
+    if (scope.host) {
+        scope.hosts = hosts;
+        scope.host_count = shared_call->count;
+    }
+    struct caller *caller = shared_call->maker->around->caller;
+    struct call call = *shared_call->call;
+    call.effect = EFFECT_CHANGES;
+    caller->start(caller, &call, &scope, on_reply, shared_call);
+    free(hosts);
+}
+
+/* A call's description leaves these out, since they may be secrets; yet they can differ by host. */
+static void add_hidden_parts(struct text *wording, const struct http_call *http,
+                             const struct scope *scope) {
+    const struct tls_settings tls = http->tls ? *http->tls : (struct tls_settings){0};
+    const char *parts[] = {http->url, tls.ca, tls.cert, tls.key};
+    for (size_t i = 0; i < COUNT_OF(parts) + http->headers.count; i++) {
+        const char *part =
+            i < COUNT_OF(parts) ? parts[i] : http->headers.items[i - COUNT_OF(parts)].value;
+        text_add_char(wording, '\n');
+        if (part) template_show(wording, part, scope, TEMPLATE_PLAIN);
+    }
+}
+
+static void gather(struct gathering *gathering, const struct change_maker *maker,
+                   const struct call *call, struct ticket ticket) {
+    static const host_id anyone = 0;
+    struct scope scope = scope_of(maker, ticket);
+    scope.hosts = &anyone;
+    scope.host_count = 1;
+    struct text wording = {0};
+    text_add_format(&wording, "%p ", (const void *)call);
+    maker->around->caller->describe(maker->around->caller, call, &scope, &wording);
+    if (call->http) add_hidden_parts(&wording, call->http, &scope);
+    uint32_t index = 0;
+    if (gathering->count > 0 && name_table_get(&gathering->by_wording, wording.bytes, &index) &&
+        gathering->shared_calls[index]->count < HOSTS_PER_CALL_MAX) {
+        shared_call_add(gathering->shared_calls[index], ticket);
+    } else {
+        name_table_put(&gathering->by_wording, arena_text(&gathering->arena, wording.bytes),
+                       (uint32_t)gathering->count);
+        gathering->shared_calls = memory_grow(gathering->shared_calls, &gathering->capacity,
+                                              gathering->count + 1, sizeof(struct shared_call *));
+        gathering->shared_calls[gathering->count++] = shared_call_new(maker, call, ticket);
+    }
+    text_free(&wording);
+}
+
+bool changes_can_share(const struct plan *plan, struct ticket ticket) {
+    if (ticket.host == NO_HOST || ticket.kind == ACTION_SET_SERVER) return false;
+    if (ticket.kind == ACTION_HOOK)
+        return call_mentions(&plan_hook(plan, (enum hook_point)ticket.index)->call, plan->vars,
+                             "hosts");
+    const struct command_plan *command = ticket.kind == ACTION_STOP ? plan->stop : &plan->restart;
+    return call_mentions(&command->call, plan->vars, "hosts");
+}
+
+static void make_call(struct gathering *gathering, const struct change_maker *maker,
+                      const struct call *call, struct ticket ticket) {
+    if (changes_can_share(maker->plan, ticket)) {
+        gather(gathering, maker, call, ticket);
+    } else {
+        shared_call_start(shared_call_new(maker, call, ticket));
+    }
+}
+
+static void make_command(struct gathering *gathering, const struct change_maker *maker,
+                         const struct command_plan *command, struct ticket ticket) {
+    if (!command->adapter) {
+        make_call(gathering, maker, &command->call, ticket);
+        return;
+    }
+    const struct restarter_ops *ops = command->adapter->adapter->ops;
+    ops->restart(command->adapter->config, maker->around, &maker->around->fleet->hosts[ticket.host],
+                 call_timeout_ms(&command->call), on_held_up, on_outcome,
+                 shared_call_new(maker, NULL, ticket));
+}
+
+static void make_one(struct gathering *gathering, const struct change_maker *maker,
+                     const struct action *action) {
+    const struct plan *plan = maker->plan;
+    struct ticket ticket = action->ticket;
+    if (ticket.kind == ACTION_SET_SERVER) {
+        struct server_order order = {ticket.host, action->server.want,
+                                     action->server.weight_percent, action->server.memo};
+        balancers_set_server(maker->balancers, &order, on_outcome,
+                             shared_call_new(maker, NULL, ticket));
+    } else if (ticket.kind == ACTION_SET_SHARE) {
+        balancers_set_share(maker->balancers, ticket.cell, action->share_percent, on_outcome,
+                            shared_call_new(maker, NULL, ticket));
+    } else if (ticket.kind == ACTION_HOOK) {
+        const struct hook_plan *hook = plan_hook(plan, (enum hook_point)ticket.index);
+        REQUIRE(hook);
+        make_call(gathering, maker, &hook->call, ticket);
+    } else {
+        const struct command_plan *command =
+            ticket.kind == ACTION_RESTART ? &plan->restart : plan->stop;
+        REQUIRE(command);
+        make_command(gathering, maker, command, ticket);
+    }
+}
+
+void changes_make(const struct change_maker *maker, const struct action *actions, size_t count) {
+    struct gathering gathering = {0};
+    for (size_t i = 0; i < count; i++) make_one(&gathering, maker, &actions[i]);
+    for (size_t i = 0; i < gathering.count; i++) shared_call_start(gathering.shared_calls[i]);
+    free(gathering.shared_calls);
+    name_table_free(&gathering.by_wording);
+    arena_free(&gathering.arena);
+}

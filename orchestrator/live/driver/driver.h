@@ -1,0 +1,66 @@
+/* driver.h: runs the engine against the real fleet.
+ * A change is made only once every fact before it is safe in the journal, and only while this
+ * controller holds the fleet. If either fails, the run stops and changes nothing more. */
+#pragma once
+
+#include "engine/engine.h"
+#include "journal/journal.h"
+#include "live/clock.h"
+#include "live/driver/recorder.h"
+#include "live/lock/custody.h"
+#include "live/lock/file_lock.h"
+#include "live/reads/balancers.h"
+
+enum { DRIVER_TICK_MS = 250 };
+
+/* All borrowed. */
+struct driver_setup {
+    const struct plan *plan;
+    const struct adapter_context *around;
+    const struct journal_header *header;
+    const char *operator_name;
+    struct engine *engine; /* NULL: change nothing, and end the run when it is aborted. */
+    struct balancers *balancers;
+    struct run_clock clock;
+
+    const char *state_dir;
+    const char *journal_path;
+    struct recorder_setup recording; /* The driver fills in its callback. */
+    struct file_lock *lock;
+    struct custody_book *custody;
+
+    void (*tell)(void *context,
+                 const struct fact *fact);       /* Each new one; the end once it is safe. */
+    void (*tick)(void *context, int64_t now_ms); /* Every DRIVER_TICK_MS. */
+    void (*saved)(void *context);                /* More of the journal has become safe. */
+    void *context;
+};
+
+struct run_end {
+    enum run_outcome outcome;
+    const char *reason; /* NULL when the engine ended the run; else why it was cut short. */
+};
+
+struct driver;
+
+struct driver *driver_new(const struct driver_setup *setup);
+/* Gives the engine an EVENT_ACT, which lacks only its time; also before driver_run. */
+void driver_act(struct driver *driver, struct event *event);
+/* Journals something that the engine cannot know. */
+void driver_notice(struct driver *driver, const char *text);
+/* Runs the loop until the run has ended, or has been cut short. */
+struct run_end driver_run(struct driver *driver);
+/* Makes driver_run return without waiting for anything. */
+void driver_abandon(struct driver *driver, const char *reason);
+
+/* NULL while calls may be made. Cheap enough to ask before each one. */
+const char *driver_objection(const struct driver *driver);
+int64_t driver_now_ms(const struct driver *driver);
+bool driver_is_paused(const struct driver *driver);
+bool driver_is_ending(const struct driver *driver);
+/* As recorder_added and recorder_safe. */
+uint64_t driver_recorded(const struct driver *driver);
+bool driver_has_saved(const struct driver *driver, uint64_t recorded);
+
+/* Cancel the caller's outstanding calls first. Accepts NULL. */
+void driver_free(struct driver *driver);

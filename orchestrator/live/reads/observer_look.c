@@ -1,0 +1,178 @@
+#include "live/reads/observer_look.h"
+
+#include <stdlib.h>
+
+#include "health/diagnosis.h"
+#include "live/clock.h"
+
+struct request {
+    struct look *look;
+    uint64_t steps;
+};
+
+static void take_identity(struct look *look, const struct answer *answer) {
+    struct text value = {0};
+    struct problem problem;
+    if (answer->document &&
+        reading_identity(&answer->filled->reading, answer->document, &value, &problem)) {
+        look->result.identity.verdict = VERDICT_PASS;
+        look->result.identity.value = arena_text(&look->arena, text_string(&value));
+    } else {
+        look->result.identity.verdict = VERDICT_UNKNOWN;
+        look->result.identity.problem =
+            observer_keep(&look->arena, answer->document ? problem.text : answer->problem);
+    }
+    text_free(&value);
+}
+
+static void take_map(struct look *look, const struct answer *answer) {
+    struct map_match match = {.verdict = VERDICT_UNKNOWN};
+    if (answer->document)
+        authority_match(look->observer, look->host, &answer->filled->reading, answer->document,
+                        &match);
+    else
+        problem_set(&match.problem, "its map could not be read: %s", answer->problem);
+    look->result.map.verdict = match.verdict;
+    look->result.map.held = match.held;
+    look->result.map.missing = match.missing;
+    look->result.map.extra = match.extra;
+    look->result.map.progress = match.progress;
+    if (match.verdict != VERDICT_PASS)
+        look->result.map.problem = observer_keep(&look->arena, match.problem.text);
+}
+
+static void take_step(struct look *look, const struct step *step, const struct reply *reply,
+                      struct reply_page *document) {
+    const struct probe_plan *probes = look->observer->plan->probes.items;
+    const struct bounds *bounds = step->kind == STEP_PROBE ? &probes[step->index].bounds : NULL;
+    struct filled_reading filled = {0};
+    struct problem problem;
+    struct answer answer = {reply, reply->kind == REPLY_OK ? document : NULL, &filled,
+                            reply->problem};
+    if (step->reading &&
+        !observer_fill_reading(step->reading, bounds, &look->scope, &filled, &problem))
+        answer = (struct answer){reply, NULL, &filled, problem.text};
+    switch (step->kind) {
+    case STEP_IDENTITY: take_identity(look, &answer); break;
+    case STEP_PROBE: look_take_probe(look, step, &answer); break;
+    case STEP_MAP: take_map(look, &answer); break;
+    default: look_take_headroom(look, step, &answer); break;
+    }
+    arena_free(&filled.arena);
+}
+
+static void on_reply(void *context, const struct reply *reply) {
+    const struct request *request = context;
+    struct look *look = request->look;
+    struct reply_page document = document_open(reply->body, reply->length);
+    if (reply->length > look->observer->largest_reply_bytes)
+        look->observer->largest_reply_bytes = reply->length;
+    if (reply->kind == REPLY_OK || reply->kind == REPLY_BAD) look->answered |= request->steps;
+    for (uint32_t i = 0; i < look->observer->step_count; i++)
+        if (request->steps & STEP_BIT(i))
+            take_step(look, &look->observer->steps[i], reply, &document);
+    document_close(&document);
+    look_call_ended(look);
+}
+
+static void on_identified(void *context, const struct reply *reply) {
+    struct look *look = context;
+    struct reply_page document = document_open(reply->body, reply->length);
+    take_step(look, &(struct step){.kind = STEP_IDENTITY}, reply, &document);
+    document_close(&document);
+    look_call_ended(look);
+}
+
+/* Each call that these steps need is made once, and serves every wanted step that shares it. */
+static void start_steps(struct look *look, uint64_t steps) {
+    struct caller *caller = look->observer->around->caller;
+    for (uint32_t i = 0; i < look->observer->step_count; i++) {
+        if (!(steps & ~look->started & STEP_BIT(i))) continue;
+        const struct step *step = &look->observer->steps[i];
+        struct request *request = arena_new(&look->arena, 1, sizeof *request);
+        *request = (struct request){look, step->sharers & look->wanted};
+        look->started |= request->steps;
+        look->outstanding++;
+        caller->start(caller, step->call, &look->scope, on_reply, request);
+    }
+}
+
+static void finish(void *context) {
+    struct look *look = context;
+    const struct headroom_plan *headroom = look->observer->plan->headroom;
+    if (headroom && (look->parts & LOOK_HEADROOM)) look_sum_up_headroom(look);
+    look->result.symptoms = symptom_history_add(&look->observer->histories[look->host],
+                                                &look->result, &look->signs, clock_boot_ms());
+    if (look->parts & LOOK_EVIDENCE) {
+        struct host_signs host_signs = {.look = &look->result};
+        if (headroom) host_signs.min_free = headroom->min_free;
+        look->result.evidence = diagnosis_line(&host_signs, &look->arena);
+    }
+    look->done(look->context, look->host, &look->result);
+    arena_free(&look->arena);
+    free(look);
+}
+
+static uint64_t steps_of_kind(const struct look *look, enum step_kind kind) {
+    uint64_t steps = 0;
+    for (uint32_t i = 0; i < look->observer->step_count; i++)
+        if (look->observer->steps[i].kind == kind) steps |= STEP_BIT(i);
+    return steps & look->wanted;
+}
+
+static void start_identity(struct look *look) {
+    const struct observer *observer = look->observer;
+    const struct adapter_use *identifier = observer->plan->identity.adapter;
+    start_steps(look, steps_of_kind(look, STEP_IDENTITY));
+    if (!identifier || !(look->parts & LOOK_IDENTITY)) return;
+    const struct identifier_ops *ops = identifier->adapter->ops;
+    look->outstanding++;
+    ops->identify(identifier->config, observer->around, look->scope.host, on_identified, look);
+}
+
+static void start_gates(struct look *look) {
+    const bool map_waits = (look->parts & LOOK_PROBES) && !(look->parts & LOOK_MAP_ANYWAY);
+    look->has_begun_gates = true;
+    start_steps(look, look->wanted & ~(map_waits ? steps_of_kind(look, STEP_MAP) : 0));
+    if (look->observer->plan->headroom && (look->parts & LOOK_HEADROOM)) look_start_headroom(look);
+}
+
+void look_call_ended(struct look *look) {
+    if (--look->outstanding > 0) return;
+    if (!look->has_begun_gates) start_gates(look);
+    if (look->outstanding > 0) return;
+    if (look->parts & LOOK_PROBES) look_sum_up_probes(look);
+    if (look->result.probes.verdict == VERDICT_PASS) start_steps(look, look->wanted);
+    if (look->outstanding == 0) finish(look);
+}
+
+static void on_nothing_to_wait_for(void *context) { look_call_ended(context); }
+
+static bool is_wanted(const struct step *step, unsigned parts, uint32_t waived_probes) {
+    switch (step->kind) {
+    case STEP_IDENTITY: return parts & LOOK_IDENTITY;
+    case STEP_PROBE: return (parts & LOOK_PROBES) && !(waived_probes & BIT(step->index));
+    case STEP_MAP: return parts & (LOOK_MAP | LOOK_MAP_ANYWAY);
+    default: return parts & LOOK_HEADROOM;
+    }
+}
+
+void observer_look(struct observer *observer, host_id host, unsigned parts, uint32_t waived_probes,
+                   look_fn *done, void *context) {
+    struct look *look = memory_new(1, sizeof *look);
+    look->observer = observer;
+    look->host = host;
+    look->scope = observer_scope(observer, host, NO_CELL);
+    look->parts = parts;
+    look->done = done;
+    look->context = context;
+
+    for (uint32_t i = 0; i < observer->step_count; i++)
+        if (is_wanted(&observer->steps[i], parts, waived_probes)) look->wanted |= STEP_BIT(i);
+    start_identity(look);
+    if (!(parts & LOOK_IDENTITY_FIRST)) start_gates(look);
+    if (look->outstanding == 0) {
+        look->outstanding++;
+        observer_defer(observer, on_nothing_to_wait_for, look);
+    }
+}
