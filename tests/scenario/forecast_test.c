@@ -14,13 +14,13 @@ static void expect_forecast_within(const char *scenario, int percent) {
         run_record_take(&run_record, &trial->journal[index]);
     run_record_finish(&run_record, values->setup.fleet, values->setup.fleet);
 
-    struct forecast_model forecast_model;
+    struct forecast_model assumed;
     struct forecast forecast;
-    forecast_model_begin(&forecast_model, &values->settings, &values->setup);
-    forecast_model_assume_hosts(&forecast_model);
-    forecast_model_calibrate(&forecast_model, &run_record, NULL, NULL);
-    forecast_make(&forecast_model, trial->world->start_ms, true, &forecast);
-    forecast_model_free(&forecast_model);
+    forecast_model_begin(&assumed, &values->settings, &values->setup);
+    forecast_model_assume_hosts(&assumed);
+    forecast_model_calibrate(&assumed, &run_record, NULL, NULL);
+    forecast_make(&assumed, trial->world->start_ms, true, &forecast);
+    forecast_model_free(&assumed);
     run_record_free(&run_record);
     const int64_t real_ms = trial->result.duration_ms, off_ms = real_ms * percent / 100;
     assert_true(forecast.typical.result.has_ended);
@@ -60,12 +60,12 @@ static void peer_that_was_measured_to_cost_nothing_is_remembered(void **state) {
 static void wait_of_years_is_forecast(void **state) {
     (void)state;
     struct scenario_values *values = &prepare("hosts 8; cells 2; pace.rest 3650d")->scenario.values;
-    struct forecast_model forecast_model;
+    struct forecast_model assumed;
     struct forecast forecast;
-    forecast_model_begin(&forecast_model, &values->settings, &values->setup);
-    forecast_model_calibrate(&forecast_model, NULL, NULL, NULL);
-    forecast_make(&forecast_model, MS_PER_DAY, false, &forecast);
-    forecast_model_free(&forecast_model);
+    forecast_model_begin(&assumed, &values->settings, &values->setup);
+    forecast_model_calibrate(&assumed, NULL, NULL, NULL);
+    forecast_make(&assumed, MS_PER_DAY, false, &forecast);
+    forecast_model_free(&assumed);
     assert_true(forecast.typical.result.has_ended);
     assert_int_equal(forecast.typical.result.outcome, RUN_DONE);
     assert_in_range(forecast.p50_ms, 3650 * MS_PER_DAY, 3687 * MS_PER_DAY);

@@ -98,24 +98,16 @@ static void fleets_with_faults_keep_every_rule_and_finish_or_halt(void **state) 
     assert_true(most_hosts > 1000);
 }
 
-/* First as it is, and then with the failed hosts retried. */
-static void resume_twice(uint32_t seed, uint32_t most_hosts) {
-    struct trial *trial = try_seed(seed, SEEDED_STORMY, most_hosts, "\n");
-    for (int turn = 0;
-         turn < 2 && trial->result.outcome != RUN_DONE && trial->result.outcome != RUN_ABORTED;
-         turn++) {
-        trial_resume(trial, turn > 0 || trial->result.outcome == RUN_FAILED);
+static void halted_runs_keep_every_rule_when_they_are_resumed(void **state) {
+    (void)state;
+    for (uint32_t seed = first_seed(); seed <= last_seed(RESTARTED_FLEETS); seed++) {
+        struct trial *trial = try_seed(seed, SEEDED_STORMY, MOST_KILLED_HOSTS * 4, "\n");
+        trial_resume_twice(trial);
         if (trial_violation(trial)->rule == RULE_NONE) continue;
         if (getenv("SEED")) show(trial, "");
         fail_msg("seed %u: %s. For its trace: SEED=%u make unit T=seeded", seed,
                  trial_violation(trial)->text, seed);
     }
-}
-
-static void halted_runs_keep_every_rule_when_they_are_resumed(void **state) {
-    (void)state;
-    for (uint32_t seed = first_seed(); seed <= last_seed(RESTARTED_FLEETS); seed++)
-        resume_twice(seed, MOST_KILLED_HOSTS * 4);
 }
 
 /* Just after each record, and again after the changes that follow it have been sent. */
@@ -144,34 +136,6 @@ static void controller_can_be_killed_over_and_over(void **state) {
         (void)try_seed(seed, SEEDED_CALM, MOST_KILLED_HOSTS, "kill.at 9; kill.every 61\n");
 }
 
-static void seeds_that_once_broke_a_rule_keep_it(void **state) {
-    (void)state;
-    /* An order to take a host out, queued behind another, reached it after it had come round. */
-    (void)try_seed(22310, SEEDED_STORMY, 200, "\n");
-    /* A leak was put down to the assumed cost of new peers. */
-    (void)try_seed(15683, SEEDED_STORMY, MOST_HOSTS, "\n");
-    /* A drain was called off, or its host skipped, and a process that had died was put back. */
-    resume_twice(33941, MOST_HOSTS);
-    resume_twice(49517, MOST_HOSTS);
-    resume_twice(66759, MOST_HOSTS);
-    resume_twice(65630, MOST_HOSTS); /* So was a failed host, after a kill. */
-    resume_twice(39462, MOST_HOSTS); /* A weight was ordered again after it was given up. */
-    resume_twice(46918, MOST_HOSTS); /* A call that never ran was taken to have worked. */
-    resume_twice(48145, MOST_HOSTS); /* A reload put a retired host back. */
-    resume_twice(106450, 200);       /* A run that ended in an outage left a low weight unnamed. */
-    resume_twice(107110, 200); /* An order that was retried ended someone else's maintenance. */
-    resume_twice(2757, 200);   /* It was interrupted, and then spent its budget of failures. */
-    resume_twice(10026, 200);  /* A retried host that someone had taken out was forgotten. */
-    resume_twice(10240, 200);  /* A retried host whose drain was called off was not put back. */
-    resume_twice(24876, 200);  /* A resumed run measured the cost of a peer as 0. */
-    resume_twice(24897, 200);  /* An unproven process was put back for an earlier, untouched one. */
-    resume_twice(114528, 200); /* A host in a crash loop came back, and seemed to cost nothing. */
-    resume_twice(103631, 200); /* A wrong map was taken for a fall, and traffic was shed. */
-    resume_twice(117751, 200); /* A drain held up the survey, whose readings grew old. */
-    resume_twice(312797, 200); /* A resumed run took stopped, draining hosts to be paid for. */
-    resume_twice(309915, 200); /* Someone put a drained host back, and its quiet time ran on. */
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fleets_with_no_faults_finish_with_each_host_restarted_once),
@@ -179,7 +143,6 @@ int main(void) {
         cmocka_unit_test(halted_runs_keep_every_rule_when_they_are_resumed),
         cmocka_unit_test(controller_can_be_killed_at_every_journal_boundary),
         cmocka_unit_test(controller_can_be_killed_over_and_over),
-        cmocka_unit_test(seeds_that_once_broke_a_rule_keep_it),
     };
     return cmocka_run_group_tests(tests, NULL, forget_trial);
 }

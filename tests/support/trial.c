@@ -149,6 +149,14 @@ void trial_resume(struct trial *trial, bool retries_failed) {
     run_controllers(trial, retries_failed);
 }
 
+void trial_resume_twice(struct trial *trial) {
+    for (int turn = 0; turn < 2 && trial_violation(trial)->rule == RULE_NONE; turn++) {
+        const enum run_outcome outcome = trial->result.outcome;
+        if (outcome == RUN_DONE || outcome == RUN_ABORTED) return;
+        trial_resume(trial, turn > 0 || outcome == RUN_FAILED);
+    }
+}
+
 static void hand_over_custody(struct scenario *scenario, const struct fact *fact) {
     if (fact->kind == FACT_ABSENCE) {
         struct run_host *host = &scenario->hosts[fact->host];

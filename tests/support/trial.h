@@ -35,6 +35,9 @@ struct trial *trial_new(const char *scenario);
 /* Runs until the run ends, a rule is broken or the time limit comes, resuming after each kill. */
 void trial_run(struct trial *trial);
 void trial_resume(struct trial *trial, bool retries_failed);
+/* While the run is unfinished and has broken no rule: first as it is, and then with the failed
+ * hosts retried. */
+void trial_resume_twice(struct trial *trial);
 /* A new run on the same fleet, which knows which hosts and shares the last one held. */
 void trial_run_next(struct trial *trial, enum run_mode mode);
 /* Hands an action to the checker, the journal and the model. */
