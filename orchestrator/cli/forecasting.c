@@ -89,7 +89,7 @@ static void read_run_records(struct forecasting *forecasting, const struct contr
 struct guard_reading {
     bool is_done;
     enum verdict verdict;
-    struct forecast_model *forecast_model;
+    struct forecast_model *assumed;
     const char *name;
 };
 
@@ -98,8 +98,8 @@ static void on_guard(void *context, enum verdict verdict, const char *problem) {
     reading->is_done = true;
     reading->verdict = verdict;
     if (verdict != VERDICT_PASS)
-        forecast_model_assume(reading->forecast_model, "guard %s stays as it is now: %s",
-                              reading->name, problem ? problem : "no reading");
+        forecast_model_assume(reading->assumed, "guard %s stays as it is now: %s", reading->name,
+                              problem ? problem : "no reading");
 }
 
 static bool is_waived(const struct controller *controller, const char *name) {
@@ -115,13 +115,13 @@ static void read_guards(struct forecasting *forecasting, const struct controller
                         struct observer *observer) {
     struct engine_settings *settings = &forecasting->settings;
     for (uint32_t guard = 0; guard < settings->guard_count; guard++) {
-        struct guard_reading reading = {.forecast_model = &forecasting->forecast_model,
+        struct guard_reading reading = {.assumed = &forecasting->assumed,
                                         .name = settings->guards[guard].name};
         if (is_waived(controller, reading.name)) continue;
         observer_read_guard(observer, guard, on_guard, &reading);
         loop_run_until(controller->around.loop, &reading.is_done);
         if (reading.verdict == VERDICT_PASS) continue;
-        forecast_model_add_fault(&forecasting->forecast_model,
+        forecast_model_add_fault(&forecasting->assumed,
                                  (struct fault){.kind = reading.verdict == VERDICT_FAIL
                                                             ? FAULT_GUARD_FAILS
                                                             : FAULT_GUARD_UNKNOWN});
@@ -146,12 +146,12 @@ static void read_fleet(struct forecasting *forecasting, const struct controller 
     for (host_id host = 0;
          survey->authority_problem && host < controller->header.setup.fleet->host_count; host++)
         survey->looks[host].map.verdict = VERDICT_UNREAD;
-    forecast_model_place_hosts(&forecasting->forecast_model, survey->looks, survey->views,
+    forecast_model_place_hosts(&forecasting->assumed, survey->looks, survey->views,
                                survey->traffic);
     if (survey->authority_problem && !is_waived(controller, "membership")) {
-        forecast_model_assume(&forecasting->forecast_model, "the authority stays unreadable: %s",
+        forecast_model_assume(&forecasting->assumed, "the authority stays unreadable: %s",
                               survey->authority_problem);
-        forecast_model_add_fault(&forecasting->forecast_model,
+        forecast_model_add_fault(&forecasting->assumed,
                                  (struct fault){.kind = FAULT_AUTHORITY_OUTAGE});
     }
     if (is_full) read_guards(forecasting, controller, request.observer);
@@ -167,7 +167,7 @@ struct simulation {
 static void simulate(uv_work_t *work) {
     struct simulation *simulation = work->data;
     struct forecasting *forecasting = simulation->forecasting;
-    forecast_make(&forecasting->forecast_model, forecasting->start_ms, simulation->is_brief,
+    forecast_make(&forecasting->assumed, forecasting->start_ms, simulation->is_brief,
                   &forecasting->forecast);
 }
 
@@ -187,7 +187,7 @@ static void make_forecast(struct forecasting *forecasting, uv_loop_t *loop, bool
     forecasting->for_journal = (struct journal_forecast){forecasting->start_ms,
                                                          forecast->p50_ms,
                                                          forecast->p95_ms,
-                                                         forecasting->forecast_model.basis,
+                                                         forecasting->assumed.basis,
                                                          forecast->typical.done_fraction,
                                                          FORECAST_STEPS};
 }
@@ -218,26 +218,26 @@ void forecasting_take(struct forecasting *forecasting, struct controller *contro
     forecasting->settings = plan_engine_settings(controller->plan, setup->mode);
     forecasting->settings.balancer = balancers_traits(controller->balancers);
 
-    forecast_model_begin(&forecasting->forecast_model, &forecasting->settings, setup);
+    forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
     for (size_t index = 0; index < waivers.count; index++) {
         forecast_model_add_fault(
-            &forecasting->forecast_model,
+            &forecasting->assumed,
             (struct fault){.kind = FAULT_ACT,
                            .act = {.kind = ACT_WAIVE, .subject = waivers.items[index]}});
     }
     if (depth == FORECASTING_FULL || (depth == FORECASTING_BRIEF && setup->mode == MODE_RECOVER)) {
         read_fleet(forecasting, controller, depth, &survey);
     } else {
-        forecast_model_assume_hosts(&forecasting->forecast_model);
+        forecast_model_assume_hosts(&forecasting->assumed);
     }
-    forecast_model_calibrate(&forecasting->forecast_model, times, pace, controller->plan->model);
+    forecast_model_calibrate(&forecasting->assumed, times, pace, controller->plan->model);
     make_forecast(forecasting, controller->around.loop, depth == FORECASTING_BRIEF);
 
     const struct forecast_trial *typical = &forecasting->forecast.typical;
     const char *memo = survey.views && typical->touched_hosts > 0
                            ? survey.views[typical->first_hosts[0]].memo
                            : NULL;
-    forecasting->memo = memo ? arena_text(&forecasting->forecast_model.arena, memo) : NULL;
+    forecasting->memo = memo ? arena_text(&forecasting->assumed.arena, memo) : NULL;
     /* A forecast of a halt says nothing of how long the run takes if it does go on. */
     if (typical->result.has_ended && typical->result.outcome <= RUN_FAILED &&
         typical->touched_hosts > 0)
@@ -246,7 +246,7 @@ void forecasting_take(struct forecasting *forecasting, struct controller *contro
 }
 
 void forecasting_free(struct forecasting *forecasting) {
-    forecast_model_free(&forecasting->forecast_model);
+    forecast_model_free(&forecasting->assumed);
     run_record_free(&forecasting->times);
     run_record_free(&forecasting->pace);
 }

@@ -16,7 +16,7 @@ enum forecasting_depth {
 struct forecasting {
     struct engine_settings settings;
     struct run_record times, pace; /* The latest runs that show each; or empty. */
-    struct forecast_model forecast_model;
+    struct forecast_model assumed;
     struct forecast forecast;
     struct journal_forecast for_journal;
     int64_t start_ms;

@@ -189,7 +189,7 @@ struct host_run {
     uint32_t settled_when_asked; /* Peers, when the last look was sent. */
     uint8_t glances;             /* In a row, the look on its way included. */
     uint8_t rounds, crashes, crushes, unseen_soaks, doubted_soaks;
-    uint8_t hooks_done; /* A bit for each enum hook_point. */
+    uint16_t hooks_done; /* A bit for each enum hook_point. */
     enum gate prior_gate;
     uint32_t cohort_round; /* Of its cell, when it was admitted. */
     uint32_t fresh_after;  /* Only looks with a later serial count. */

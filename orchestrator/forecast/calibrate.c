@@ -17,51 +17,49 @@ static const char *source_of(int64_t stated_ms) {
     return stated_ms > 0 ? "the plan's model" : "a default";
 }
 
-static void take_stated_times(struct forecast_model *forecast_model,
-                              const struct model_plan *stated) {
-    struct fleet_model *model = &forecast_model->model;
+static void take_stated_times(struct forecast_model *assumed, const struct model_plan *stated) {
+    struct fleet_model *model = &assumed->model;
     /* A default that the plan's own limits rule out would forecast a halt for no reason. */
     model->restart.median_ms =
         stated->restart_ms > 0
             ? stated->restart_ms
-            : ms_min(model->restart.median_ms, forecast_model->settings->restart_timeout_ms / 10);
-    model->drain.median_ms =
-        stated->drain_ms > 0
-            ? stated->drain_ms
-            : ms_min(model->drain.median_ms, forecast_model->settings->drain.quiet_ms / 2);
-    const int64_t room_ms = ms_min(
-        forecast_model->settings->warmup.timeout_ms,
-        ms_min(forecast_model->settings->warmup.max_ms, forecast_model->settings->pace.stall_ms));
+            : ms_min(model->restart.median_ms, assumed->settings->restart_timeout_ms / 10);
+    model->drain.median_ms = stated->drain_ms > 0 ? stated->drain_ms
+                                                  : ms_min(model->drain.median_ms,
+                                                           assumed->settings->drain.quiet_ms / 2);
+    const int64_t room_ms =
+        ms_min(assumed->settings->warmup.timeout_ms,
+               ms_min(assumed->settings->warmup.max_ms, assumed->settings->pace.stall_ms));
     model->warmup.median_ms =
         stated->warmup_ms > 0 ? stated->warmup_ms : ms_min(model->warmup.median_ms, room_ms / 8);
     model->warmup.p95_ms =
         stated->warmup_p95_ms > 0
             ? stated->warmup_p95_ms
             : llround((double)model->warmup.median_ms * WARMUP_SPREAD_BY_DEFAULT);
-    forecast_model->basis = stated->warmup_ms > 0 ? "the plan's model" : "defaults";
-    forecast_model->doubt = stated->warmup_ms > 0 ? DOUBT_AS_STATED : DOUBT_BY_DEFAULT;
+    assumed->basis = stated->warmup_ms > 0 ? "the plan's model" : "defaults";
+    assumed->doubt = stated->warmup_ms > 0 ? DOUBT_AS_STATED : DOUBT_BY_DEFAULT;
 }
 
-static void state_times(struct forecast_model *forecast_model, const struct model_plan *stated) {
-    const struct fleet_model *model = &forecast_model->model;
+static void state_times(struct forecast_model *assumed, const struct model_plan *stated) {
+    const struct fleet_model *model = &assumed->model;
     forecast_model_assume(
-        forecast_model,
+        assumed,
         "no run is on record, so the times are guesses; the plan's `model` can state them");
-    forecast_model_assume(forecast_model, "the call takes %s (%s)",
+    forecast_model_assume(assumed, "the call takes %s (%s)",
                           duration_text(model->restart.median_ms).text,
                           source_of(stated->restart_ms));
-    if (forecast_model->setup->mode == MODE_RETIRE) return;
-    forecast_model_assume(forecast_model, "a host warms up in %s, and one in twenty in %s (%s)",
+    if (assumed->setup->mode == MODE_RETIRE) return;
+    forecast_model_assume(assumed, "a host warms up in %s, and one in twenty in %s (%s)",
                           duration_text(model->warmup.median_ms).text,
                           duration_text(model->warmup.p95_ms).text, source_of(stated->warmup_ms));
 }
 
 /* A host is seen warm at the first look after it is, and the simulated engine will be as late
  * again. */
-static int64_t true_warmup_ms(const struct forecast_model *forecast_model, int64_t seen_ms) {
-    const int64_t poll_ms = forecast_model->settings->pace.poll_ms;
+static int64_t true_warmup_ms(const struct forecast_model *assumed, int64_t seen_ms) {
+    const int64_t poll_ms = assumed->settings->pace.poll_ms;
     const int64_t interval_ms = ms_min(poll_ms, ms_max(poll_ms / 4, seen_ms / 16));
-    return ms_max(1, seen_ms - interval_ms / 2 - 2 * forecast_model->model.call.median_ms);
+    return ms_max(1, seen_ms - interval_ms / 2 - 2 * assumed->model.call.median_ms);
 }
 
 static void take_spread(struct spread *spread, const struct durations *recorded) {
@@ -70,53 +68,52 @@ static void take_spread(struct spread *spread, const struct durations *recorded)
                               .p95_ms = durations_quantile_ms(recorded, 0.95)};
 }
 
-static void set_hooks(struct forecast_model *forecast_model, const struct run_record *run_record) {
+static void set_hooks(struct forecast_model *assumed, const struct run_record *run_record) {
     int64_t guessed_ms = 0;
     for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++) {
         const bool is_for_retirement = point == HOOK_RETIRE || point == HOOK_UNRETIRE;
         if (run_record && run_record->stages[STAGE_HOOKS + point].count > 0) {
-            take_spread(&forecast_model->model.hooks[point],
-                        &run_record->stages[STAGE_HOOKS + point]);
-        } else if (forecast_model->settings->hooks[point] != HOOK_ABSENT &&
-                   (!is_for_retirement || forecast_model->setup->mode >= MODE_RETIRE)) {
-            guessed_ms = forecast_model->model.hooks[point].median_ms;
+            take_spread(&assumed->model.hooks[point], &run_record->stages[STAGE_HOOKS + point]);
+        } else if (assumed->settings->hooks[point] != HOOK_ABSENT &&
+                   (!is_for_retirement || assumed->setup->mode >= MODE_RETIRE)) {
+            guessed_ms = assumed->model.hooks[point].median_ms;
         }
     }
     if (guessed_ms > 0)
-        forecast_model_assume(forecast_model, "a hook that is not on record takes %s",
+        forecast_model_assume(assumed, "a hook that is not on record takes %s",
                               duration_text(guessed_ms).text);
 }
 
-static void take_recorded_times(struct forecast_model *forecast_model,
+static void take_recorded_times(struct forecast_model *assumed,
                                 const struct run_record *run_record) {
-    struct fleet_model *model = &forecast_model->model;
+    struct fleet_model *model = &assumed->model;
     const struct durations *stages = run_record->stages, *warmups = &stages[STAGE_WARMUP];
     if (stages[STAGE_ORDER].count > 0)
         model->call.median_ms = ms_max(1, durations_quantile_ms(&stages[STAGE_ORDER], 0.5));
     take_spread(&model->restart, &stages[STAGE_RESTART]);
     if (stages[STAGE_DRAIN].count > 0) {
-        const int64_t fixed_ms = forecast_model->settings->drain.quiet_ms +
+        const int64_t fixed_ms = assumed->settings->drain.quiet_ms +
                                  ROUND_TRIPS_A_DRAIN * model->call.median_ms +
-                                 forecast_model->settings->pace.poll_ms / 10;
+                                 assumed->settings->pace.poll_ms / 10;
         model->drain = (struct spread){
             .median_ms = ms_max(0, durations_quantile_ms(&stages[STAGE_DRAIN], 0.5) - fixed_ms),
             .p95_ms = durations_quantile_ms(&stages[STAGE_DRAIN], 0.95) - fixed_ms};
     }
-    const int64_t usual_ms = true_warmup_ms(forecast_model, durations_quantile_ms(warmups, 0.5));
+    const int64_t usual_ms = true_warmup_ms(assumed, durations_quantile_ms(warmups, 0.5));
     model->warmup = (struct spread){
         .median_ms = usual_ms, .p95_ms = llround((double)usual_ms * WARMUP_SPREAD_OF_ONE_HOST)};
     struct random random = {0};
-    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
+    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
         const int64_t seen_ms = run_record->warmup_ms[host] > 0
                                     ? run_record->warmup_ms[host]
                                     : warmups->ms[random_next(&random) % warmups->count];
-        forecast_model->hosts[host].warmup_factor =
-            (float)true_warmup_ms(forecast_model, seen_ms) / (float)usual_ms;
+        assumed->hosts[host].warmup_factor =
+            (float)true_warmup_ms(assumed, seen_ms) / (float)usual_ms;
     }
-    forecast_model->basis = arena_format(&forecast_model->arena, "run %s", run_record->run_id);
-    forecast_model->doubt = DOUBT_ON_RECORD;
+    assumed->basis = arena_format(&assumed->arena, "run %s", run_record->run_id);
+    assumed->doubt = DOUBT_ON_RECORD;
     forecast_model_assume(
-        forecast_model,
+        assumed,
         "hosts take as long as in run %s: %s for the call, and %s to warm up (one in twenty %s)",
         run_record->run_id, duration_text(durations_quantile_ms(&stages[STAGE_RESTART], 0.5)).text,
         duration_text(durations_quantile_ms(warmups, 0.5)).text,
@@ -125,30 +122,29 @@ static void take_recorded_times(struct forecast_model *forecast_model,
 
 /* A warm host waits for the balancer's next check, and perhaps for the pacer too; the quickest
  * quarter waited for the check alone. */
-static void set_check_interval(struct forecast_model *forecast_model,
-                               const struct run_record *run_record,
+static void set_check_interval(struct forecast_model *assumed, const struct run_record *run_record,
                                const struct model_plan *stated) {
-    struct balancer_model *balancer = &forecast_model->model.balancer;
-    const int64_t notice_ms = forecast_model->settings->balancer.notice_ms;
-    if (!forecast_model->settings->balancer.is_present) return;
+    struct balancer_model *balancer = &assumed->model.balancer;
+    const int64_t notice_ms = assumed->settings->balancer.notice_ms;
+    if (!assumed->settings->balancer.is_present) return;
     int64_t interval_ms =
-        ms_min(balancer->check_interval_ms, forecast_model->settings->pace.soak_ms / CHECKS_A_SOAK);
+        ms_min(balancer->check_interval_ms, assumed->settings->pace.soak_ms / CHECKS_A_SOAK);
     if (notice_ms > 0) interval_ms = notice_ms / balancer->fall;
     if (run_record)
         interval_ms =
             ms_min(interval_ms, 4 * durations_quantile_ms(&run_record->stages[STAGE_WAIT], 0.25));
     balancer->check_interval_ms =
         ms_max(1, stated->check_interval_ms > 0 ? stated->check_interval_ms : interval_ms);
-    forecast_model_assume(forecast_model,
+    forecast_model_assume(assumed,
                           "sessions end %s after a drain, and the balancer checks a host every %s",
-                          duration_text(forecast_model->model.drain.median_ms).text,
+                          duration_text(assumed->model.drain.median_ms).text,
                           duration_text(balancer->check_interval_ms).text);
 }
 
-static void set_strain(struct forecast_model *forecast_model, double settled_rate) {
-    const int64_t soak_ms = forecast_model->settings->pace.soak_ms;
-    forecast_model->model.probe_ms = SETTLED_PROBE_MS;
-    forecast_model->model.strain = (struct strain_model){
+static void set_strain(struct forecast_model *assumed, double settled_rate) {
+    const int64_t soak_ms = assumed->settings->pace.soak_ms;
+    assumed->model.probe_ms = SETTLED_PROBE_MS;
+    assumed->model.strain = (struct strain_model){
         .limit = (settled_rate * (double)soak_ms / (double)MS_PER_SECOND + 0.5) / SETTLED_FRACTION,
         .memory_ms = soak_ms,
         .tolerance = 0.2,
@@ -156,52 +152,51 @@ static void set_strain(struct forecast_model *forecast_model, double settled_rat
         .warning_power = SETTLED_POWER};
 }
 
-static void set_pace(struct forecast_model *forecast_model, const struct run_record *run_record,
+static void set_pace(struct forecast_model *assumed, const struct run_record *run_record,
                      const struct model_plan *stated) {
-    if (forecast_model->setup->mode == MODE_RETIRE) return;
+    if (assumed->setup->mode == MODE_RETIRE) return;
     if (run_record && run_record->hints.ceiling_rate > 0 &&
-        forecast_model->settings->pace.rate.fixed == 0) {
-        forecast_model_assume(forecast_model,
+        assumed->settings->pace.rate.fixed == 0) {
+        forecast_model_assume(assumed,
                               "the pace stays near %s, where hosts began to fail last time",
                               rate_text(run_record->hints.ceiling_rate).text);
     } else if (run_record && run_record->hints.is_near_limit && run_record->hints.safe_rate > 0) {
-        set_strain(forecast_model, run_record->hints.safe_rate);
-        forecast_model_assume(forecast_model, "a cell bears admissions at %s, where run %s settled",
+        set_strain(assumed, run_record->hints.safe_rate);
+        forecast_model_assume(assumed, "a cell bears admissions at %s, where run %s settled",
                               rate_text(run_record->hints.safe_rate).text, run_record->run_id);
     } else if (stated->safe_rate > 0) {
-        set_strain(forecast_model, stated->safe_rate);
-        forecast_model_assume(forecast_model, "a cell bears admissions at %s (the plan's model)",
+        set_strain(assumed, stated->safe_rate);
+        forecast_model_assume(assumed, "a cell bears admissions at %s (the plan's model)",
                               rate_text(stated->safe_rate).text);
     } else {
         forecast_model_assume(
-            forecast_model,
-            "admissions do not strain the fleet%s; if they do, the run will slow down",
+            assumed, "admissions do not strain the fleet%s; if they do, the run will slow down",
             run_record ? ", as they did not last time" : "");
     }
 }
 
-void forecast_model_calibrate(struct forecast_model *forecast_model, const struct run_record *times,
+void forecast_model_calibrate(struct forecast_model *assumed, const struct run_record *times,
                               const struct run_record *pace, const struct model_plan *stated) {
     static const struct model_plan unstated;
     if (!stated) stated = &unstated;
-    take_stated_times(forecast_model, stated);
+    take_stated_times(assumed, stated);
     if (times) {
-        take_recorded_times(forecast_model, times);
+        take_recorded_times(assumed, times);
     } else {
-        state_times(forecast_model, stated);
+        state_times(assumed, stated);
     }
-    set_hooks(forecast_model, times);
-    set_check_interval(forecast_model, times, stated);
-    set_pace(forecast_model, pace, stated);
-    if (forecast_model->settings->traffic) {
-        const struct fleet *fleet = forecast_model->setup->fleet;
-        forecast_model->model.traffic = (struct traffic_model){
-            .demand = (double)forecast_model->setup->cells[0].floor / fleet->cells[0].size,
+    set_hooks(assumed, times);
+    set_check_interval(assumed, times, stated);
+    set_pace(assumed, pace, stated);
+    if (assumed->settings->traffic) {
+        const struct fleet *fleet = assumed->setup->fleet;
+        assumed->model.traffic = (struct traffic_model){
+            .demand = (double)assumed->setup->cells[0].floor / fleet->cells[0].size,
             .requests_per_second = 1000};
         forecast_model_assume(
-            forecast_model,
+            assumed,
             "min_serving hosts carry all of a cell's traffic, so no step of the ramp falls back");
     }
-    if (forecast_model->setup->mode != MODE_RETIRE)
-        forecast_model_assume(forecast_model, "every restart works, and cures a broken host");
+    if (assumed->setup->mode != MODE_RETIRE)
+        forecast_model_assume(assumed, "every restart works, and cures a broken host");
 }

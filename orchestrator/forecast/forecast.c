@@ -140,11 +140,10 @@ static size_t run_trials(struct sim_config config, struct fleet_model model,
 }
 
 /* Hosts at rest change only when the model says so, and it does not; so the sweep can be slow. */
-static struct engine_settings lighten(const struct forecast_model *forecast_model) {
-    struct engine_settings settings = *forecast_model->settings;
+static struct engine_settings lighten(const struct forecast_model *assumed) {
+    struct engine_settings settings = *assumed->settings;
     struct pace_settings *pace = &settings.pace;
-    const int64_t host_ms =
-        forecast_model->model.warmup.median_ms + forecast_model->model.restart.median_ms;
+    const int64_t host_ms = assumed->model.warmup.median_ms + assumed->model.restart.median_ms;
     const int64_t timeout_ms =
         ms_min(pace->stall_ms, ms_min(settings.drain.timeout_ms, settings.warmup.timeout_ms));
     const int64_t stage_ms = ms_min(pace->soak_ms, ms_max(host_ms, pace->soak_ms / LOOKS_A_SOAK));
@@ -156,14 +155,14 @@ static struct engine_settings lighten(const struct forecast_model *forecast_mode
     return settings;
 }
 
-void forecast_make(const struct forecast_model *forecast_model, int64_t start_ms, bool is_brief,
+void forecast_make(const struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast) {
-    const uint32_t hosts = forecast_model->setup->fleet->host_count;
+    const uint32_t hosts = assumed->setup->fleet->host_count;
     size_t count = count_min(is_brief ? BRIEF_TRIALS_MAX : TRIALS_MAX,
                              (is_brief ? HOSTS_IN_BRIEF_TRIALS : HOSTS_IN_ALL_TRIALS) / hosts) |
                    1U;
-    const struct engine_settings settings = lighten(forecast_model);
-    struct run_setup setup = *forecast_model->setup;
+    const struct engine_settings settings = lighten(assumed);
+    struct run_setup setup = *assumed->setup;
     const struct sim_config config = {.settings = &settings,
                                       .setup = &setup,
                                       .start_ms = start_ms,
@@ -172,7 +171,7 @@ void forecast_make(const struct forecast_model *forecast_model, int64_t start_ms
     struct forecast_trial trials[TRIALS_MAX];
     setup.seed = 0;
 
-    count = run_trials(config, forecast_model->model, trials, count);
+    count = run_trials(config, assumed->model, trials, count);
     *forecast = (struct forecast){.typical = trials[count / 2],
                                   .p50_ms = trials[count / 2].result.duration_ms,
                                   .p95_ms = trials[count - 1].result.duration_ms,
@@ -183,13 +182,13 @@ void forecast_make(const struct forecast_model *forecast_model, int64_t start_ms
 
     /* How late it could end is of use only if no deadline cuts it short. */
     setup.finish_by_ms = 0;
-    const double factor = exp(NORMAL_P95 * forecast_model->doubt);
+    const double factor = exp(NORMAL_P95 * assumed->doubt);
     if (hosts > (is_brief ? HOSTS_IN_BRIEF_TRIALS : HOSTS_IN_A_BAD_DAY_TRIAL)) {
-        forecast->p95_ms = ms_max(
-            forecast->p95_ms,
-            reckon_bad_day_ms(&forecast->typical, forecast_model->model.strain.limit > 0, factor));
+        forecast->p95_ms =
+            ms_max(forecast->p95_ms,
+                   reckon_bad_day_ms(&forecast->typical, assumed->model.strain.limit > 0, factor));
         return;
     }
-    count = run_trials(config, worsen(forecast_model->model, factor), trials, count);
+    count = run_trials(config, worsen(assumed->model, factor), trials, count);
     forecast->p95_ms = ms_max(forecast->p95_ms, trials[count / 2].result.duration_ms);
 }

@@ -27,5 +27,5 @@ struct forecast {
 };
 
 /* Fewer trials are made of a larger fleet, and with is_brief fewer still. */
-void forecast_make(const struct forecast_model *forecast_model, int64_t start_ms, bool is_brief,
+void forecast_make(const struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast);

@@ -4,34 +4,31 @@
 
 #include "base/text.h"
 
-void forecast_model_begin(struct forecast_model *forecast_model,
-                          const struct engine_settings *settings, const struct run_setup *setup) {
-    *forecast_model = (struct forecast_model){
+void forecast_model_begin(struct forecast_model *assumed, const struct engine_settings *settings,
+                          const struct run_setup *setup) {
+    *assumed = (struct forecast_model){
         .settings = settings, .setup = setup, .model = fleet_model_default()};
-    forecast_model->hosts =
-        arena_new(&forecast_model->arena, setup->fleet->host_count, sizeof *forecast_model->hosts);
-    forecast_model->model.hosts = forecast_model->hosts;
-    forecast_model->model.faults = forecast_model->faults;
+    assumed->hosts = arena_new(&assumed->arena, setup->fleet->host_count, sizeof *assumed->hosts);
+    assumed->model.hosts = assumed->hosts;
+    assumed->model.faults = assumed->faults;
 }
 
-void forecast_model_assume(struct forecast_model *forecast_model, const char *format, ...) {
-    REQUIRE(forecast_model->assumption_count < ASSUMPTIONS_MAX);
+void forecast_model_assume(struct forecast_model *assumed, const char *format, ...) {
+    REQUIRE(assumed->assumption_count < ASSUMPTIONS_MAX);
     struct text line = {0};
     va_list arguments;
     va_start(arguments, format);
     text_add_format_list(&line, format, arguments);
     va_end(arguments);
-    forecast_model->assumptions[forecast_model->assumption_count++] =
-        arena_text(&forecast_model->arena, text_string(&line));
+    assumed->assumptions[assumed->assumption_count++] =
+        arena_text(&assumed->arena, text_string(&line));
     text_free(&line);
 }
 
-void forecast_model_add_fault(struct forecast_model *forecast_model, struct fault fault) {
+void forecast_model_add_fault(struct forecast_model *assumed, struct fault fault) {
     fault.duration_ms = FORECAST_MODEL_SPAN_MS;
-    if (forecast_model->model.fault_count < FORECAST_MODEL_FAULTS_MAX)
-        forecast_model->faults[forecast_model->model.fault_count++] = fault;
+    if (assumed->model.fault_count < FORECAST_MODEL_FAULTS_MAX)
+        assumed->faults[assumed->model.fault_count++] = fault;
 }
 
-void forecast_model_free(struct forecast_model *forecast_model) {
-    arena_free(&forecast_model->arena);
-}
+void forecast_model_free(struct forecast_model *assumed) { arena_free(&assumed->arena); }

@@ -24,22 +24,22 @@ struct forecast_model {
 };
 
 /* Borrows both. */
-void forecast_model_begin(struct forecast_model *forecast_model,
-                          const struct engine_settings *settings, const struct run_setup *setup);
-void forecast_model_assume(struct forecast_model *forecast_model, const char *format, ...)
+void forecast_model_begin(struct forecast_model *assumed, const struct engine_settings *settings,
+                          const struct run_setup *setup);
+void forecast_model_assume(struct forecast_model *assumed, const char *format, ...)
     PRINTF_LIKE(2, 3);
 /* A fault or an act that is there from the start, and stays. */
-void forecast_model_add_fault(struct forecast_model *forecast_model, struct fault fault);
-void forecast_model_free(struct forecast_model *forecast_model);
+void forecast_model_add_fault(struct forecast_model *assumed, struct fault fault);
+void forecast_model_free(struct forecast_model *assumed);
 
 /* Times and pace: from the records, else from the plan's model, else from defaults. Any may be
  * NULL. */
-void forecast_model_calibrate(struct forecast_model *forecast_model, const struct run_record *times,
+void forecast_model_calibrate(struct forecast_model *assumed, const struct run_record *times,
                               const struct run_record *pace, const struct model_plan *stated);
 
 /* How the hosts stand: as they were just seen (views and traffic may be NULL), or with no look at
  * all. */
-void forecast_model_place_hosts(struct forecast_model *forecast_model,
-                                const struct host_look *looks, const struct server_view *views,
+void forecast_model_place_hosts(struct forecast_model *assumed, const struct host_look *looks,
+                                const struct server_view *views,
                                 const struct cell_traffic *traffic);
-void forecast_model_assume_hosts(struct forecast_model *forecast_model);
+void forecast_model_assume_hosts(struct forecast_model *assumed);

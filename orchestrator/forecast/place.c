@@ -3,21 +3,20 @@
 
 #include "forecast/forecast_model.h"
 
-static bool is_recovery(const struct forecast_model *forecast_model) {
-    return forecast_model->setup->mode == MODE_RECOVER;
+static bool is_recovery(const struct forecast_model *assumed) {
+    return assumed->setup->mode == MODE_RECOVER;
 }
 
-void forecast_model_assume_hosts(struct forecast_model *forecast_model) {
-    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
-        const struct run_host *setup = &forecast_model->setup->hosts[host];
-        forecast_model->hosts[host].is_out = setup->custody != CUSTODY_NONE;
-        if (setup->custody == CUSTODY_RETIRED ||
-            (is_recovery(forecast_model) && setup->is_selected))
-            forecast_model->hosts[host].ailment = AILMENT_STOPPED;
+void forecast_model_assume_hosts(struct forecast_model *assumed) {
+    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
+        const struct run_host *setup = &assumed->setup->hosts[host];
+        assumed->hosts[host].is_out = setup->custody != CUSTODY_NONE;
+        if (setup->custody == CUSTODY_RETIRED || (is_recovery(assumed) && setup->is_selected))
+            assumed->hosts[host].ailment = AILMENT_STOPPED;
     }
     forecast_model_assume(
-        forecast_model, "the fleet was not read: %s",
-        is_recovery(forecast_model)
+        assumed, "the fleet was not read: %s",
+        is_recovery(assumed)
             ? "every selected host is taken to be stopped, and all to fit their limits"
             : "every host is taken to serve");
 }
@@ -46,17 +45,17 @@ static unsigned find_quirks(const struct host_look *look) {
 }
 
 /* The host with the most room stands for a new process: any that have less may have leaked. */
-static void place_resource(struct forecast_model *forecast_model, const struct host_look *looks,
+static void place_resource(struct forecast_model *assumed, const struct host_look *looks,
                            enum resource resource, uint32_t running, uint32_t stopped) {
     const struct resource_use *roomiest = NULL;
-    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
+    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
         const struct resource_use *use = &looks[host].resources[resource];
         if (use->verdict == VERDICT_PASS && (!roomiest || use->room > roomiest->room))
             roomiest = use;
     }
     if (!roomiest || isinf(roomiest->room) || running == 0) return;
-    const struct number stated = forecast_model->settings->per_peer[resource];
-    const double remembered = forecast_model->setup->hints.per_peer[resource];
+    const struct number stated = assumed->settings->per_peer[resource];
+    const double remembered = assumed->setup->hints.per_peer[resource];
     const bool is_known = stated.given || remembered > 0;
     /* Descriptors that are not known to grow with the fleet are mostly clients' connections. */
     const double guessed =
@@ -65,33 +64,33 @@ static void place_resource(struct forecast_model *forecast_model, const struct h
                                  roomiest->used / running);
     const char *noun = resource == RESOURCE_THREADS ? "threads" : "descriptors";
     if (resource == RESOURCE_FDS && !is_known && roomiest->room < roomiest->used) return;
-    forecast_model->model.resources[resource] =
+    assumed->model.resources[resource] =
         (struct resource_model){.base = roomiest->used - per_peer * running,
                                 .per_peer = per_peer,
                                 .limit = roomiest->used + fmax(0, roomiest->room)};
     if (stopped > 0 && per_peer > 0)
         forecast_model_assume(
-            forecast_model, "each host that starts costs every other %.3g %s (%s)", per_peer, noun,
+            assumed, "each host that starts costs every other %.3g %s (%s)", per_peer, noun,
             is_known ? (stated.given ? "per_peer" : "as measured before") : "a guess");
 }
 
 /* A silent host may use up the plan's timeout, or drop the connection at once. */
-static void place_silence(struct forecast_model *forecast_model, const struct host_look *looks) {
+static void place_silence(struct forecast_model *assumed, const struct host_look *looks) {
     double longest_ms = 0;
-    for (host_id host = 0; host < forecast_model->setup->fleet->host_count; host++) {
+    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
         if (looks[host].probes.contact == CONTACT_SILENT)
             longest_ms = fmax(longest_ms, fmax(1, looks[host].probes.latency_ms));
     }
-    forecast_model->model.network.silence_ms = llround(longest_ms);
+    assumed->model.network.silence_ms = llround(longest_ms);
 }
 
-void forecast_model_place_hosts(struct forecast_model *forecast_model,
-                                const struct host_look *looks, const struct server_view *views,
+void forecast_model_place_hosts(struct forecast_model *assumed, const struct host_look *looks,
+                                const struct server_view *views,
                                 const struct cell_traffic *traffic) {
-    const struct fleet *fleet = forecast_model->setup->fleet;
+    const struct fleet *fleet = assumed->setup->fleet;
     uint32_t stopped = 0, ailing = 0, out = 0, unreadable = 0;
     for (host_id id = 0; id < fleet->host_count; id++) {
-        struct host_model *host = &forecast_model->hosts[id];
+        struct host_model *host = &assumed->hosts[id];
         host->ailment = find_ailment(&looks[id], views ? &views[id] : NULL);
         host->quirks = find_quirks(&looks[id]);
         host->is_out = views && views[id].open_servers == 0;
@@ -101,24 +100,24 @@ void forecast_model_place_hosts(struct forecast_model *forecast_model,
         unreadable += host->quirks != 0;
     }
     forecast_model_assume(
-        forecast_model,
+        assumed,
         "the fleet stays as one look found it: %u good, %u stopped, %u otherwise broken "
         "or silent; %u out of the balancer",
         fleet->host_count - ailing, stopped, ailing - stopped, out);
     if (unreadable > 0)
         forecast_model_assume(
-            forecast_model,
+            assumed,
             "%u good hosts have a gate that cannot be read, and it stays so; `check "
             "--live` says which",
             unreadable);
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
-        place_resource(forecast_model, looks, resource, fleet->host_count - stopped, stopped);
-    place_silence(forecast_model, looks);
+        place_resource(assumed, looks, resource, fleet->host_count - stopped, stopped);
+    place_silence(assumed, looks);
     if (!traffic) return;
-    forecast_model->shares_percent = arena_new(&forecast_model->arena, fleet->cell_count,
-                                               sizeof *forecast_model->shares_percent);
-    forecast_model->model.shares_percent = forecast_model->shares_percent;
+    assumed->shares_percent =
+        arena_new(&assumed->arena, fleet->cell_count, sizeof *assumed->shares_percent);
+    assumed->model.shares_percent = assumed->shares_percent;
     for (cell_id cell = 0; cell < fleet->cell_count; cell++)
-        forecast_model->shares_percent[cell] =
+        assumed->shares_percent[cell] =
             traffic[cell].share_percent >= 0 ? (uint32_t)traffic[cell].share_percent : 100;
 }

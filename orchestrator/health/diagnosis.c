@@ -68,14 +68,14 @@ static bool is_at_limit(const struct resource_use *use, bool is_ailing) {
                                            resource_free_percent(use) <= AT_LIMIT_PERCENT));
 }
 
-static bool is_slow(const struct host_signs *host_signs) {
-    double latency_ms = host_signs->look->probes.latency_ms;
-    return host_signs->usual_latency_ms > 0 && latency_ms >= SLOW_LEAST_MS &&
-           latency_ms >= SLOW_TIMES_USUAL * host_signs->usual_latency_ms;
+static bool is_slow(const struct host_signs *signs) {
+    double latency_ms = signs->look->probes.latency_ms;
+    return signs->usual_latency_ms > 0 && latency_ms >= SLOW_LEAST_MS &&
+           latency_ms >= SLOW_TIMES_USUAL * signs->usual_latency_ms;
 }
 
-static enum server_check health_of(const struct host_signs *host_signs) {
-    return host_signs->view ? host_signs->view->check : CHECK_NONE;
+static enum server_check health_of(const struct host_signs *signs) {
+    return signs->view ? signs->view->check : CHECK_NONE;
 }
 
 static enum cause cause_of_bad_map(const struct host_look *look) {
@@ -94,52 +94,50 @@ static enum cause cause_of_failure(const struct symptoms *symptoms) {
     return symptoms->error_repeats >= LATCHED_REPEATS ? CAUSE_LATCHED : CAUSE_FAILING;
 }
 
-static enum cause cause_of_silence(const struct host_signs *host_signs) {
-    const struct host_look *look = host_signs->look;
+static enum cause cause_of_silence(const struct host_signs *signs) {
+    const struct host_look *look = signs->look;
     bool was_reached = look->symptoms.is_intermittent || look->symptoms.knows_throttling ||
                        look->resources[RESOURCE_THREADS].verdict == VERDICT_PASS ||
                        look->resources[RESOURCE_FDS].verdict == VERDICT_PASS;
     if (was_reached && look->symptoms.timed_out) return cause_of_failure(&look->symptoms);
-    return health_of(host_signs) == CHECK_UP ? CAUSE_UNREACHABLE : CAUSE_SILENT;
+    return health_of(signs) == CHECK_UP ? CAUSE_UNREACHABLE : CAUSE_SILENT;
 }
 
-static enum cause cause_of_refusal(const struct host_signs *host_signs) {
-    bool is_up_there = health_of(host_signs) == CHECK_UP && host_signs->balancer_had_time;
+static enum cause cause_of_refusal(const struct host_signs *signs) {
+    bool is_up_there = health_of(signs) == CHECK_UP && signs->balancer_had_time;
     return is_up_there ? CAUSE_UNREACHABLE : CAUSE_STOPPED;
 }
 
-static enum cause cause_while_serving(const struct host_signs *host_signs) {
-    const struct host_look *look = host_signs->look;
+static enum cause cause_while_serving(const struct host_signs *signs) {
+    const struct host_look *look = signs->look;
     if (look->symptoms.is_throttled) return CAUSE_THROTTLED;
-    if (is_slow(host_signs)) return CAUSE_OVERLOADED;
-    if (look->probes.verdict == VERDICT_PASS && health_of(host_signs) == CHECK_DOWN)
+    if (is_slow(signs)) return CAUSE_OVERLOADED;
+    if (look->probes.verdict == VERDICT_PASS && health_of(signs) == CHECK_DOWN)
         return CAUSE_EJECTED;
     bool is_unknown = look->probes.verdict == VERDICT_UNKNOWN ||
                       look->identity.verdict == VERDICT_UNKNOWN ||
                       look->map.verdict == VERDICT_UNKNOWN;
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
-        if (resource_is_short(&look->resources[i], host_signs->min_free)) return CAUSE_LOW_HEADROOM;
+        if (resource_is_short(&look->resources[i], signs->min_free)) return CAUSE_LOW_HEADROOM;
         is_unknown |= look->resources[i].verdict == VERDICT_UNKNOWN;
     }
     return is_unknown ? CAUSE_UNKNOWN : CAUSE_NONE;
 }
 
-static enum cause cause_of(const struct host_signs *host_signs) {
-    const struct host_look *look = host_signs->look;
+static enum cause cause_of(const struct host_signs *signs) {
+    const struct host_look *look = signs->look;
     const struct resource_use *threads = &look->resources[RESOURCE_THREADS];
     bool is_unanswered = look->probes.verdict == VERDICT_UNKNOWN;
     bool is_ailing =
         is_unanswered || look->probes.verdict == VERDICT_FAIL || look->map.verdict == VERDICT_FAIL;
-    if (is_unanswered && look->probes.contact == CONTACT_REFUSED)
-        return cause_of_refusal(host_signs);
+    if (is_unanswered && look->probes.contact == CONTACT_REFUSED) return cause_of_refusal(signs);
     if (is_at_limit(threads, is_ailing)) return CAUSE_THREAD_LIMIT;
     if (is_at_limit(&look->resources[RESOURCE_FDS], is_ailing)) return CAUSE_FD_LIMIT;
-    if (is_unanswered && look->probes.contact == CONTACT_SILENT)
-        return cause_of_silence(host_signs);
+    if (is_unanswered && look->probes.contact == CONTACT_SILENT) return cause_of_silence(signs);
     if (look->map.verdict == VERDICT_FAIL) return cause_of_bad_map(look);
     if (look->probes.verdict == VERDICT_FAIL || look->symptoms.is_intermittent)
         return cause_of_failure(&look->symptoms);
-    return cause_while_serving(host_signs);
+    return cause_while_serving(signs);
 }
 
 static void add_clause(struct text *evidence, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -152,28 +150,27 @@ static void add_clause(struct text *evidence, const char *format, ...) {
     va_end(arguments);
 }
 
-static void add_limits(const struct host_signs *host_signs, struct text *evidence) {
+static void add_limits(const struct host_signs *signs, struct text *evidence) {
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
-        const struct resource_use *use = &host_signs->look->resources[i];
-        if (is_at_limit(use, true) || resource_is_short(use, host_signs->min_free))
+        const struct resource_use *use = &signs->look->resources[i];
+        if (is_at_limit(use, true) || resource_is_short(use, signs->min_free))
             add_clause(evidence, "%.0f %s, with %.0f free under %s (%.0f)", use->used,
                        resource_words[i], use->room, use->limit_name, use->limit);
     }
 }
 
-static void add_probes(const struct host_signs *host_signs, enum cause cause,
-                       struct text *evidence) {
-    const struct host_look *look = host_signs->look;
+static void add_probes(const struct host_signs *signs, enum cause cause, struct text *evidence) {
+    const struct host_look *look = signs->look;
     const struct symptoms *symptoms = &look->symptoms;
     if (look->probes.problem) add_clause(evidence, "%s", look->probes.problem);
     if (cause == CAUSE_LATCHED)
         add_clause(evidence, "identical %u times in %s", symptoms->error_repeats,
                    duration_text(symptoms->error_span_ms).text);
     if (symptoms->is_intermittent) add_clause(evidence, "its probes pass only at times");
-    if (look->probes.verdict == VERDICT_PASS && is_slow(host_signs))
+    if (look->probes.verdict == VERDICT_PASS && is_slow(signs))
         add_clause(evidence, "its probes take %s, against the fleet's %s",
                    duration_text((int64_t)look->probes.latency_ms).text,
-                   duration_text((int64_t)ceil(host_signs->usual_latency_ms)).text);
+                   duration_text((int64_t)ceil(signs->usual_latency_ms)).text);
     if (cause == CAUSE_BLOCKED) add_clause(evidence, "it answers other calls");
     if (symptoms->is_throttled)
         add_clause(evidence, "its count of CPU throttling keeps rising");
@@ -192,28 +189,27 @@ static void add_unknowns(const struct host_look *look, struct text *evidence) {
             add_clause(evidence, "%s: %s", resource_words[i], look->resources[i].problem);
 }
 
-enum cause diagnose(const struct host_signs *host_signs, struct text *evidence) {
-    const struct host_look *look = host_signs->look;
-    enum cause cause = cause_of(host_signs);
-    if (cause == CAUSE_NONE && host_signs->is_held && host_signs->view &&
-        host_signs->view->open_servers == 0) {
+enum cause diagnose(const struct host_signs *signs, struct text *evidence) {
+    const struct host_look *look = signs->look;
+    enum cause cause = cause_of(signs);
+    if (cause == CAUSE_NONE && signs->is_held && signs->view && signs->view->open_servers == 0) {
         add_clause(evidence, "its readings pass now, but a run left it out of the balancer");
         return CAUSE_HELD;
     }
     if (cause == CAUSE_NONE) return cause;
-    add_limits(host_signs, evidence);
+    add_limits(signs, evidence);
     if (look->map.verdict == VERDICT_FAIL) add_clause(evidence, "%s", look->map.problem);
-    add_probes(host_signs, cause, evidence);
+    add_probes(signs, cause, evidence);
     if (cause == CAUSE_UNKNOWN) add_unknowns(look, evidence);
-    if (health_of(host_signs) == CHECK_DOWN) add_clause(evidence, "the balancer has it down");
-    if (health_of(host_signs) == CHECK_UP && look->probes.verdict != VERDICT_PASS)
+    if (health_of(signs) == CHECK_DOWN) add_clause(evidence, "the balancer has it down");
+    if (health_of(signs) == CHECK_UP && look->probes.verdict != VERDICT_PASS)
         add_clause(evidence, "the balancer has it up");
     return cause;
 }
 
-const char *diagnosis_line(const struct host_signs *host_signs, struct arena *arena) {
+const char *diagnosis_line(const struct host_signs *signs, struct arena *arena) {
     struct text evidence = {0};
-    enum cause cause = diagnose(host_signs, &evidence);
+    enum cause cause = diagnose(signs, &evidence);
     const char *line = NULL;
     if (cause != CAUSE_NONE)
         line = arena_format(arena, "%s: %s", cause_cards[cause].title, text_string(&evidence));

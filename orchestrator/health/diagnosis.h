@@ -53,6 +53,6 @@ struct host_signs {
 };
 
 /* Adds the evidence, unless the cause is CAUSE_NONE. */
-enum cause diagnose(const struct host_signs *host_signs, struct text *evidence);
+enum cause diagnose(const struct host_signs *signs, struct text *evidence);
 /* "Title: evidence", or NULL for a host with nothing wrong. */
-const char *diagnosis_line(const struct host_signs *host_signs, struct arena *arena);
+const char *diagnosis_line(const struct host_signs *signs, struct arena *arena);

@@ -14,6 +14,7 @@ static const struct field header[] = {
     {"soak_ms", FIELD_MS, 0, AT(soak_ms), NULL},
     {"seed", FIELD_SEED, 0, AT(setup.seed), NULL},
     {"adopts", FIELD_BOOL, FIELD_SPARSE, AT(setup.adopts), NULL},
+    {"only_stopped", FIELD_BOOL, FIELD_SPARSE, AT(setup.only_stopped), NULL},
     {"pauses_after_canary", FIELD_BOOL, FIELD_SPARSE, AT(setup.pauses_after_canary), NULL},
     {"rest_between_cells_ms", FIELD_MS, FIELD_SPARSE, AT(setup.rest_between_cells_ms), NULL},
     {"finish_by", FIELD_TIME, FIELD_SPARSE, AT(setup.finish_by_ms), NULL},

@@ -36,6 +36,7 @@ struct action {
         struct {
             unsigned parts;         /* enum look_part */
             uint32_t waived_probes; /* A bit for each probe to leave out. */
+            const char *identity;   /* The last that the run knows the host by, or NULL. */
         } look;
         struct {
             enum server_want want;
@@ -84,7 +85,7 @@ struct event {
         enum outcome outcome;
         struct {
             struct act act;
-            const host_id *hosts; /* ACT_SKIP */
+            const host_id *hosts; /* ACT_SKIP and ACT_BROKEN */
             size_t host_count;
             const struct engine_settings *settings; /* ACT_TUNE; must outlive the engine. */
         } act;

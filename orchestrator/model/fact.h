@@ -75,6 +75,7 @@ enum act_kind {
     ACT_SKIP,
     ACT_WAIVE,
     ACT_NOTE,
+    ACT_BROKEN, /* The operator's word that some hosts are bad. */
 };
 
 struct act {

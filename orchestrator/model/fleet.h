@@ -35,6 +35,10 @@ struct host {
     uint16_t ssh_port;    /* 0: likewise. */
     cell_id cell;
     struct pairs labels;
+    const char *machine; /* As the plan states it; NULL when it does not. */
+    /* The inventory's other entries for the same process, which are no hosts of the fleet. */
+    const struct host *aliases;
+    uint32_t alias_count;
 };
 
 struct cell {

@@ -16,12 +16,12 @@ const char *const change_kind_names[] = {"drain", "hold",  "standby", "serve", "
 const char *const outcome_names[] = {"ok", "failed", "not_run", "unknown", "withheld", NULL};
 const char *const valve_names[] = {"window", "rate", "ceiling", "cohort", "share", NULL};
 const char *const act_kind_names[] = {"pause", "resume", "abort", "interrupt", "tune",
-                                      "skip",  "waive",  "note",  NULL};
+                                      "skip",  "waive",  "note",  "broken",    NULL};
 const char *const absence_names[] = {"none", "held", "foreign", "retired", NULL};
 const char *const custody_names[] = {"none", "held", "retired", NULL};
-const char *const hook_point_names[] = {"before_run", "after_run",   "before_cell",
-                                        "after_cell", "before_host", "after_host",
-                                        "retire",     "unretire",    NULL};
+const char *const hook_point_names[] = {"before_run",  "after_run",  "before_cell", "after_cell",
+                                        "before_host", "after_host", "retire",      "unretire",
+                                        "host_failed", NULL};
 const char *const fact_kind_names[] = {
     "surveyed", "prior",       "evidence", "intent",       "outcome",    "transition",
     "absence",  "re_ejection", "valve",    "cell_started", "cell_ended", "canary_passed",

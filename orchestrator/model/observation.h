@@ -32,6 +32,7 @@ enum look_part {
     /* Begin the rest only once the identity has been read, so that none of it can come from an
      * earlier process. */
     LOOK_IDENTITY_FIRST = 1 << 6,
+    LOOK_REQUESTS = 1 << 7, /* The host's own counts, from the plan's `errors`. */
 };
 
 enum resource { RESOURCE_THREADS, RESOURCE_FDS, RESOURCE_COUNT };
@@ -65,6 +66,12 @@ struct symptoms {
 
 enum { PROBES_MAX = 32 };
 
+/* Real requests that reached one host. Counters that may start again from 0. */
+struct request_counts {
+    bool is_known;
+    uint64_t total, failed;
+};
+
 /* One look at one host. Text is borrowed, and may be NULL where there is nothing to say. */
 struct host_look {
     struct {
@@ -76,6 +83,8 @@ struct host_look {
         enum verdict verdict; /* FAIL if any failed, else UNKNOWN if any is unknown. */
         enum contact contact;
         double latency_ms; /* Of the slowest. */
+        /* A probe got 401, 403 or 404, or failed in TLS, which may be the plan's fault. */
+        bool was_turned_away;
         const char *problem;
     } probes;
     struct {
@@ -87,18 +96,20 @@ struct host_look {
         const char *problem;
     } map;
     struct resource_use resources[RESOURCE_COUNT];
+    struct request_counts requests;
     struct symptoms symptoms;
     const char *evidence;
 };
 
-/* A host has a seat in each backend of each balancer that holds it. A view sums up its seats. */
+/* A host is a server in each backend of each balancer that holds it. A view sums up its servers. */
 enum server_admin {
-    ADMIN_OPEN,    /* Some seat may get traffic. */
+    ADMIN_OPEN,    /* Some server may get traffic. */
     ADMIN_DRAINED, /* None gets new traffic. A balancer with only one way out always says this. */
-    ADMIN_HELD,    /* Every seat is in maintenance. */
+    ADMIN_HELD,    /* Every server is in maintenance. */
 };
 
-/* The worst over the open seats, or over the drained ones when none is open. */
+/* Over the open servers, or over the drained ones when none is open. A host may be down by design
+ * in some of its backends, so it is CHECK_DOWN only when it is down in all of them. */
 enum server_check {
     CHECK_NONE, /* The balancer has no opinion: no checks, or they are stopped. */
     CHECK_UP,
@@ -108,15 +119,35 @@ enum server_check {
 
 #define SESSIONS_UNKNOWN (-1)
 
+/* A host in one backend or upstream, which has a floor of its own. */
+struct backend_place {
+    uint32_t backend; /* Small, and the same for as long as the balancers are open. */
+    const char *name; /* Lasts as long. */
+    uint16_t weight;  /* What it has when it serves in full, whatever it has now. */
+    /* How much of that weight gets traffic now: 0 while it is out, down or an idle backup, and
+     * under 100 on a ramp. */
+    uint8_t carried_percent;
+    bool is_backup;
+    bool is_down; /* By the balancer's checks. */
+};
+
 struct server_view {
     enum server_admin admin;
     enum server_check check;
     uint16_t servers;      /* 0: no balancer has this host. */
-    uint16_t open_servers; /* A seat of weight 0 is not open. */
+    uint16_t open_servers; /* A server of weight 0 is not open. */
+    uint16_t down_servers; /* Of those that `check` is about. */
+    /* Of a host that is open and not down, the part of its traffic that the balancer keeps from it:
+     * 100 for an idle backup or a host that is yet to be let in, and less on a ramp. */
+    uint8_t withheld_percent;
     int32_t sessions;
     uint32_t check_ms;       /* How long the last check took, or 0. */
     uint32_t check_failures; /* A counter; it may start again from 0. */
-    /* The seats' states and weights, in the adapter's own words. Handed back with each change, so
+    struct request_counts requests;
+    /* Borrowed. Empty for a balancer that has no backends to tell apart. */
+    const struct backend_place *places;
+    uint16_t place_count;
+    /* The servers' states and weights, in the adapter's own words. Handed back with each change, so
      * that the host ends as it began, and journaled, so every later release must read it. */
     const char *memo;
 };
@@ -130,7 +161,7 @@ enum server_want {
     WANT_DRAIN,   /* No new traffic; sessions finish. */
     WANT_HOLD,    /* No traffic of any kind. */
     WANT_STANDBY, /* No new traffic, but checks run, so that it can serve at once when admitted. */
-    WANT_SERVE,   /* As the memo says; with no memo, every seat open at its configured weight. */
+    WANT_SERVE,   /* As the memo says; with no memo, every server open at its configured weight. */
 };
 
 #define SHARE_UNKNOWN (-1)

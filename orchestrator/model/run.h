@@ -43,6 +43,7 @@ struct run_setup {
     const struct run_host *hosts; /* By host_id. */
     const struct run_cell *cells; /* By cell_id. */
     bool adopts;
+    bool only_stopped; /* No live process is touched. */
     bool pauses_after_canary;
     int64_t rest_between_cells_ms;
     int64_t finish_by_ms; /* 0: none. */

@@ -32,6 +32,14 @@ struct rate_settings {
 #define COHORT_AUTO 0
 #define ALL_CELLS UINT32_MAX
 
+/* Of the hosts that have the same value of a label, the most that may be out at once. */
+struct label_limit {
+    const char *label;
+    uint32_t most_out;
+};
+
+struct label_limits LIST_OF(struct label_limit);
+
 struct pace_settings {
     struct place place;
     struct amount min_serving;
@@ -44,6 +52,8 @@ struct pace_settings {
     struct rate_settings rate;
     int64_t soak_ms;
     struct amount max_failures;
+    double max_error_percent; /* How far a restarted host's share of failed requests may rise. */
+    struct label_limits per_label;
     int64_t stall_ms;
     int64_t poll_ms;
     int64_t slow_start_ms;
@@ -85,6 +95,7 @@ enum hook_point {
     HOOK_AFTER_HOST,
     HOOK_RETIRE,   /* Once the host has stopped: remove it from the authority. */
     HOOK_UNRETIRE, /* Before a retired host starts again. */
+    HOOK_HOST_FAILED,
     HOOK_POINT_COUNT,
 };
 
@@ -109,6 +120,7 @@ struct engine_settings {
     struct pace_settings pace; /* With the plan's recover keys laid over it, where they apply. */
     const struct traffic_settings *traffic; /* NULL: no ramp. */
     bool has_error_reading;                 /* traffic.errors, in place of the balancer's counts. */
+    bool has_request_counts;                /* `errors`: each host counts its own requests. */
     struct balancer_traits balancer;
 
     bool has_identity;

@@ -119,6 +119,7 @@ static void add_act(struct text *out, const struct act *act) {
         [ACT_SKIP] = "skipped",
         [ACT_WAIVE] = "waived",
         [ACT_NOTE] = "noted:",
+        [ACT_BROKEN] = "called broken",
     };
     text_add_format(out, "%s %s", act->who ? act->who : "someone", verbs[act->kind]);
     if (act->subject && *act->subject) text_add_format(out, " %s", act->subject);

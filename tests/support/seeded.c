@@ -166,7 +166,7 @@ static void draw_cells_and_hooks(struct draft *draft, bool may_fail) {
                         chance(draft, 0.15) ? " pause_after" : "");
     }
     const bool has_hooks = chance(draft, 0.25);
-    for (enum hook_point point = 0; point < HOOK_POINT_COUNT && has_hooks; point++) {
+    for (enum hook_point point = 0; point < HOOK_HOST_FAILED && has_hooks; point++) {
         if (chance(draft, 0.5)) continue;
         const char *effect = effects[below(draft, COUNT_OF(effects))];
         text_add_format(draft->out, "run_hook %s %s%s\n", hook_point_names[point], effect,

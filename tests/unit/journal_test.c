@@ -115,6 +115,7 @@ static void encode_journal(struct bench *bench, const struct fleet *fleet) {
          cells,
          true,
          true,
+         true,
          5,
          START_MS + 1,
          {.safe_rate = 0.5, .ceiling_rate = 2, .cohort = 3, .host_ms = 4, .per_peer = {1, 2}},

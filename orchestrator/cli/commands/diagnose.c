@@ -58,49 +58,49 @@ static double usual_latency_ms(const struct survey *survey, uint32_t host_count)
 }
 
 /* Judges the suspects, and returns how many rounds their troubles call for. */
-static uint32_t judge_round(struct diagnosis_run *diagnosis_run, const struct survey *survey,
+static uint32_t judge_round(struct diagnosis_run *diagnosis, const struct survey *survey,
                             bool balancer_had_time) {
-    const struct inspection *inspection = &diagnosis_run->inspection;
+    const struct inspection *inspection = &diagnosis->inspection;
     const struct headroom_plan *headroom = inspection->session.plan->headroom;
     uint32_t rounds = 1;
     for (host_id host = 0; host < inspection->session.fleet.host_count; host++) {
-        if (!diagnosis_run->suspects[host]) continue;
-        struct host_signs host_signs = {.look = &survey->looks[host],
-                                        .view = survey->views ? &survey->views[host] : NULL,
-                                        .balancer_had_time = balancer_had_time,
-                                        .is_held = inspection->held[host],
-                                        .usual_latency_ms = diagnosis_run->usual_latency_ms};
-        if (headroom) host_signs.min_free = headroom->min_free;
-        struct case_note *note = &diagnosis_run->notes[host];
+        if (!diagnosis->suspects[host]) continue;
+        struct host_signs signs = {.look = &survey->looks[host],
+                                   .view = survey->views ? &survey->views[host] : NULL,
+                                   .balancer_had_time = balancer_had_time,
+                                   .is_held = inspection->held[host],
+                                   .usual_latency_ms = diagnosis->usual_latency_ms};
+        if (headroom) signs.min_free = headroom->min_free;
+        struct case_note *note = &diagnosis->notes[host];
         text_clear(&note->evidence);
-        note->cause = diagnose(&host_signs, &note->evidence);
-        diagnosis_run->suspects[host] =
+        note->cause = diagnose(&signs, &note->evidence);
+        diagnosis->suspects[host] =
             note->cause != CAUSE_NONE || inspection->host_count <= SMALL_FLEET_HOSTS;
-        if (diagnosis_run->suspects[host]) rounds = count_max(rounds, ROUNDS_LEAST);
+        if (diagnosis->suspects[host]) rounds = count_max(rounds, ROUNDS_LEAST);
         if (note->cause == CAUSE_FAILING) rounds = count_max(rounds, ROUNDS_FOR_ERRORS);
-        if (note->cause == CAUSE_STOPPED && host_signs.view && host_signs.view->check == CHECK_UP)
+        if (note->cause == CAUSE_STOPPED && signs.view && signs.view->check == CHECK_UP)
             rounds = ROUNDS_MAX;
     }
     return rounds;
 }
 
-static void examine(struct diagnosis_run *diagnosis_run) {
-    struct inspection *inspection = &diagnosis_run->inspection;
+static void examine(struct diagnosis_run *diagnosis) {
+    struct inspection *inspection = &diagnosis->inspection;
     int64_t first_ms = clock_boot_ms();
     for (uint32_t round = 1;; round++) {
         struct survey survey;
         int64_t start_ms = clock_boot_ms();
-        inspection_survey(inspection, diagnosis_run->suspects, ALL_PARTS, diagnosis_run->balancers,
+        inspection_survey(inspection, diagnosis->suspects, ALL_PARTS, diagnosis->balancers,
                           &survey);
         if (round == 1)
-            diagnosis_run->usual_latency_ms =
+            diagnosis->usual_latency_ms =
                 usual_latency_ms(&survey, inspection->session.fleet.host_count);
-        int64_t notice_ms = balancers_traits(diagnosis_run->balancers).notice_ms;
+        int64_t notice_ms = balancers_traits(diagnosis->balancers).notice_ms;
         bool had_time = round == ROUNDS_MAX ? start_ms - first_ms > notice_ms
                                             : notice_ms > 0 && start_ms - first_ms > notice_ms;
-        uint32_t rounds = judge_round(diagnosis_run, &survey, had_time);
-        memory_replace(&diagnosis_run->balancer_problem, survey.balancer_problem);
-        memory_replace(&diagnosis_run->authority_problem, survey.authority_problem);
+        uint32_t rounds = judge_round(diagnosis, &survey, had_time);
+        memory_replace(&diagnosis->balancer_problem, survey.balancer_problem);
+        memory_replace(&diagnosis->authority_problem, survey.authority_problem);
         survey_free(&survey);
         if (round >= rounds || !inspection_pause(start_ms + ROUND_GAP_MS)) return;
     }
@@ -119,15 +119,14 @@ static void print_advice(const char *text) {
     }
 }
 
-static void print_cause(const struct diagnosis_run *diagnosis_run, enum cause cause) {
-    const struct fleet *fleet = &diagnosis_run->inspection.session.fleet;
+static void print_cause(const struct diagnosis_run *diagnosis, enum cause cause) {
+    const struct fleet *fleet = &diagnosis->inspection.session.fleet;
     const struct cause_card *card = &cause_cards[cause];
-    const char **names = (const char **)memory_new(diagnosis_run->counts[cause], sizeof *names);
+    const char **names = (const char **)memory_new(diagnosis->counts[cause], sizeof *names);
     host_id examples[EXAMPLES_SHOWN];
     size_t count = 0;
     for (host_id host = 0; host < fleet->host_count; host++) {
-        if (!diagnosis_run->inspection.hosts[host] || diagnosis_run->notes[host].cause != cause)
-            continue;
+        if (!diagnosis->inspection.hosts[host] || diagnosis->notes[host].cause != cause) continue;
         if (count < EXAMPLES_SHOWN) examples[count] = host;
         names[count++] = fleet->hosts[host].name;
     }
@@ -135,8 +134,7 @@ static void print_cause(const struct diagnosis_run *diagnosis_run, enum cause ca
     host_set_fold(&text, names, count);
     output_prose("%s, %zu host%s: %s", card->title, count, plural(count), text_string(&text));
     for (size_t i = 0; i < count && i < EXAMPLES_SHOWN; i++)
-        output_prose("    %s: %s", names[i],
-                     text_string(&diagnosis_run->notes[examples[i]].evidence));
+        output_prose("    %s: %s", names[i], text_string(&diagnosis->notes[examples[i]].evidence));
     if (count > EXAMPLES_SHOWN)
         output_prose("    ... and %zu more; --json lists all", count - EXAMPLES_SHOWN);
     text_clear(&text);
@@ -147,16 +145,16 @@ static void print_cause(const struct diagnosis_run *diagnosis_run, enum cause ca
     free((void *)names);
 }
 
-static void print_text(const struct diagnosis_run *diagnosis_run) {
-    const struct inspection *inspection = &diagnosis_run->inspection;
+static void print_text(const struct diagnosis_run *diagnosis) {
+    const struct inspection *inspection = &diagnosis->inspection;
     for (enum cause cause = 0; cause < CAUSE_NONE; cause++)
-        if (diagnosis_run->counts[cause] > 0) print_cause(diagnosis_run, cause);
-    if (diagnosis_run->balancer_problem)
-        output_prose("The balancer could not be read: %s", diagnosis_run->balancer_problem);
-    if (diagnosis_run->authority_problem)
-        output_prose("No map could be judged: %s", diagnosis_run->authority_problem);
-    output_prose("%u of %u host%s healthy.", diagnosis_run->counts[CAUSE_NONE],
-                 inspection->host_count, plural(inspection->host_count));
+        if (diagnosis->counts[cause] > 0) print_cause(diagnosis, cause);
+    if (diagnosis->balancer_problem)
+        output_prose("The balancer could not be read: %s", diagnosis->balancer_problem);
+    if (diagnosis->authority_problem)
+        output_prose("No map could be judged: %s", diagnosis->authority_problem);
+    output_prose("%u of %u host%s healthy.", diagnosis->counts[CAUSE_NONE], inspection->host_count,
+                 plural(inspection->host_count));
     if (inspection->retired_count > 0)
         output_prose("%u more retired, and not looked at.", inspection->retired_count);
 }
@@ -173,67 +171,66 @@ static json_t *note_json(const struct fleet *fleet, host_id host, const struct c
     return fields;
 }
 
-static void print_json(const struct diagnosis_run *diagnosis_run, bool has_trouble) {
-    const struct fleet *fleet = &diagnosis_run->inspection.session.fleet;
+static void print_json(const struct diagnosis_run *diagnosis, bool has_trouble) {
+    const struct fleet *fleet = &diagnosis->inspection.session.fleet;
     json_t *causes = json_object();
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        if (diagnosis_run->counts[cause] == 0) continue;
+        if (diagnosis->counts[cause] == 0) continue;
         json_t *names = json_array();
         json_object_set_new(causes, cause_cards[cause].name, names);
         for (host_id host = 0; host < fleet->host_count; host++) {
-            if (!diagnosis_run->inspection.hosts[host] || diagnosis_run->notes[host].cause != cause)
+            if (!diagnosis->inspection.hosts[host] || diagnosis->notes[host].cause != cause)
                 continue;
-            output_event("diagnosis", note_json(fleet, host, &diagnosis_run->notes[host]));
+            output_event("diagnosis", note_json(fleet, host, &diagnosis->notes[host]));
             json_array_append_new(names, output_string(fleet->hosts[host].name));
         }
     }
     output_event("summary",
                  json_pack("{s:s, s:o, s:o, s:o}", "outcome", has_trouble ? "trouble" : "ok",
                            "causes", causes, "balancer_problem",
-                           output_string(diagnosis_run->balancer_problem), "authority_problem",
-                           output_string(diagnosis_run->authority_problem)));
+                           output_string(diagnosis->balancer_problem), "authority_problem",
+                           output_string(diagnosis->authority_problem)));
 }
 
-static int conclude(struct diagnosis_run *diagnosis_run) {
-    const struct inspection *inspection = &diagnosis_run->inspection;
+static int conclude(struct diagnosis_run *diagnosis) {
+    const struct inspection *inspection = &diagnosis->inspection;
     for (host_id host = 0; host < inspection->session.fleet.host_count; host++)
-        diagnosis_run->counts[diagnosis_run->notes[host].cause] += inspection->hosts[host];
-    bool has_trouble = diagnosis_run->counts[CAUSE_NONE] < inspection->host_count ||
-                       diagnosis_run->balancer_problem;
+        diagnosis->counts[diagnosis->notes[host].cause] += inspection->hosts[host];
+    bool has_trouble =
+        diagnosis->counts[CAUSE_NONE] < inspection->host_count || diagnosis->balancer_problem;
     if (inspection->as_json)
-        print_json(diagnosis_run, has_trouble);
+        print_json(diagnosis, has_trouble);
     else
-        print_text(diagnosis_run);
+        print_text(diagnosis);
     return has_trouble ? EXIT_TROUBLE : EXIT_DONE;
 }
 
-static int diagnose_fleet(struct diagnosis_run *diagnosis_run) {
-    uint32_t host_count = diagnosis_run->inspection.session.fleet.host_count;
-    diagnosis_run->notes = memory_new(host_count, sizeof *diagnosis_run->notes);
-    diagnosis_run->suspects = memory_new(host_count, sizeof *diagnosis_run->suspects);
-    memcpy(diagnosis_run->suspects, diagnosis_run->inspection.hosts,
-           host_count * sizeof *diagnosis_run->suspects);
-    balancers_select(diagnosis_run->balancers, diagnosis_run->inspection.hosts);
-    examine(diagnosis_run);
-    int status = inspection_is_interrupted() ? EXIT_INTERRUPTED : conclude(diagnosis_run);
-    for (host_id host = 0; host < host_count; host++)
-        text_free(&diagnosis_run->notes[host].evidence);
-    free(diagnosis_run->notes);
-    free(diagnosis_run->suspects);
-    free(diagnosis_run->balancer_problem);
-    free(diagnosis_run->authority_problem);
-    balancers_close(diagnosis_run->balancers);
+static int diagnose_fleet(struct diagnosis_run *diagnosis) {
+    uint32_t host_count = diagnosis->inspection.session.fleet.host_count;
+    diagnosis->notes = memory_new(host_count, sizeof *diagnosis->notes);
+    diagnosis->suspects = memory_new(host_count, sizeof *diagnosis->suspects);
+    memcpy(diagnosis->suspects, diagnosis->inspection.hosts,
+           host_count * sizeof *diagnosis->suspects);
+    balancers_select(diagnosis->balancers, diagnosis->inspection.hosts);
+    examine(diagnosis);
+    int status = inspection_is_interrupted() ? EXIT_INTERRUPTED : conclude(diagnosis);
+    for (host_id host = 0; host < host_count; host++) text_free(&diagnosis->notes[host].evidence);
+    free(diagnosis->notes);
+    free(diagnosis->suspects);
+    free(diagnosis->balancer_problem);
+    free(diagnosis->authority_problem);
+    balancers_close(diagnosis->balancers);
     return status;
 }
 
 static int run(const struct options *options, struct error *err) {
-    struct diagnosis_run diagnosis_run = {0};
-    const struct session *session = &diagnosis_run.inspection.session;
-    int status = inspection_open(&diagnosis_run.inspection, options, err);
+    struct diagnosis_run diagnosis = {0};
+    const struct session *session = &diagnosis.inspection.session;
+    int status = inspection_open(&diagnosis.inspection, options, err);
     if (status == 0)
-        status = balancers_open(session->plan, &session->around, &diagnosis_run.balancers, err);
-    if (status == 0) status = diagnose_fleet(&diagnosis_run);
-    inspection_close(&diagnosis_run.inspection);
+        status = balancers_open(session->plan, &session->around, &diagnosis.balancers, err);
+    if (status == 0) status = diagnose_fleet(&diagnosis);
+    inspection_close(&diagnosis.inspection);
     return status;
 }
 

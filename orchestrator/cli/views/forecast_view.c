@@ -71,7 +71,7 @@ static const char *reason_of(const struct forecasting *forecasting) {
 }
 
 static bool may_be_late(const struct forecasting *forecasting) {
-    const int64_t finish_by_ms = forecasting->forecast_model.setup->finish_by_ms;
+    const int64_t finish_by_ms = forecasting->assumed.setup->finish_by_ms;
     return finish_by_ms > 0 && forecasting->start_ms + forecasting->forecast.p95_ms > finish_by_ms;
 }
 
@@ -85,7 +85,7 @@ static uint32_t total_floor(const struct run_setup *setup) {
 static void add_verdict(struct text *out, const struct forecasting *forecasting) {
     const struct forecast *forecast = &forecasting->forecast;
     const struct forecast_trial *typical = &forecast->typical;
-    const struct run_setup *setup = forecasting->forecast_model.setup;
+    const struct run_setup *setup = forecasting->assumed.setup;
     if (outcome_of(forecasting) == RUN_HALTED) {
         text_add_format(out, "It would HALT after %s and %u host%s: %s.\n",
                         rough_duration_text(forecast->p50_ms).text, typical->touched_hosts,
@@ -98,7 +98,7 @@ static void add_verdict(struct text *out, const struct forecasting *forecasting)
             "It would take %u host%s through in about %s (p50), or up to %s (p95), going by %s.\n",
             typical->touched_hosts, plural(typical->touched_hosts),
             rough_duration_text(forecast->p50_ms).text, rough_duration_text(forecast->p95_ms).text,
-            forecasting->forecast_model.basis);
+            forecasting->assumed.basis);
     }
     if (outcome_of(forecasting) == RUN_FAILED)
         text_add_format(out, "It would end in trouble: %s.\n", reason_of(forecasting));
@@ -170,7 +170,7 @@ static void add_chart(struct text *out, const char *title, const double *fractio
 
 static void add_charts(struct text *out, const struct forecasting *forecasting) {
     const struct forecast_trial *typical = &forecasting->forecast.typical;
-    const uint32_t hosts = forecasting->forecast_model.setup->fleet->host_count;
+    const uint32_t hosts = forecasting->assumed.setup->fleet->host_count;
     double serving[FORECAST_STEPS], done[FORECAST_STEPS];
     for (size_t step = 0; step < FORECAST_STEPS; step++) {
         serving[step] = (double)typical->serving[step] / hosts;
@@ -184,7 +184,7 @@ static void add_charts(struct text *out, const struct forecasting *forecasting) 
 
 static json_t *list_order(const struct forecasting *forecasting, bool of_cells) {
     const struct forecast_trial *typical = &forecasting->forecast.typical;
-    const struct fleet *fleet = forecasting->forecast_model.setup->fleet;
+    const struct fleet *fleet = forecasting->assumed.setup->fleet;
     const uint32_t count = of_cells ? count_min(typical->cell_count, CELLS_IN_ORDER_MAX)
                                     : count_min(typical->touched_hosts, FIRST_HOSTS_MAX);
     json_t *names = json_array();
@@ -210,7 +210,7 @@ static void add_order(struct text *out, const char *title, json_t *names, uint32
 static void show_course(struct text *out, const struct forecasting *forecasting,
                         const json_t *script) {
     const struct forecast_trial *typical = &forecasting->forecast.typical;
-    const struct fleet *fleet = forecasting->forecast_model.setup->fleet;
+    const struct fleet *fleet = forecasting->assumed.setup->fleet;
     struct limit limits[LIMITS_SHOWN];
     const size_t limit_count = find_limits(typical, limits);
     text_add_char(out, '\n');
@@ -237,15 +237,15 @@ static void show_course(struct text *out, const struct forecasting *forecasting,
 
 static void show_text(const struct forecasting *forecasting, const struct controller *controller,
                       const json_t *script) {
-    const struct forecast_model *forecast_model = &forecasting->forecast_model;
+    const struct forecast_model *assumed = &forecasting->assumed;
     struct text out = {0};
     text_add_format(&out, "Dry run of %s on %s. Nothing was changed.\n\n",
-                    run_mode_names[forecast_model->setup->mode], controller->plan->name);
+                    run_mode_names[assumed->setup->mode], controller->plan->name);
     add_verdict(&out, forecasting);
     if (forecasting->forecast.typical.touched_hosts > 0) show_course(&out, forecasting, script);
     text_add(&out, "\nIt assumes that:\n");
-    for (size_t index = 0; index < forecast_model->assumption_count; index++)
-        text_add_format(&out, "  - %s\n", forecast_model->assumptions[index]);
+    for (size_t index = 0; index < assumed->assumption_count; index++)
+        text_add_format(&out, "  - %s\n", assumed->assumptions[index]);
     text_add_format(&out, "\nTo run exactly this plan, add --expect-plan %s\n",
                     controller->plan->digest);
     flush_prose(&out, stdout);
@@ -255,12 +255,12 @@ static void show_text(const struct forecasting *forecasting, const struct contro
 static void show_json(const struct forecasting *forecasting, const struct controller *controller,
                       json_t *script) {
     const struct forecast *forecast = &forecasting->forecast;
-    const struct forecast_model *forecast_model = &forecasting->forecast_model;
+    const struct forecast_model *assumed = &forecasting->assumed;
     struct limit limits[LIMITS_SHOWN];
     const size_t limit_count = find_limits(&forecast->typical, limits);
     json_t *assumptions = json_array(), *limited_by = json_array();
-    for (size_t index = 0; index < forecast_model->assumption_count; index++)
-        json_array_append_new(assumptions, output_string(forecast_model->assumptions[index]));
+    for (size_t index = 0; index < assumed->assumption_count; index++)
+        json_array_append_new(assumptions, output_string(assumed->assumptions[index]));
     for (size_t index = 0; index < limit_count; index++)
         json_array_append_new(limited_by,
                               json_pack("{ss si}", "on", wait_kind_names[limits[index].kind],
@@ -271,12 +271,12 @@ static void show_json(const struct forecasting *forecasting, const struct contro
         "seconds", "p50", (double)forecast->p50_ms / (double)MS_PER_SECOND, "p95",
         (double)forecast->p95_ms / (double)MS_PER_SECOND, "lowest_serving",
         (json_int_t)forecast->lowest_serving, "plan_digest", controller->plan->digest, "basis",
-        output_string(forecast_model->basis), "assumptions", assumptions, "hosts",
+        output_string(assumed->basis), "assumptions", assumptions, "hosts",
         (json_int_t)forecast->typical.touched_hosts, "floor",
-        (json_int_t)total_floor(forecast_model->setup), "cells", list_order(forecasting, true),
+        (json_int_t)total_floor(assumed->setup), "cells", list_order(forecasting, true),
         "first_hosts", list_order(forecasting, false), "limited_by", limited_by, "commands",
         script);
-    if (forecast_model->setup->finish_by_ms > 0)
+    if (assumed->setup->finish_by_ms > 0)
         json_object_set_new(fields, "may_miss_finish_by", json_boolean(may_be_late(forecasting)));
     output_event("forecast", fields);
 }

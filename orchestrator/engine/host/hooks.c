@@ -70,7 +70,7 @@ void hooks_note_outcome(struct engine *engine, const struct event *event) {
     note_progress(engine, engine->now_ms);
     if (host) {
         host->is_hook_running = false;
-        host->hooks_done |= (uint8_t)BIT(ticket->index);
+        host->hooks_done |= (uint16_t)BIT(ticket->index);
         wake_host(engine, host);
     } else {
         *status_of(engine, cell) = HOOK_FINISHED;

@@ -64,7 +64,7 @@ void lifecycle_apply(struct engine *engine, struct host_run *host, enum host_sta
     }
     if (to == HOST_PENDING && from >= HOST_WARM) {
         host->goes_again = true;
-        host->hooks_done &= (uint8_t)~BIT(HOOK_AFTER_HOST);
+        host->hooks_done &= (uint16_t)~BIT(HOOK_AFTER_HOST);
     }
     if (to == HOST_DRAINING) engine->has_touched_a_host = host->was_started = true;
     if (from == HOST_PENDING) host->started_ms = engine->now_ms;

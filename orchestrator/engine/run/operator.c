@@ -95,6 +95,7 @@ void operator_receive(struct engine *engine, const struct event *event) {
             skip_host(engine, &engine->hosts[event->act.hosts[index]],
                       by_whom(engine, "passed over", event));
         break;
+    case ACT_BROKEN:
     case ACT_NOTE: break;
     }
     wake_cells(engine);

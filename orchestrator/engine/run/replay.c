@@ -43,7 +43,7 @@ static void replay_outcome(const struct engine *engine, struct host_run *host,
     if (kind == CHANGE_HOOK) {
         const enum hook_point point = fact->change.hook;
         if (is_ok || point == HOOK_AFTER_HOST || engine->settings->hooks[point] == HOOK_WARNS)
-            host->hooks_done |= (uint8_t)BIT(point);
+            host->hooks_done |= (uint16_t)BIT(point);
     } else if (kind <= CHANGE_SERVE) {
         if (is_ok && kind == CHANGE_SERVE && fact->change.percent == 100)
             host->rotation.is_ramping = false;

@@ -78,6 +78,7 @@ static void describe(const struct act *act, struct text *message) {
         text_add_format(message, "waives %s until %s", act->subject,
                         act->until_ms < TIME_NEVER ? time_text(act->until_ms).text : "it ends");
         break;
+    case ACT_BROKEN: text_add(message, "takes your word that those hosts are broken"); break;
     case ACT_NOTE: text_add(message, "has the note in its journal"); break;
     }
 }

@@ -104,9 +104,9 @@ static void finish(void *context) {
     look->result.symptoms = symptom_history_add(&look->observer->histories[look->host],
                                                 &look->result, &look->signs, clock_boot_ms());
     if (look->parts & LOOK_EVIDENCE) {
-        struct host_signs host_signs = {.look = &look->result};
-        if (headroom) host_signs.min_free = headroom->min_free;
-        look->result.evidence = diagnosis_line(&host_signs, &look->arena);
+        struct host_signs signs = {.look = &look->result};
+        if (headroom) signs.min_free = headroom->min_free;
+        look->result.evidence = diagnosis_line(&signs, &look->arena);
     }
     look->done(look->context, look->host, &look->result);
     arena_free(&look->arena);
