@@ -13,7 +13,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 .DELETE_ON_ERROR:
 
-LIBRARIES := libuv libcurl jansson yaml-0.1
+LIBRARIES := libuv libcurl jansson yaml-0.1 libpcre2-8
 LANGUAGE = -std=c11 -D_GNU_SOURCE -Iorchestrator -I. $(LIBRARY_CFLAGS) $(CPPFLAGS)
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wvla

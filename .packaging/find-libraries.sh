@@ -6,7 +6,7 @@ read -ra compiler <<<"${CC:-cc}"
 missing=()
 
 need_header() {
-    "${compiler[@]}" -E -include "$1" -x c /dev/null >/dev/null 2>&1 || missing+=("$2")
+    "${compiler[@]}" -E -DPCRE2_CODE_UNIT_WIDTH=8 -include "$1" -x c /dev/null >/dev/null 2>&1 || missing+=("$2")
 }
 
 command -v "${compiler[0]}" >/dev/null || missing+=(gcc)
@@ -17,6 +17,7 @@ need_header curl/curl.h libcurl4-openssl-dev
 need_header jansson.h libjansson-dev
 need_header yaml.h libyaml-dev
 need_header http_parser.h libhttp-parser-dev
+need_header pcre2.h libpcre2-dev
 
 if ((${#missing[@]} > 0)); then
     echo "relight cannot be built without some packages. On Debian or Ubuntu, run:" >&2

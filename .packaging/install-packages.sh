@@ -13,6 +13,7 @@ packages_for() {
     case $1 in
     build)
         echo make gcc libc6-dev pkg-config libuv1-dev libjansson-dev libyaml-dev libhttp-parser-dev
+        echo libpcre2-dev
         # Any of libcurl's flavours will do, and they exclude each other.
         pkg-config --exists libcurl 2>/dev/null || echo libcurl4-openssl-dev
         ;;

@@ -11,7 +11,7 @@ declare -A MAY_USE=(
     [model]=""
     [document]="jansson yaml"
     [plan]="document jansson yaml"
-    [observe]="jansson"
+    [observe]="jansson pcre2"
     [health]="observe"
     [capacity]="observe"
     [engine]="health capacity"
@@ -40,7 +40,7 @@ while IFS=: read -r file line directive; do
     if [[ ! -v MAY_USE[$folder] ]]; then
         echo "$file:$line: the folder $folder is not in the table in $0" >&2
         status=1
-    elif [[ $directive == *\<* && ! $used =~ ^(uv|curl|jansson|yaml|http_parser)$ && ! -v MAY_USE[${used:-.}] ]]; then
+    elif [[ $directive == *\<* && ! $used =~ ^(uv|curl|jansson|yaml|http_parser|pcre2)$ && ! -v MAY_USE[${used:-.}] ]]; then
         continue
     elif [[ $header == *..* ]] || ! may_use "$folder" "$used"; then
         echo "$file:$line: $folder may not include $header" >&2
