@@ -101,6 +101,21 @@ static void review_looks(const struct review *review, const struct survey *surve
     review_room(review, survey, RESOURCE_FDS, "descriptors");
 }
 
+static void review_request_counts(const struct review *review, const struct survey *survey) {
+    const struct fleet *fleet = review->around->fleet;
+    if (!review->plan->errors) return;
+    struct tally counts = {"errors", "the counts of requests can be read",
+                           "make errors.failed and errors.total each give one counter",
+                           .place = review->plan->errors->place};
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        const struct host_look *look = &survey->looks[host];
+        if (look->requests.is_known || look->requests_problem)
+            count(&counts, fleet->hosts[host].name,
+                  look->requests.is_known ? VERDICT_PASS : VERDICT_UNKNOWN, look->requests_problem);
+    }
+    report(&counts, review->findings);
+}
+
 /* One fleet-wide reading, waited for. */
 struct inquiry {
     const struct review *review;
@@ -193,10 +208,12 @@ void review_readings(const struct review *review) {
         .around = review->around,
         .observer = observer,
         .hosts = review->selected,
-        .parts = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP | LOOK_MAP_ANYWAY,
+        .parts = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP | LOOK_MAP_ANYWAY |
+                 LOOK_REQUESTS,
     };
     survey_take(&request, &survey);
     review_looks(review, &survey);
+    review_request_counts(review, &survey);
     review_grace(review, &survey);
     review_restarter(review);
     for (uint32_t guard = 0; guard < plan->guards.count; guard++) {

@@ -138,7 +138,8 @@ static int check_stop(const struct resumption *it, struct error *err) {
 static int prepare(struct resumption *it, struct error *err) {
     if (read_past(it, JOURNAL_STRICT, err) != 0) return -1;
     if (load_plan(it, err) != 0 || check_stop(it, err) != 0) return -1;
-    return complete_labels(it, err);
+    if (complete_labels(it, err) != 0) return -1;
+    return plan_name_machines(it->plan, &it->fleet, &it->controller.arena, err);
 }
 
 static int finish(struct resumption *it, struct error *err) {

@@ -22,6 +22,7 @@ enum key_type {
     KEY_RATE,     /* double, a second */
     KEY_CHOICE,   /* an enum, indexing choices */
     KEY_PAIRS,    /* struct pairs */
+    KEY_COUNTS,   /* struct label_limits: a map of names to counts */
     KEY_SECTION,  /* a pointer to the section's struct; NULL when absent */
     KEY_ADAPTER, /* const struct adapter_use *: a map whose one key names an adapter of this kind */
 };

@@ -97,6 +97,7 @@ struct host_look {
     } map;
     struct resource_use resources[RESOURCE_COUNT];
     struct request_counts requests;
+    const char *requests_problem; /* Why they were asked for, and are not known. */
     struct symptoms symptoms;
     const char *evidence;
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/settings.h"
 #include "model/template.h"
 #include "plan/scalar.h"
 #include "plan/unknown_key.h"
@@ -99,6 +100,26 @@ static int bind_pairs(const struct binder *binder, const struct key *key, struct
     return 0;
 }
 
+static int bind_counts(const struct binder *binder, const struct key *key, struct site site,
+                       struct label_limits *limits, struct error *err) {
+    if (site.node->kind != NODE_MAP && !node_is_blank(site.node))
+        return refuse_shape(site, "a map of names to counts", err);
+    const struct key count = {.type = KEY_COUNT, .flags = key->flags};
+    struct label_limit *items = arena_new(binder->arena, site.node->count, sizeof *items);
+    *limits = (struct label_limits){items, 0};
+    for (size_t i = 0; i < site.node->count; i++) {
+        const struct member *member = &site.node->members[i];
+        if (node_is_null(member->value) && !node_is_blank(member->value)) continue;
+        struct trail trail = trail_to(binder, site.trail, NULL, member->key);
+        struct label_limit *limit = &items[limits->count++];
+        limit->label = member->key;
+        if (bind_scalar(binder, &count, (struct site){member->value, member->place, &trail},
+                        &limit->most_out, err) != 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* The site's node as a map, with a bare value under SHORTHAND_KEY. */
 static struct node *as_map(const struct binder *binder, struct site site) {
     if (site.node->kind == NODE_MAP) return site.node;
@@ -177,6 +198,7 @@ static int bind_adapter(const struct binder *binder, const struct key *key, stru
 static size_t item_size(const struct key *key) {
     if (key->type == KEY_SECTION) return key->section->size;
     if (key->type == KEY_ADAPTER) return sizeof(struct adapter_use);
+    if (key->type == KEY_COUNTS) return sizeof(struct label_limits);
     return key->type == KEY_PAIRS ? sizeof(struct pairs) : scalar_size(key->type);
 }
 
@@ -185,6 +207,7 @@ static int bind_item(const struct binder *binder, const struct key *key, struct 
     if (key->type == KEY_SECTION) return bind_section(binder, key->section, site, item, err);
     if (key->type == KEY_ADAPTER) return bind_adapter(binder, key, site, item, err);
     if (key->type == KEY_PAIRS) return bind_pairs(binder, key, site, item, err);
+    if (key->type == KEY_COUNTS) return bind_counts(binder, key, site, item, err);
     return bind_scalar(binder, key, site, item, err);
 }
 

@@ -56,6 +56,7 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
         .pace = *plan_pace(plan, mode),
         .traffic = plan->traffic ? &plan->traffic->settings : NULL,
         .has_error_reading = plan->traffic && plan->traffic->errors,
+        .has_request_counts = plan->errors != NULL,
         .has_identity = !plan->identity.is_none,
         .restart_timeout_ms = command->call.timeout_ms,
         .probe_count = (uint32_t)plan->probes.count,

@@ -136,3 +136,13 @@ static const struct key membership_keys[] = {
 
 const struct section membership_section = {"membership", sizeof(struct membership_plan),
                                            SECTION_KEYS(membership_keys)};
+
+static const struct key errors_keys[] = {
+    {"failed", KEY_SECTION, offsetof(struct errors_plan, failed), KEY_REQUIRED | KEY_EMBEDDED,
+     .help = "How many real requests the host has failed so far.", .section = &reading_section},
+    {"total", KEY_SECTION, offsetof(struct errors_plan, total), KEY_REQUIRED | KEY_EMBEDDED,
+     .help = "How many it has had, failed or not.", .section = &reading_section},
+};
+
+const struct section errors_section = {"errors", sizeof(struct errors_plan),
+                                       SECTION_KEYS(errors_keys)};

@@ -74,7 +74,8 @@ void mentions_settle(const struct mention_notes *notes, struct plan *plan) {
     const struct text_list rankings[] = {plan->pace.order,       plan->pace.last,
                                          plan->pace.pause_after, plan->recover.order,
                                          plan->recover.last,     plan->recover.pause_after};
-    size_t room = notes->count;
+    const struct label_limits limits[] = {plan->pace.per_label, plan->recover.per_label};
+    size_t room = notes->count + limits[0].count + limits[1].count;
     for (size_t i = 0; i < COUNT_OF(rankings); i++) room += rankings[i].count;
     struct mention *mentions = arena_new(&plan->arena, notes->count, sizeof *mentions);
     const char **names = (const char **)arena_new(&plan->arena, room, sizeof *names);
@@ -88,6 +89,8 @@ void mentions_settle(const struct mention_notes *notes, struct plan *plan) {
     name_table_free(&seen);
     for (size_t i = 0; i < COUNT_OF(rankings); i++)
         count = add_label_names(&plan->arena, rankings[i], names, count);
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        for (size_t j = 0; j < limits[i].count; j++) names[count++] = limits[i].items[j].label;
     plan->mentions = (struct mention_list){mentions, notes->count};
     plan->names_used = (struct text_list){names, count};
     mark_secret_vars(notes, plan);
@@ -165,7 +168,24 @@ static int check_name(const struct plan *plan, const struct fleet *fleet,
     return 0;
 }
 
+static int check_limited_labels(const struct plan *plan, const struct fleet *fleet,
+                                struct label_limits limits, const char *key, struct error *err) {
+    for (size_t i = 0; i < limits.count; i++) {
+        const char *label = limits.items[i].label;
+        host_id id = 0;
+        while (id < fleet->host_count && !pairs_get(fleet->hosts[id].labels, label)) id++;
+        if (id == fleet->host_count)
+            return error_at(err, plan_place(plan, key),
+                            "correct its name, or give the hosts that label in the inventory",
+                            "%s limits the label '%s', which no host has", key, label);
+    }
+    return 0;
+}
+
 int plan_check_names(const struct plan *plan, const struct fleet *fleet, struct error *err) {
+    if (check_limited_labels(plan, fleet, plan->pace.per_label, "pace.per_label", err) != 0 ||
+        check_limited_labels(plan, fleet, plan->recover.per_label, "recover.per_label", err) != 0)
+        return -1;
     for (size_t i = 0; i < plan->mentions.count; i++) {
         const struct mention *mention = &plan->mentions.items[i];
         if (!mention->is_in_var && check_name(plan, fleet, mention, mention->name, 0, err) != 0)

@@ -80,6 +80,11 @@ static const struct key pace_keys[] = {
      .help = "How long an admission takes to show its harm."},
     {"max_failures", KEY_AMOUNT, PACE(max_failures), .fallback = "0",
      .help = "The run halts when more hosts than this have failed."},
+    {"max_errors", KEY_PERCENT, PACE(max_error_percent), .fallback = "1%",
+     .help = "How far a restarted host's share of failed requests may rise."},
+    {"per_label", KEY_COUNTS, PACE(per_label), KEY_POSITIVE,
+     .help = "The most hosts out at once among those with the same value of a label, as in "
+             "{rack: 1}."},
     {"stall", KEY_DURATION, PACE(stall_ms), KEY_POSITIVE, "30m",
      .help = "The run halts after this long without progress."},
     {"poll", KEY_DURATION, PACE(poll_ms), KEY_POSITIVE, "1s",

@@ -61,6 +61,13 @@ struct membership_plan {
     int64_t settle_ms;
 };
 
+/* A host's own counters of real requests. */
+struct errors_plan {
+    struct place place;
+    struct reading failed;
+    struct reading total;
+};
+
 struct traffic_plan {
     struct place place;
     struct traffic_settings settings;
@@ -87,6 +94,7 @@ struct plan {
     struct pairs vars;
     const char *state_dir;
     struct hosts_plan hosts;
+    const char *machine; /* A template. */
     struct ssh_settings ssh;
     struct command_plan restart;
     const struct command_plan *stop;
@@ -95,6 +103,7 @@ struct plan {
     struct probe_list probes;
     const struct membership_plan *membership;
     const struct headroom_plan *headroom;
+    const struct errors_plan *errors;
     struct adapter_list balancers;
     struct drain_settings drain;
     const struct shutdown_plan *shutdown;
@@ -136,8 +145,12 @@ int plan_salvage(const char *path, struct text_list overrides, struct plan **res
                  struct error *err);
 /* Where a key such as "pace.batch" was written; else its nearest parent, else the file. */
 struct place plan_place(const struct plan *plan, const char *dotted_key);
-/* Refuses a {{name}} that some host of the fleet lacks, and an unset {{env.NAME}}. */
+/* Refuses a {{name}} that some host of the fleet lacks, an unset {{env.NAME}}, and a limit on a
+ * label that no host has. */
 int plan_check_names(const struct plan *plan, const struct fleet *fleet, struct error *err);
+/* Gives each host the machine that the plan states, as text in arena. */
+int plan_name_machines(const struct plan *plan, struct fleet *fleet, struct arena *arena,
+                       struct error *err);
 void plan_free(struct plan *plan);
 
 /* pace, or recover in the modes that bring hosts back. */

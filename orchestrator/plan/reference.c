@@ -12,11 +12,17 @@ static const char introduction[] =
 
 static const char *type_word(enum key_type type) {
     static const char *const words[] = {
-        [KEY_TEXT] = "text",          [KEY_PATH] = "path",
-        [KEY_BOOL] = "true or false", [KEY_COUNT] = "count",
-        [KEY_NUMBER] = "number",      [KEY_DURATION] = "duration",
-        [KEY_AMOUNT] = "amount",      [KEY_PERCENT] = "percentage",
-        [KEY_RATE] = "rate",          [KEY_PAIRS] = "names and values",
+        [KEY_TEXT] = "text",
+        [KEY_PATH] = "path",
+        [KEY_BOOL] = "true or false",
+        [KEY_COUNT] = "count",
+        [KEY_NUMBER] = "number",
+        [KEY_DURATION] = "duration",
+        [KEY_AMOUNT] = "amount",
+        [KEY_PERCENT] = "percentage",
+        [KEY_RATE] = "rate",
+        [KEY_PAIRS] = "names and values",
+        [KEY_COUNTS] = "names and counts",
     };
     return words[type];
 }

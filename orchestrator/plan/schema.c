@@ -91,6 +91,9 @@ static json_t *item_schema(const struct catalogue *catalogue, const struct key *
     case KEY_PAIRS:
         return json_pack("{s:[s,s], s:o}", "type", "object", "null", "additionalProperties",
                          any_scalar());
+    case KEY_COUNTS:
+        return json_pack("{s:[s,s], s:o}", "type", "object", "null", "additionalProperties",
+                         whole_number(key));
     case KEY_SECTION: return reference(catalogue, key->section);
     case KEY_ADAPTER: return adapter_schema(catalogue, key->adapter_kind);
     }

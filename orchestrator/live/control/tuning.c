@@ -23,7 +23,8 @@ struct tuning {
 
 static const char set_flag[] = "--set ";
 static const char *const sections[] = {"pace.", "recover.", "drain.", "warmup.", "traffic."};
-static const char *const fixed_keys[] = {"min_serving", "order", "last", "pause_after", "errors"};
+static const char *const fixed_keys[] = {"min_serving", "order",  "last",
+                                         "pause_after", "errors", "per_label"};
 
 static void add_generation(struct tuning *tuning, struct plan *plan) {
     struct generation *next = arena_new(&tuning->arena, 1, sizeof *next);

@@ -45,6 +45,10 @@ static void list_steps(struct observer *observer) {
     for (size_t i = 0; i < plan->probes.count; i++)
         add_reading(observer, STEP_PROBE, i, &plan->probes.items[i].reading);
     if (plan->membership) add_reading(observer, STEP_MAP, 0, &plan->membership->host);
+    if (plan->errors) {
+        add_reading(observer, STEP_FAILED_REQUESTS, 0, &plan->errors->failed);
+        add_reading(observer, STEP_ALL_REQUESTS, 0, &plan->errors->total);
+    }
     if (plan->headroom) add_headroom_steps(observer, plan->headroom);
 }
 

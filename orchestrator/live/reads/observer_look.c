@@ -1,5 +1,6 @@
 #include "live/reads/observer_look.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "health/diagnosis.h"
@@ -41,10 +42,28 @@ static void take_map(struct look *look, const struct answer *answer) {
         look->result.map.problem = observer_keep(&look->arena, match.problem.text);
 }
 
+static void take_counter(struct look *look, const char *key, const struct answer *answer,
+                         uint64_t *counter) {
+    struct problem problem;
+    double value = 0;
+    if (!answer->document) {
+        problem_set(&problem, "%s", answer->problem);
+    } else if (reading_number(&answer->filled->reading, answer->document, &value, &problem)) {
+        if (value >= 0 && value < 0x1p63 && floor(value) >= value) {
+            *counter = (uint64_t)value;
+            return;
+        }
+        problem_set(&problem, "%g is no count of requests", value);
+    }
+    look->result.requests_problem =
+        observer_keep(&look->arena, arena_format(&look->arena, "errors.%s: %s", key, problem.text));
+}
+
 static void take_step(struct look *look, const struct step *step, const struct reply *reply,
                       struct reply_page *document) {
     const struct probe_plan *probes = look->observer->plan->probes.items;
     const struct bounds *bounds = step->kind == STEP_PROBE ? &probes[step->index].bounds : NULL;
+    struct request_counts *requests = &look->result.requests;
     struct filled_reading filled = {0};
     struct problem problem;
     struct answer answer = {reply, reply->kind == REPLY_OK ? document : NULL, &filled,
@@ -56,6 +75,8 @@ static void take_step(struct look *look, const struct step *step, const struct r
     case STEP_IDENTITY: take_identity(look, &answer); break;
     case STEP_PROBE: look_take_probe(look, step, &answer); break;
     case STEP_MAP: take_map(look, &answer); break;
+    case STEP_FAILED_REQUESTS: take_counter(look, "failed", &answer, &requests->failed); break;
+    case STEP_ALL_REQUESTS: take_counter(look, "total", &answer, &requests->total); break;
     default: look_take_headroom(look, step, &answer); break;
     }
     arena_free(&filled.arena);
@@ -101,6 +122,9 @@ static void finish(void *context) {
     struct look *look = context;
     const struct headroom_plan *headroom = look->observer->plan->headroom;
     if (headroom && (look->parts & LOOK_HEADROOM)) look_sum_up_headroom(look);
+    look->result.requests.is_known = look->observer->plan->errors &&
+                                     (look->parts & LOOK_REQUESTS) &&
+                                     !look->result.requests_problem;
     look->result.symptoms = symptom_history_add(&look->observer->histories[look->host],
                                                 &look->result, &look->signs, clock_boot_ms());
     if (look->parts & LOOK_EVIDENCE) {
@@ -153,6 +177,8 @@ static bool is_wanted(const struct step *step, unsigned parts, uint32_t waived_p
     case STEP_IDENTITY: return parts & LOOK_IDENTITY;
     case STEP_PROBE: return (parts & LOOK_PROBES) && !(waived_probes & BIT(step->index));
     case STEP_MAP: return parts & (LOOK_MAP | LOOK_MAP_ANYWAY);
+    case STEP_FAILED_REQUESTS:
+    case STEP_ALL_REQUESTS: return parts & LOOK_REQUESTS;
     default: return parts & LOOK_HEADROOM;
     }
 }

@@ -72,8 +72,9 @@ static void on_look(void *context, host_id host, const struct host_look *look) {
     struct sweep *sweep = context;
     struct host_look *kept = &sweep->survey->looks[host];
     *kept = *look;
-    const char **texts[] = {&kept->identity.value, &kept->identity.problem, &kept->probes.problem,
-                            &kept->map.problem, &kept->evidence};
+    const char **texts[] = {&kept->identity.value, &kept->identity.problem,
+                            &kept->probes.problem, &kept->map.problem,
+                            &kept->evidence,       &kept->requests_problem};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = keep(sweep->survey, *texts[i]);
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
         kept->resources[i].limit_name = keep(sweep->survey, kept->resources[i].limit_name);
