@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "sim/process.h"
-#include "sim/seats.h"
+#include "sim/servers.h"
 
 static const char TIMED_OUT[] = "no answer in time";
 
@@ -62,9 +62,9 @@ static bool gets_through(struct world *world, struct pending_call *pending_call)
 
 static void land_order(struct world *world, const struct pending_call *pending_call) {
     struct world_host *host = &world->hosts[pending_call->ticket.host];
-    if (pending_call->change.serial < host->seat.order_serial) return;
-    host->seat.order_serial = pending_call->change.serial;
-    seat_obey(world, host, pending_call->change.want, (uint16_t)pending_call->change.amount);
+    if (pending_call->change.serial < host->server.order_serial) return;
+    host->server.order_serial = pending_call->change.serial;
+    server_obey(world, host, pending_call->change.want, (uint16_t)pending_call->change.amount);
 }
 
 static void order_balancer(struct switchboard *board, struct pending_call *pending_call) {

@@ -123,7 +123,7 @@ void process_end(struct world *world, struct world_host *host, int64_t start_ms)
     if (host->phase == PROCESS_BUILDING) set_build(world, host, -1);
     host->cell->overloaded -= host->is_overloaded;
     host->is_overloaded = false;
-    host->seat.sessions_end_ms = 0;
+    host->server.sessions_end_ms = 0;
     set_absent(world, host, start_ms == TIME_NEVER);
     heap_remove(&world->process_timers, host->id);
     if (start_ms < TIME_NEVER) heap_set(&world->process_timers, host->id, start_ms);

@@ -9,7 +9,7 @@
 #include "model/balancer.h"
 #include "sim/load.h"
 #include "sim/process.h"
-#include "sim/seats.h"
+#include "sim/servers.h"
 
 /* In a larger fleet the hosts take turns to show a new check time. */
 enum { CHECK_TIMES_A_READING = 128 };
@@ -127,7 +127,7 @@ void balancer_reader_reset(struct balancer_reader *reader, struct world *world) 
     reader->reloads = world->reloads;
     for (host_id id = 0; id < world->host_count; id++) {
         reader->views[id].servers = 0;
-        seat_list_as_changed(world, &world->hosts[id]);
+        server_list_as_changed(world, &world->hosts[id]);
     }
 }
 
@@ -137,10 +137,10 @@ void balancer_reader_free(struct balancer_reader *reader) {
     free(reader->traffic);
 }
 
-static const char *memo_of(struct balancer_reader *reader, const struct world_seat *seat) {
+static const char *memo_of(struct balancer_reader *reader, const struct world_server *server) {
     static const char *const states[ADMIN_COUNT] = {"ready", "drain", "maint"};
-    char *memo = reader->memos[seat->admin][seat->weight];
-    if (!*memo) text_format(memo, MEMO_BYTES, "%s %u", states[seat->admin], seat->weight);
+    char *memo = reader->memos[server->admin][server->weight];
+    if (!*memo) text_format(memo, MEMO_BYTES, "%s %u", states[server->admin], server->weight);
     return memo;
 }
 
@@ -148,7 +148,7 @@ uint16_t readout_weight(const struct world_host *host, const char *memo, uint32_
     const char *space = memo ? strchr(memo, ' ') : NULL;
     const unsigned long noted = space ? strtoul(space, NULL, 10) : 0;
     const uint32_t weight =
-        noted > 0 && noted <= WEIGHT_MAX ? (uint32_t)noted : host->seat.own_weight;
+        noted > 0 && noted <= WEIGHT_MAX ? (uint32_t)noted : host->server.own_weight;
     return (uint16_t)weight_scale(weight, count_min(percent, 100));
 }
 
@@ -157,27 +157,28 @@ static void time_checks(struct balancer_reader *reader, struct world *world) {
     for (uint32_t turn = count_min(world->host_count, CHECK_TIMES_A_READING); turn > 0; turn--) {
         struct world_host *host = &world->hosts[reader->check_cursor];
         reader->check_cursor = (reader->check_cursor + 1) % world->host_count;
-        const uint32_t check_ms =
-            host->seat.admin == ADMIN_HELD ? 0 : (uint32_t)fmin(answer_ms(world, host), INT32_MAX);
-        if (check_ms != host->seat.check_ms) seat_list_as_changed(world, host);
-        host->seat.check_ms = check_ms;
+        const uint32_t check_ms = host->server.admin == ADMIN_HELD
+                                      ? 0
+                                      : (uint32_t)fmin(answer_ms(world, host), INT32_MAX);
+        if (check_ms != host->server.check_ms) server_list_as_changed(world, host);
+        host->server.check_ms = check_ms;
     }
 }
 
-static void read_seat(struct balancer_reader *reader, struct world *world,
-                      struct world_host *host) {
-    struct world_seat *seat = &host->seat;
+static void read_server(struct balancer_reader *reader, struct world *world,
+                        struct world_host *host) {
+    struct world_server *server = &host->server;
     struct server_view *last = &reader->views[host->id];
-    if (seat->check_ms == 0 && seat_health(world, host) != CHECK_NONE)
-        seat->check_ms = (uint32_t)world->model->probe_ms;
-    const struct server_view view = {.admin = seat->admin,
-                                     .check = seat_health(world, host),
+    if (server->check_ms == 0 && server_health(world, host) != CHECK_NONE)
+        server->check_ms = (uint32_t)world->model->probe_ms;
+    const struct server_view view = {.admin = server->admin,
+                                     .check = server_health(world, host),
                                      .servers = 1,
-                                     .open_servers = seat->admin == ADMIN_OPEN,
-                                     .sessions = seat_sessions(world, host),
-                                     .check_ms = seat->check_ms,
-                                     .check_failures = seat->check_failures,
-                                     .memo = memo_of(reader, seat)};
+                                     .open_servers = server->admin == ADMIN_OPEN,
+                                     .sessions = server_sessions(world, host),
+                                     .check_ms = server->check_ms,
+                                     .check_failures = server->check_failures,
+                                     .memo = memo_of(reader, server)};
     if (last->servers > 0 && view.memo == last->memo && view.check == last->check &&
         view.sessions == last->sessions && view.check_ms == last->check_ms &&
         view.check_failures == last->check_failures)
@@ -195,9 +196,9 @@ void balancer_reader_read(struct balancer_reader *reader, struct world *world) {
     uint32_t kept = 0;
     for (uint32_t index = 0; index < world->changed_count; index++) {
         struct world_host *host = &world->hosts[world->changed[index]];
-        read_seat(reader, world, host);
-        host->seat.is_listed = seat_is_emptying(world, host);
-        if (host->seat.is_listed) world->changed[kept++] = host->id;
+        read_server(reader, world, host);
+        host->server.is_listed = server_is_emptying(world, host);
+        if (host->server.is_listed) world->changed[kept++] = host->id;
     }
     world->changed_count = kept;
     for (cell_id id = 0; id < world->cell_count; id++) {

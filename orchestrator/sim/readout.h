@@ -20,7 +20,7 @@ const struct host_look *readout_look(struct host_readout *readout,
 
 /* One controller's readings of the balancer, each a difference from the one before. */
 struct balancer_reader {
-    struct server_view *views; /* By host_id; seats is 0 before the first reading. */
+    struct server_view *views; /* By host_id; servers is 0 before the first reading. */
     struct server_change *changes;
     size_t change_count;
     struct cell_traffic *traffic;

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "sim/calls.h"
 #include "sim/process.h"
-#include "sim/seats.h"
+#include "sim/servers.h"
 
 enum { SKIMMED_PARTS = 128 };
 static const int64_t DEFAULT_START_MS = INT64_C(1700000000000);
@@ -59,7 +59,7 @@ static void strike_host(struct sim *sim, const struct fault *fault, int64_t end_
     struct world *world = &sim->world;
     struct world_host *host = &world->hosts[fault->host];
     if (fault->kind == FAULT_TAKE_OUT) {
-        seat_set_foreign(world, host, true);
+        server_set_foreign(world, host, true);
         if (fault->duration_ms > 0) add_fault(sim, end_ms, STAGE_FAULT_ENDS, fault);
     } else if (fault->kind == FAULT_CRASH || fault->ailment == AILMENT_STOPPED) {
         process_crash(world, host, fault->duration_ms > 0 ? end_ms : TIME_NEVER);
@@ -76,7 +76,7 @@ static void begin_fault(struct sim *sim, const struct fault *fault) {
     case FAULT_CRASH:
     case FAULT_AILMENT:
     case FAULT_TAKE_OUT: strike_host(sim, fault, end_ms); break;
-    case FAULT_RELOAD: seats_reload(world); break;
+    case FAULT_RELOAD: servers_reload(world); break;
     case FAULT_ERRORS: world->hosts[fault->host].cell->errors_until_ms = end_ms; break;
     case FAULT_TIME_GAP:
         sim->asleep_until_ms = ms_max(sim->asleep_until_ms, end_ms);
@@ -117,7 +117,7 @@ static bool run_pending_call(struct sim *sim, struct pending_call *pending_call,
     if (pending_call->stage == STAGE_FAULT_BEGINS) {
         begin_fault(sim, pending_call->fault);
     } else if (pending_call->stage == STAGE_FAULT_ENDS) {
-        seat_set_foreign(&sim->world, &sim->world.hosts[pending_call->fault->host], false);
+        server_set_foreign(&sim->world, &sim->world.hosts[pending_call->fault->host], false);
     } else {
         calls_arrive(&sim->board, pending_call);
     }

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "sim/load.h"
 #include "sim/process.h"
-#include "sim/seats.h"
+#include "sim/servers.h"
 
 static void init_cells(struct world *world, const struct fleet *fleet) {
     const bool has_own_stores = world->settings->has_store_per_cell;
@@ -46,8 +46,8 @@ static void init_host(struct world *world, const struct run_setup *setup, host_i
         .ailment = is_stopped ? AILMENT_NONE : model.ailment,
         .is_absent = is_stopped && custody != CUSTODY_RETIRED,
         .first_traffic_ms = 1,
-        .seat.own_weight = model.weight > 0 ? (uint16_t)count_min(model.weight, WEIGHT_MAX) : 100,
-        .seat.is_foreign = model.is_out && custody == CUSTODY_NONE,
+        .server.own_weight = model.weight > 0 ? (uint16_t)count_min(model.weight, WEIGHT_MAX) : 100,
+        .server.is_foreign = model.is_out && custody == CUSTODY_NONE,
     };
     world->by_id[id] = cell->hosts[cell->size++] = host;
     world->absent += host->is_absent;
@@ -83,7 +83,7 @@ void world_init(struct world *world, const struct fleet_model *model,
     world->is_over_limit = process_is_over_limit(world);
     /* The clock is still at 0, so that how the hosts begin counts as long ago. */
     for (host_id id = 0; id < hosts; id++)
-        seat_init(world, &world->hosts[id], model->hosts && model->hosts[id].is_out);
+        server_init(world, &world->hosts[id], model->hosts && model->hosts[id].is_out);
     world->now_ms = start_ms;
     world->lowest_serving = world->serving;
 }
@@ -104,7 +104,8 @@ void world_free(struct world *world) {
 
 static void count_traffic(struct world_host *host, bool gets_traffic) {
     struct world_cell *cell = host->cell;
-    const float weight = gets_traffic ? (float)host->seat.weight / (float)host->seat.own_weight : 0;
+    const float weight =
+        gets_traffic ? (float)host->server.weight / (float)host->server.own_weight : 0;
     cell->weight_sum += (double)weight - host->traffic_weight;
     cell->receiving += (uint32_t)gets_traffic - host->gets_traffic;
     host->traffic_weight = weight;
@@ -114,7 +115,7 @@ static void count_traffic(struct world_host *host, bool gets_traffic) {
 void world_refresh(struct world *world, struct world_host *host) {
     const bool works = process_works(world, host);
     const bool gets_traffic = world_has_balancer(world)
-                                  ? host->seat.admin == ADMIN_OPEN && host->seat.is_up
+                                  ? host->server.admin == ADMIN_OPEN && host->server.is_up
                                   : host->phase == PROCESS_READY;
     const bool is_serving = works && gets_traffic;
     if (gets_traffic && !host->gets_traffic && world->now_ms > 0) {
@@ -131,7 +132,7 @@ void world_refresh(struct world *world, struct world_host *host) {
     host->works = works;
     host->is_serving = is_serving;
     host->changed_ms = world->now_ms;
-    seat_reconsider(world, host);
+    server_reconsider(world, host);
 }
 
 static int64_t first_ms(const struct heap *timers) {
@@ -164,7 +165,7 @@ static void make_next_change(struct world *world) {
     }
     id = take_due(world, &world->check_timers);
     if (id != NO_HOST) {
-        seat_check(world, &world->hosts[id]);
+        server_run_check(world, &world->hosts[id]);
     } else {
         load_advance(world);
     }

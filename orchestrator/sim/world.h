@@ -10,11 +10,11 @@
 enum process_phase { PROCESS_DOWN, PROCESS_BUILDING, PROCESS_READY };
 
 /* A host's place in the balancer. */
-struct world_seat {
+struct world_server {
     enum server_admin admin;
     bool is_up;
     bool is_foreign; /* Someone else has it out. */
-    bool is_listed;  /* Among the world's changed seats. */
+    bool is_listed;  /* Among the world's changed servers. */
     uint8_t failures_left, passes;
     uint16_t weight, own_weight;
     uint32_t check_failures, check_ms;
@@ -36,7 +36,7 @@ struct world_host {
     bool is_overloaded;
     int64_t booted_ms, first_traffic_ms, relieved_ms;
     double build_from_ms, build_to_ms; /* On its store's clock. */
-    struct world_seat seat;
+    struct world_server server;
 
     /* Kept up to date by world_refresh. */
     bool works;        /* It would pass its probes, and is warm but perhaps for its map. */
@@ -46,7 +46,7 @@ struct world_host {
     float traffic_weight;
     int64_t lost_ms;    /* When it last stopped serving. */
     int64_t unwell_ms;  /* When it last stopped working. */
-    int64_t changed_ms; /* When its process or its seat last changed. */
+    int64_t changed_ms; /* When its process or its server last changed. */
 
     uint32_t calls, restarts, crashes;
 };
@@ -113,7 +113,7 @@ void world_init(struct world *world, const struct fleet_model *model,
 void world_free(struct world *world);
 /* Moves the clock to time_ms, through every change that the fleet makes by itself. */
 void world_advance(struct world *world, int64_t time_ms);
-/* Works out what follows from a change to the host's process or seat. */
+/* Works out what follows from a change to the host's process or server. */
 void world_refresh(struct world *world, struct world_host *host);
 
 static inline bool world_has_fault(const struct world *world, enum fault_kind kind) {

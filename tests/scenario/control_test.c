@@ -36,7 +36,7 @@ static void kill_during_a_weight_ramp_ends_at_the_full_weight(void **state) {
     struct trial *trial = play_until_killed(
         "pace.slow_start 1m; kill.downtime 10m; host 0 weight 40", "h0 serve 10% is ok", true);
     expect_end(trial, RUN_DONE, "");
-    EXPECT(trial, truth_of(trial, 0)->seat.weight == 40);
+    EXPECT(trial, truth_of(trial, 0)->server.weight == 40);
 }
 
 static void resume_keeps_the_learnt_pace(void **state) {
@@ -59,7 +59,7 @@ static void host_that_an_earlier_run_left_out_still_counts_as_down(void **state)
     trial_run_next(trial, MODE_RESTART);
     expect_end(trial, RUN_DONE, "");
     EXPECT(trial,
-           trial->result.lowest_serving == 6 && truth_of(trial, 0)->seat.admin == ADMIN_HELD);
+           trial->result.lowest_serving == 6 && truth_of(trial, 0)->server.admin == ADMIN_HELD);
 }
 
 static void resume_passes_over_a_failed_host_and_retry_failed_gives_it_a_turn(void **state) {
@@ -97,7 +97,7 @@ static void abort_puts_back_a_draining_host_and_holds_a_cold_one(void **state) {
     EXPECT(trial, trial->result.restarts == 0 && trial->result.serving == 6);
     trial = play("warmup 5m; warmup.p95 0; at 30s abort", RUN_ABORTED, "");
     EXPECT(trial,
-           trial->result.duration_ms < 45000 && truth_of(trial, 0)->seat.admin == ADMIN_HELD);
+           trial->result.duration_ms < 45000 && truth_of(trial, 0)->server.admin == ADMIN_HELD);
     trial_run_next(trial, MODE_RECOVER);
     expect_end(trial, RUN_DONE, "");
     EXPECT(trial, trial->result.serving == 6);

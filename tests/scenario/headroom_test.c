@@ -66,7 +66,7 @@ static void retired_hosts_stay_out_until_the_retirement_is_undone(void **state) 
                                   "run_hook retire halts; run_hook unretire halts");
     trial_run(trial);
     expect_end(trial, RUN_DONE, "");
-    EXPECT(trial, trial->world->running == 10 && truth_of(trial, 0)->seat.admin == ADMIN_HELD);
+    EXPECT(trial, trial->world->running == 10 && truth_of(trial, 0)->server.admin == ADMIN_HELD);
     EXPECT(trial, first_ms(trial, "h0 retire") > first_ms(trial, "h0 stop"));
 
     for (host_id id = 0; id < 12; id++) trial->scenario.hosts[id].is_selected = true;
@@ -78,7 +78,7 @@ static void retired_hosts_stay_out_until_the_retirement_is_undone(void **state) 
     expect_end(trial, RUN_DONE, "");
     EXPECT(trial, first_ms(trial, "h0 unretire") < first_ms(trial, "h0 restart"));
     EXPECT(trial, trial->result.serving == 12 && each_restarted_once(trial) &&
-                      truth_of(trial, 0)->seat.weight == 40);
+                      truth_of(trial, 0)->server.weight == 40);
 }
 
 static void retirement_stops_at_the_floor(void **state) {

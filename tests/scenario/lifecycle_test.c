@@ -48,8 +48,8 @@ static void maintenance_and_weights_end_as_they_began(void **state) {
     struct trial *trial =
         play("hosts 12; pace.slow_start 20s; host 3 out; host 5 weight 40", RUN_DONE, "");
     EXPECT(trial, state_of(trial, 3) == HOST_SKIPPED && truth_of(trial, 3)->calls == 0);
-    EXPECT(trial, truth_of(trial, 3)->seat.admin == ADMIN_HELD);
-    EXPECT(trial, truth_of(trial, 5)->restarts == 1 && truth_of(trial, 5)->seat.weight == 40);
+    EXPECT(trial, truth_of(trial, 3)->server.admin == ADMIN_HELD);
+    EXPECT(trial, truth_of(trial, 5)->restarts == 1 && truth_of(trial, 5)->server.weight == 40);
 }
 
 static void adopt_takes_charge_of_a_host_in_maintenance(void **state) {

@@ -99,7 +99,7 @@ static void slow_start_ramps_a_weight_in_steps_before_the_soak(void **state) {
     struct trial *trial = play("pace.slow_start 45s; host 0 weight 40", RUN_DONE, "");
     EXPECT(trial, first_ms(trial, "h0 serve 90%") >= first_ms(trial, "h0 serve 10%") + 39000);
     EXPECT(trial, first_ms(trial, "h0 -> done") >= first_ms(trial, "h0 -> soaking") + 105000);
-    EXPECT(trial, truth_of(trial, 0)->seat.weight == 40);
+    EXPECT(trial, truth_of(trial, 0)->server.weight == 40);
 }
 
 static void surge_that_crashes_a_fleet_is_survived_with_a_ramp(void **state) {

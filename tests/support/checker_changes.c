@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "sim/process.h"
-#include "sim/seats.h"
+#include "sim/servers.h"
 #include "tests/support/checker_state.h"
 
 enum { CALLS_A_HOST_MAX = 16 };
@@ -63,7 +63,7 @@ void check_rate(struct checker *checker, const struct watched_host *host) {
 }
 
 static bool is_foreign(const struct checker *checker, const struct watched_host *host) {
-    return host->seen.shows_foreign && host->truth->seat.is_foreign && !checker->setup->adopts &&
+    return host->seen.shows_foreign && host->truth->server.is_foreign && !checker->setup->adopts &&
            checker->setup->mode != MODE_RETIRE;
 }
 
@@ -87,7 +87,7 @@ static void check_taking_out(struct checker *checker, struct watched_host *host)
     struct deeds *did = &host->did;
     const bool is_useless = evidence_shows_useless(checker, host);
     if (host->truth->is_serving && !is_useless) check_floor(checker, host, "taken out");
-    did->was_open = host->seen.view.open_servers > 0 || host->first.seat.admin == ADMIN_OPEN;
+    did->was_open = host->seen.view.open_servers > 0 || host->first.server.admin == ADMIN_OPEN;
     did->was_useful = !is_useless;
     did->looked_down = host->seen.view.check == CHECK_DOWN || host->seen.bad_looks > 0;
     did->is_ordered_out = true;
@@ -119,23 +119,23 @@ void check_order(struct checker *checker, const struct action *action) {
 
 static void check_drained(struct checker *checker, const struct watched_host *host) {
     const struct drain_settings *drain = &checker->settings->drain;
-    const struct world_seat *seat = &host->truth->seat;
+    const struct world_server *server = &host->truth->server;
     const int64_t now_ms = check_now_ms(checker);
     if (!checker->balancer.is_good)
         checker_fail(checker, RULE_UNKNOWN, host, "is restarted while the balancer cannot be read");
     const bool may_have_slipped_in = host->seen.view.open_servers == 0 &&
                                      now_ms <= host->truth->changed_ms + poll_blindness_ms(checker);
-    if (seat->admin == ADMIN_OPEN) {
+    if (server->admin == ADMIN_OPEN) {
         if (!may_have_slipped_in)
             checker_fail(checker, RULE_DRAIN, host, "is restarted while it is in the balancer");
         return;
     }
     const bool has_timed_out =
         now_ms >= host->did.taken_ms + drain->timeout_ms && drain->on_timeout == DRAIN_THEN_RESTART;
-    if (has_timed_out || seat->sessions_end_ms == 0) return;
+    if (has_timed_out || server->sessions_end_ms == 0) return;
     /* A host that the balancer had given up on needs no quiet time, once it has no sessions. */
     const int64_t quiet_ms = host->did.looked_down || !host->truth->works ? 0 : drain->quiet_ms;
-    if (now_ms < ms_max(seat->sessions_end_ms, host->seen.sessions_ms) + quiet_ms)
+    if (now_ms < ms_max(server->sessions_end_ms, host->seen.sessions_ms) + quiet_ms)
         checker_fail(checker, RULE_DRAIN, host, "is restarted before it has been quiet");
 }
 

@@ -199,22 +199,23 @@ void check_cell_start(struct checker *checker, cell_id cell) {
     checker->cells[cell].is_started = checker->cells[cell].is_open = true;
 }
 
-static void check_seat_at_end(struct checker *checker, const struct watched_host *host) {
-    const struct world_seat *seat = &host->truth->seat;
+static void check_server_at_end(struct checker *checker, const struct watched_host *host) {
+    const struct world_server *server = &host->truth->server;
     const struct entry *entry = &host->journal;
     const bool is_in_custody = entry->absence == ABSENCE_HELD || entry->absence == ABSENCE_RETIRED;
-    if (seat->is_foreign || is_in_custody) return;
+    if (server->is_foreign || is_in_custody) return;
     const bool is_landing =
         checker->world->model->balancer.lag_ms > 0 && !host->did.is_ordered_out &&
         check_now_ms(checker) <= host->did.ordered_ms + poll_blindness_ms(checker) +
                                      checker->world->model->balancer.lag_ms;
     if (is_landing) return;
-    if (seat->admin != ADMIN_OPEN && host->did.ordered_ms > 0 && !host->first.seat.is_foreign)
+    if (server->admin != ADMIN_OPEN && host->did.ordered_ms > 0 && !host->first.server.is_foreign)
         checker_fail(checker, RULE_LEFT_OUT, host, "is left out, and the journal does not hold it");
     const bool is_named =
         entry->state == HOST_FAILED || entry->state == HOST_SKIPPED || entry->is_named;
-    if (seat->weight != seat->own_weight && seat->weight != host->first.seat.weight && !is_named)
-        checker_fail(checker, RULE_LEFT_OUT, host, "is left at weight %u", seat->weight);
+    if (server->weight != server->own_weight && server->weight != host->first.server.weight &&
+        !is_named)
+        checker_fail(checker, RULE_LEFT_OUT, host, "is left at weight %u", server->weight);
 }
 
 static void check_host_of_finished_run(struct checker *checker, const struct watched_host *host,
@@ -230,7 +231,7 @@ static void check_host_of_finished_run(struct checker *checker, const struct wat
     if (entry->state == HOST_PENDING && !is_recovery(checker) && entry->absence != ABSENCE_RETIRED)
         checker_fail(checker, RULE_RESULT, host, "was forgotten");
     if (mode == MODE_RETIRE || (mode == MODE_UNRETIRE && !entry->is_begun) ||
-        truth->seat.is_foreign || entry->absence == ABSENCE_RETIRED ||
+        truth->server.is_foreign || entry->absence == ABSENCE_RETIRED ||
         checker->waived_until_ms[CHECK_PROBES] > 0)
         return;
     /* Three bad looks, a poll apart, follow the one that the sweep gets to. */
@@ -254,7 +255,7 @@ void check_ending(struct checker *checker, const struct fact *fact) {
         host->did.calls = count_min(host->did.calls, 1);
         if (host->did.is_calling || host->did.is_ordering)
             checker_fail(checker, RULE_LEFT_OUT, host, "has a change under way at the end");
-        if (checker->settings->balancer.is_present) check_seat_at_end(checker, host);
+        if (checker->settings->balancer.is_present) check_server_at_end(checker, host);
         if (is_finished) check_host_of_finished_run(checker, host, outcome);
     }
     for (cell_id id = 0; id < checker->world->cell_count; id++) {

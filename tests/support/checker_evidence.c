@@ -109,7 +109,7 @@ static void note_view(struct checker *checker, struct watched_host *host,
     if (view->open_servers > 0) seen->shows_foreign = false;
     if (view->open_servers == 0 && was_open && !host->did.is_ordered_out &&
         !host->did.is_ordering && !host->journal.may_be_ordered_out)
-        seen->shows_foreign = host->truth->seat.is_foreign;
+        seen->shows_foreign = host->truth->server.is_foreign;
     if (view->sessions > 0) seen->sessions_ms = checker->balancer.asked_ms;
     if (view->check == CHECK_DOWN && view->open_servers > 0) host->did.looked_down = true;
     seen->view = *view;
@@ -151,7 +151,7 @@ static bool counts_as_serving(const struct checker *checker, const struct watche
     const bool serves = truth->gets_traffic && process_passes_probes(checker->world, truth);
     if (serves && truth->ailment != AILMENT_UNREACHABLE) return true;
     if (!evidence_shows_serving(checker, host)) return false;
-    if (is_waived(checker, CHECK_PROBES) && truth->seat.admin == ADMIN_OPEN) return true;
+    if (is_waived(checker, CHECK_PROBES) && truth->server.admin == ADMIN_OPEN) return true;
     /* Only its map could have shown that it is still warming up, and the operator waived that. */
     if (!checker->settings->balancer.is_present && is_waived(checker, CHECK_MAP) &&
         truth->phase == PROCESS_BUILDING && process_passes_probes(checker->world, truth))
@@ -162,8 +162,8 @@ static bool counts_as_serving(const struct checker *checker, const struct watche
     const int64_t lost_ms = truth->is_serving || may_have_passed
                                 ? truth->changed_ms
                                 : ms_max(truth->lost_ms, truth->unwell_ms);
-    const int64_t blind_ms =
-        truth->seat.admin == ADMIN_OPEN ? sweep_blindness_ms(checker) : poll_blindness_ms(checker);
+    const int64_t blind_ms = truth->server.admin == ADMIN_OPEN ? sweep_blindness_ms(checker)
+                                                               : poll_blindness_ms(checker);
     return check_now_ms(checker) <=
            ms_max(lost_ms, checker->waived_until_ms[CHECK_PROBES]) + blind_ms;
 }
