@@ -41,7 +41,7 @@ void calls_send(struct switchboard *board, const struct action *action) {
     if (action->ticket.kind == ACTION_SET_SERVER) {
         pending_call.change.want = action->server.want;
         pending_call.change.serial = ++board->orders;
-        pending_call.change.amount = readout_weight(
+        pending_call.change.amount = balancer_reader_weight(
             &world->hosts[action->ticket.host], action->server.memo, action->server.weight_percent);
     }
     const int64_t way_ms = ms_min(trip_ms, world->model->call.median_ms) / 2;
@@ -94,8 +94,10 @@ static void order_balancer(struct switchboard *board, struct pending_call *pendi
 static bool host_obeys(struct world *world, struct world_host *host,
                        struct pending_call *pending_call) {
     host->calls++;
+    if (host->ailment == AILMENT_DEAD)
+        pending_call->reply_ms = world->now_ms + world->model->network.timeout_ms;
     if (has_quirk(host, QUIRK_REFUSES_CALL) || host->ailment == AILMENT_UNREACHABLE ||
-        world_has_fault(world, FAULT_PARTITION)) {
+        host->ailment == AILMENT_DEAD || world_has_fault(world, FAULT_PARTITION)) {
         conclude(pending_call, OUTCOME_NOT_RUN, "no way to the host");
         return false;
     }

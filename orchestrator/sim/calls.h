@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "sim/balancer_reader.h"
 #include "sim/schedule.h"
 
 /* A controller's connection to the fleet. */

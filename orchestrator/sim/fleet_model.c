@@ -13,6 +13,7 @@ struct fleet_model fleet_model_default(void) {
         .crash_loop_ms = 2000,
         .probe_ms = 5,
         .balancer = {.check_interval_ms = 2000, .rise = 2, .fall = 3},
+        .clients = {.spoilt = 1},
         .network = {.timeout_ms = 5000},
     };
     for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++)

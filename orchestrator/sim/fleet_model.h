@@ -13,15 +13,19 @@ struct spread {
     int64_t p95_ms; /* Not above the median: no variation. */
 };
 
-/* What is wrong with a host's process. A restart cures all but AILMENT_UNREACHABLE. */
+/* What is wrong with a host's process. A restart cures all but those that its call cannot
+ * get past: AILMENT_UNREACHABLE and AILMENT_DEAD. */
 enum ailment {
     AILMENT_NONE,
-    AILMENT_BROKEN,      /* Fails its probes and the balancer's check. */
-    AILMENT_LATCHED,     /* Fails its probes, but passes the balancer's check. */
-    AILMENT_STOPPED,     /* Refuses connections. */
-    AILMENT_WRONG_MAP,   /* Passes its probes, with a map of the right size and wrong names. */
-    AILMENT_HUNG,        /* Answers nobody. */
-    AILMENT_UNREACHABLE, /* Serves, but does not answer the controller. */
+    AILMENT_BROKEN,        /* Fails its probes and the balancer's check. */
+    AILMENT_LATCHED,       /* Fails its probes, but passes the balancer's check. */
+    AILMENT_STOPPED,       /* Refuses connections. */
+    AILMENT_WRONG_MAP,     /* Passes its probes, with a map of the right size and wrong names. */
+    AILMENT_HUNG,          /* Answers nobody. */
+    AILMENT_UNREACHABLE,   /* Serves, but does not answer the controller. */
+    AILMENT_HANGS_GREEN,   /* Answers only the balancer's check. */
+    AILMENT_DEAD,          /* Its machine is gone: silent, with no process. */
+    AILMENT_FAILS_CLIENTS, /* Passes its probes and the check, and fails real requests. */
     AILMENT_COUNT,
 };
 
@@ -41,10 +45,15 @@ enum quirk {
     QUIRK_KEEPS_SESSIONS, /* Its drain never completes. */
     QUIRK_HAS_STRAGGLER,  /* After its sessions reach 0, one more comes and goes. */
     QUIRK_CANNOT_RETURN,  /* The balancer refuses to put it back. */
+    QUIRK_BAD_BUILD,      /* Each new process has AILMENT_FAILS_CLIENTS. */
+    QUIRK_LACKS_METRICS,  /* No process of it, old or new, shows its headroom. */
     QUIRK_COUNT,
 };
 
-enum { WEIGHT_MAX = 256 };
+/* What a host's probes say whatever the truth, as long as it answers. A restart changes nothing. */
+enum lie { LIE_NONE, LIE_FAILS, LIE_TURNS_AWAY, LIE_PASSES, LIE_COUNT };
+
+enum { WEIGHT_MAX = 256, BACKENDS_MAX = 4 };
 
 /* One host when the simulation starts. Zeroed: good, and in the balancer at weight 100. */
 struct host_model {
@@ -53,6 +62,11 @@ struct host_model {
     bool is_out;     /* In maintenance: someone else's, unless the run's setup has it in custody. */
     uint16_t weight; /* Up to WEIGHT_MAX. */
     float warmup_factor;
+    enum lie lie;
+    uint8_t backends; /* A bit for each of its cell's backends that it is in; 0 for the first. */
+    uint8_t down_in;  /* Those of them, but not all, where its role keeps it down. */
+    bool leads;       /* When its process ends, it trades roles with a peer in the same backends. */
+    bool is_backup;   /* Gets traffic only in a backend that has no other server up. */
 };
 
 /* The metadata store that maps are built from. */
@@ -66,6 +80,16 @@ struct balancer_model {
     uint32_t rise, fall;
     bool is_shallow; /* Its check passes while a host is still warming up. */
     int64_t lag_ms;  /* Until an order takes effect. With no hold, it is answered before that. */
+    int64_t slow_start_ms; /* Its own ramp, for each server that begins to get traffic. */
+    bool shows_backends;
+    bool hides_requests; /* It keeps no counts for each server. */
+};
+
+/* Real requests, counted for each host. They arrive, and fail, by chance. */
+struct client_model {
+    double requests_per_second; /* To a host that gets its full traffic. */
+    double failing;             /* The fraction that fails on a good host. */
+    double spoilt;              /* Of the rest, the fraction that AILMENT_FAILS_CLIENTS fails. */
 };
 
 /* Hosts that have just come back load all those that serve. Strain is the admissions of the last
@@ -125,9 +149,14 @@ enum fault_kind {
     FAULT_GUARD_UNKNOWN, /* And so is traffic.errors. */
     FAULT_ERRORS,        /* host: half the requests of its cell fail. */
     FAULT_TIME_GAP,      /* The controller is frozen. */
-    FAULT_ACT,           /* act, with host for a skip and settings for a tune. */
+    FAULT_LIE,           /* host, lie. With no duration it lasts, as does the next. */
+    FAULT_DEPENDENCY,    /* seen_by: something that all hosts need is away, so clients fail. */
+    FAULT_MOVE_SLOT,     /* host: the balancer gives it another slot, which is open. */
+    FAULT_ACT,           /* act, with host for ACT_SKIP and ACT_BROKEN, and settings for a tune. */
     FAULT_KIND_COUNT,
 };
+
+enum watcher { WATCHER_PROBES, WATCHER_CHECK, WATCHER_COUNT };
 
 struct fault {
     enum fault_kind kind;
@@ -135,7 +164,9 @@ struct fault {
     int64_t duration_ms;
     host_id host;
     enum ailment ailment;
-    struct act act; /* A waiver lasts for duration_ms. */
+    enum lie lie;
+    unsigned seen_by; /* A bit for each enum watcher. */
+    struct act act;   /* A waiver lasts for duration_ms. */
     const struct engine_settings *settings;
 };
 
@@ -150,11 +181,14 @@ struct fleet_model {
     struct spread warmup;  /* From then until its map is built. */
     struct spread hooks[HOOK_POINT_COUNT];
     int64_t crash_loop_ms;
-    double probe_ms;       /* A probe's latency on a calm host. */
-    double probe_noise;    /* The deviation of its logarithm. */
-    bool probes_pass_cold; /* Only the map shows that a host is still warming up. */
-    uint32_t quorum;       /* A host is ready only while so many of its cell run. */
-    bool lists_stopped;    /* The authority lists stopped hosts, so no map is right without them. */
+    double probe_ms;           /* A probe's latency on a calm host. */
+    double probe_noise;        /* The deviation of its logarithm. */
+    bool probes_pass_cold;     /* Only the map shows that a host is still warming up. */
+    uint32_t quorum;           /* A host is ready only while so many of its cell run. */
+    bool hangs_without_quorum; /* Its probes then time out. */
+    bool lists_stopped;   /* The authority lists stopped hosts, so no map is right without them. */
+    bool spares_excluded; /* But a map need not hold a stopped host that is not selected, */
+    uint32_t may_lack;    /* and may miss so many more. */
     unsigned failing_hooks; /* A bit for each enum hook_point. */
     int64_t pause_ms;       /* How long an operator takes to end a pause. */
 
@@ -162,6 +196,7 @@ struct fleet_model {
     struct balancer_model balancer;
     struct strain_model strain;
     struct traffic_model traffic;
+    struct client_model clients;
     struct resource_model resources[RESOURCE_COUNT];
     struct network_model network;
     const struct fault *faults; /* In any order. */

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "sim/backends.h"
+#include "sim/clients.h"
+
 static double slowdown(const struct world *world, const struct world_store *store) {
     const struct store_model *model = &world->model->store;
     if (model->capacity == 0 || store->building.count <= model->capacity) return 1;
@@ -76,25 +79,42 @@ bool process_is_over_limit(const struct world *world) {
     return false;
 }
 
-bool process_works(const struct world *world, const struct world_host *host) {
+bool process_is_sound(const struct world *world, const struct world_host *host) {
     const bool is_sound = host->ailment == AILMENT_NONE || host->ailment == AILMENT_WRONG_MAP ||
-                          host->ailment == AILMENT_UNREACHABLE;
+                          host->ailment == AILMENT_UNREACHABLE ||
+                          host->ailment == AILMENT_FAILS_CLIENTS;
     return host->phase == PROCESS_READY && is_sound && !host->is_overloaded &&
            !world->is_over_limit && host->cell->running >= world->model->quorum;
 }
 
+bool process_works(const struct world *world, const struct world_host *host) {
+    return process_is_sound(world, host) && host->ailment != AILMENT_FAILS_CLIENTS &&
+           world->outages == 0;
+}
+
+float process_unspoilt_fraction(const struct world *world, const struct world_host *host) {
+    const bool is_only_spoilt = host->ailment == AILMENT_FAILS_CLIENTS && world->outages == 0 &&
+                                process_is_sound(world, host);
+    return is_only_spoilt ? (float)(1 - world->model->clients.spoilt) : 0;
+}
+
 bool process_passes_probes(const struct world *world, const struct world_host *host) {
+    if (host->lie != LIE_NONE) return host->lie == LIE_PASSES && host->phase != PROCESS_DOWN;
+    if (world->outages_seen[WATCHER_PROBES] > 0) return false;
     const bool hides_warmup = world->model->probes_pass_cold && world->settings->has_membership;
-    return host->works ||
+    return process_is_sound(world, host) ||
            (hides_warmup && host->phase == PROCESS_BUILDING && host->ailment == AILMENT_NONE);
 }
 
 bool process_has_right_map(const struct world *world, const struct world_host *host) {
     return host->phase == PROCESS_READY && host->ailment != AILMENT_WRONG_MAP &&
-           !(world->model->lists_stopped && world->absent > 0);
+           !(world->model->lists_stopped && world->awaited > world->model->may_lack);
 }
 
-static void set_absent(struct world *world, struct world_host *host, bool is_absent) {
+void process_set_absent(struct world *world, struct world_host *host, bool is_absent) {
+    const bool is_awaited = is_absent && !(world->model->spares_excluded && host->is_excluded);
+    world->awaited += (uint32_t)is_awaited - host->is_awaited;
+    host->is_awaited = is_awaited;
     world->absent += (uint32_t)is_absent - host->is_absent;
     host->is_absent = is_absent;
 }
@@ -110,7 +130,7 @@ static void set_phase(struct world *world, struct world_host *host, enum process
     world->running += change;
     world->is_over_limit = process_is_over_limit(world);
     if (was_over_limit != world->is_over_limit) {
-        for (host_id id = 0; id < world->host_count; id++) world_refresh(world, &world->hosts[id]);
+        world_refresh_all(world);
     } else if (had_quorum != (cell->running >= world->model->quorum)) {
         for (uint32_t index = 0; index < cell->size; index++)
             world_refresh(world, cell->hosts[index]);
@@ -124,7 +144,8 @@ void process_end(struct world *world, struct world_host *host, int64_t start_ms)
     host->cell->overloaded -= host->is_overloaded;
     host->is_overloaded = false;
     host->server.sessions_end_ms = 0;
-    set_absent(world, host, start_ms == TIME_NEVER);
+    if (host->server.leads) backends_hand_over(world, host);
+    process_set_absent(world, host, start_ms == TIME_NEVER);
     heap_remove(&world->process_timers, host->id);
     if (start_ms < TIME_NEVER) heap_set(&world->process_timers, host->id, start_ms);
     set_phase(world, host, PROCESS_DOWN);
@@ -139,7 +160,13 @@ void process_crash(struct world *world, struct world_host *host, int64_t start_m
 
 void process_retire(struct world *world, struct world_host *host) {
     process_end(world, host, TIME_NEVER);
-    set_absent(world, host, false);
+    process_set_absent(world, host, false);
+}
+
+void process_lose_machine(struct world *world, struct world_host *host) {
+    host->ailment = AILMENT_DEAD;
+    process_crash(world, host, TIME_NEVER);
+    if (heap_holds(&world->process_timers, host->id)) process_end(world, host, TIME_NEVER);
 }
 
 /* How long a new process lasts until it dies or its leak reaches a limit. */
@@ -159,7 +186,10 @@ static void boot(struct world *world, struct world_host *host) {
     host->boot++;
     host->booted_ms = world->now_ms;
     host->first_traffic_ms = 0;
+    clients_count(world, host);
+    host->clients.at_boot = host->clients.counts;
     if (host->ailment != AILMENT_UNREACHABLE) host->ailment = AILMENT_NONE;
+    if (has_quirk(host, QUIRK_BAD_BUILD)) host->ailment = AILMENT_FAILS_CLIENTS;
     if (has_quirk(host, QUIRK_KEEPS_WRONG_MAP)) host->ailment = AILMENT_WRONG_MAP;
     if (has_quirk(host, QUIRK_STAYS_BROKEN)) host->ailment = AILMENT_BROKEN;
     const int64_t warmup_ms = spread_draw_ms(&world->model->warmup, &world->random);

@@ -8,9 +8,17 @@ void process_end(struct world *world, struct world_host *host, int64_t start_ms)
 void process_crash(struct world *world, struct world_host *host, int64_t start_ms);
 /* Ends it for good, and the authority no longer lists it. */
 void process_retire(struct world *world, struct world_host *host);
+/* Ends it, and no other can start. */
+void process_lose_machine(struct world *world, struct world_host *host);
 void process_on_timer(struct world *world, struct world_host *host);
 void process_on_store_timer(struct world *world, struct world_store *store);
 
+void process_set_absent(struct world *world, struct world_host *host, bool is_absent);
+
+/* Nothing that a probe or a check could find is wrong with it, but perhaps the dependency. */
+bool process_is_sound(const struct world *world, const struct world_host *host);
+/* Of the requests to a host that does not work, those that succeed all the same. */
+float process_unspoilt_fraction(const struct world *world, const struct world_host *host);
 bool process_works(const struct world *world, const struct world_host *host);
 bool process_passes_probes(const struct world *world, const struct world_host *host);
 bool process_has_right_map(const struct world *world, const struct world_host *host);

@@ -1,20 +1,12 @@
 #include "sim/readout.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "base/memory.h"
-#include "base/text.h"
-#include "model/balancer.h"
+#include "sim/clients.h"
 #include "sim/load.h"
 #include "sim/process.h"
-#include "sim/servers.h"
 
-/* In a larger fleet the hosts take turns to show a new check time. */
-enum { CHECK_TIMES_A_READING = 128 };
-
-static double answer_ms(struct world *world, const struct world_host *host) {
+double readout_answer_ms(struct world *world, const struct world_host *host) {
     return world->model->probe_ms * load_slowness(world, host) *
            noise_draw(world->model->probe_noise, &world->random);
 }
@@ -32,17 +24,41 @@ static void read_nothing(struct host_look *look, unsigned parts, enum contact co
             (struct resource_use){.verdict = VERDICT_UNKNOWN, .problem = problem};
 }
 
+static bool waits_for_quorum(const struct world *world, const struct world_host *host) {
+    return world->model->hangs_without_quorum && host->cell->running < world->model->quorum &&
+           host->lie == LIE_NONE;
+}
+
+/* A look that holds nothing but probes that hang gets no answer at all. */
+static bool keeps_silent(const struct world *world, const struct world_host *host, unsigned parts) {
+    if (host->ailment == AILMENT_UNREACHABLE || host->ailment == AILMENT_DEAD ||
+        world_has_fault(world, FAULT_PARTITION))
+        return true;
+    const bool asks_more = world->settings->has_identity && (parts & LOOK_IDENTITY);
+    return host->phase != PROCESS_DOWN &&
+           (host->ailment == AILMENT_HUNG || host->ailment == AILMENT_HANGS_GREEN ||
+            (waits_for_quorum(world, host) && !asks_more));
+}
+
 static void read_probes(struct world *world, const struct world_host *host,
                         struct host_look *look) {
     look->probes.verdict = process_passes_probes(world, host) ? VERDICT_PASS : VERDICT_FAIL;
-    look->probes.latency_ms = answer_ms(world, host);
+    look->probes.latency_ms = readout_answer_ms(world, host);
     if (look->probes.verdict == VERDICT_PASS) return;
     look->probes.problem = host->is_overloaded ? "503, too busy" : "503, not ready";
+    if (host->lie == LIE_TURNS_AWAY) {
+        look->probes.was_turned_away = true;
+        look->probes.problem = "401, unauthorized";
+    } else if (waits_for_quorum(world, host)) {
+        look->symptoms.timed_out = true;
+        look->probes.latency_ms = (double)world->model->network.timeout_ms;
+        look->probes.problem = "no answer in time";
+    }
 }
 
 static void read_map(const struct world *world, const struct world_host *host,
                      struct host_look *look) {
-    const uint32_t listed = world->running + (world->model->lists_stopped ? world->absent : 0);
+    const uint32_t listed = world->running + (world->model->lists_stopped ? world->awaited : 0);
     uint32_t held = (uint32_t)(process_progress(world, host) * world->running);
     if (host->phase == PROCESS_BUILDING) held = count_min(held, world->running - 1);
     look->map.progress = look->map.held = held;
@@ -57,7 +73,7 @@ static struct resource_use read_resource(const struct world *world, const struct
                                          enum resource resource) {
     const double limit = world->model->resources[resource].limit;
     if (!world->settings->watches[resource]) return (struct resource_use){0};
-    if (new_process_has(host, QUIRK_HIDES_HEADROOM))
+    if (new_process_has(host, QUIRK_HIDES_HEADROOM) || has_quirk(host, QUIRK_LACKS_METRICS))
         return (struct resource_use){.verdict = VERDICT_UNKNOWN, .problem = "it reads NaN"};
     const double used = process_use(world, host, resource);
     return (struct resource_use){.verdict = VERDICT_PASS,
@@ -66,7 +82,7 @@ static struct resource_use read_resource(const struct world *world, const struct
                                  .limit = limit > 0 ? limit : INFINITY};
 }
 
-static void read_answers(struct world *world, const struct world_host *host, unsigned parts,
+static void read_answers(struct world *world, struct world_host *host, unsigned parts,
                          struct host_look *look) {
     const bool hides_identity = has_quirk(host, QUIRK_HIDES_IDENTITY) && host->calls > 0;
     if (parts & LOOK_IDENTITY) {
@@ -78,16 +94,16 @@ static void read_answers(struct world *world, const struct world_host *host, uns
     for (enum resource resource = 0; resource < RESOURCE_COUNT && (parts & LOOK_HEADROOM);
          resource++)
         look->resources[resource] = read_resource(world, host, resource);
+    if ((parts & LOOK_REQUESTS) && world->settings->has_request_counts)
+        look->requests = clients_since(world, host, &host->clients.at_boot);
 }
 
 int64_t readout_host(struct world *world, const struct action *action, bool is_lost,
                      struct host_readout *readout) {
-    const struct world_host *host = &world->hosts[action->ticket.host];
+    struct world_host *host = &world->hosts[action->ticket.host];
     const uint32_t probes = world->settings->probe_count;
     const bool is_waived = probes > 0 && action->look.waived_probes == UINT32_MAX >> (32 - probes);
-    const bool is_silent = is_lost || host->ailment == AILMENT_UNREACHABLE ||
-                           world_has_fault(world, FAULT_PARTITION) ||
-                           (host->ailment == AILMENT_HUNG && host->phase != PROCESS_DOWN);
+    const bool is_silent = is_lost || keeps_silent(world, host, action->look.parts);
     struct host_look *look = &readout->look;
     *readout = (struct host_readout){.boot = host->boot};
     if (is_silent || host->phase == PROCESS_DOWN) {
@@ -115,96 +131,4 @@ const struct host_look *readout_look(struct host_readout *readout,
         *--digit = (char)('0' + rest % 10);
     readout->look.identity.value = readout->look.identity.verdict == VERDICT_PASS ? digit : NULL;
     return &readout->look;
-}
-
-void balancer_reader_init(struct balancer_reader *reader, const struct world *world) {
-    reader->views = memory_new(world->host_count, sizeof *reader->views);
-    reader->changes = memory_new(world->host_count, sizeof *reader->changes);
-    reader->traffic = memory_new(world->cell_count, sizeof *reader->traffic);
-}
-
-void balancer_reader_reset(struct balancer_reader *reader, struct world *world) {
-    reader->reloads = world->reloads;
-    for (host_id id = 0; id < world->host_count; id++) {
-        reader->views[id].servers = 0;
-        server_list_as_changed(world, &world->hosts[id]);
-    }
-}
-
-void balancer_reader_free(struct balancer_reader *reader) {
-    free(reader->views);
-    free(reader->changes);
-    free(reader->traffic);
-}
-
-static const char *memo_of(struct balancer_reader *reader, const struct world_server *server) {
-    static const char *const states[ADMIN_COUNT] = {"ready", "drain", "maint"};
-    char *memo = reader->memos[server->admin][server->weight];
-    if (!*memo) text_format(memo, MEMO_BYTES, "%s %u", states[server->admin], server->weight);
-    return memo;
-}
-
-uint16_t readout_weight(const struct world_host *host, const char *memo, uint32_t percent) {
-    const char *space = memo ? strchr(memo, ' ') : NULL;
-    const unsigned long noted = space ? strtoul(space, NULL, 10) : 0;
-    const uint32_t weight =
-        noted > 0 && noted <= WEIGHT_MAX ? (uint32_t)noted : host->server.own_weight;
-    return (uint16_t)weight_scale(weight, count_min(percent, 100));
-}
-
-static void time_checks(struct balancer_reader *reader, struct world *world) {
-    if (world->model->balancer.check_interval_ms == 0) return;
-    for (uint32_t turn = count_min(world->host_count, CHECK_TIMES_A_READING); turn > 0; turn--) {
-        struct world_host *host = &world->hosts[reader->check_cursor];
-        reader->check_cursor = (reader->check_cursor + 1) % world->host_count;
-        const uint32_t check_ms = host->server.admin == ADMIN_HELD
-                                      ? 0
-                                      : (uint32_t)fmin(answer_ms(world, host), INT32_MAX);
-        if (check_ms != host->server.check_ms) server_list_as_changed(world, host);
-        host->server.check_ms = check_ms;
-    }
-}
-
-static void read_server(struct balancer_reader *reader, struct world *world,
-                        struct world_host *host) {
-    struct world_server *server = &host->server;
-    struct server_view *last = &reader->views[host->id];
-    if (server->check_ms == 0 && server_health(world, host) != CHECK_NONE)
-        server->check_ms = (uint32_t)world->model->probe_ms;
-    const struct server_view view = {.admin = server->admin,
-                                     .check = server_health(world, host),
-                                     .servers = 1,
-                                     .open_servers = server->admin == ADMIN_OPEN,
-                                     .sessions = server_sessions(world, host),
-                                     .check_ms = server->check_ms,
-                                     .check_failures = server->check_failures,
-                                     .memo = memo_of(reader, server)};
-    if (last->servers > 0 && view.memo == last->memo && view.check == last->check &&
-        view.sessions == last->sessions && view.check_ms == last->check_ms &&
-        view.check_failures == last->check_failures)
-        return;
-    *last = view;
-    reader->changes[reader->change_count++] = (struct server_change){host->id, view};
-}
-
-void balancer_reader_read(struct balancer_reader *reader, struct world *world) {
-    reader->has_reloaded = reader->reloads != world->reloads;
-    reader->reloads = world->reloads;
-    reader->change_count = 0;
-    if (world->model->strain.warning > 0 || world->model->probe_noise > 0)
-        time_checks(reader, world);
-    uint32_t kept = 0;
-    for (uint32_t index = 0; index < world->changed_count; index++) {
-        struct world_host *host = &world->hosts[world->changed[index]];
-        read_server(reader, world, host);
-        host->server.is_listed = server_is_emptying(world, host);
-        if (host->server.is_listed) world->changed[kept++] = host->id;
-    }
-    world->changed_count = kept;
-    for (cell_id id = 0; id < world->cell_count; id++) {
-        const struct world_cell *cell = &world->cells[id];
-        reader->traffic[id] = (struct cell_traffic){
-            world->settings->balancer.has_share ? (int32_t)cell->share_percent : SHARE_UNKNOWN,
-            (uint64_t)cell->requests, (uint64_t)cell->errors};
-    }
 }

@@ -1,5 +1,6 @@
 #include "sim/servers.h"
 
+#include "sim/clients.h"
 #include "sim/process.h"
 
 enum { SESSIONS = 2 };
@@ -13,12 +14,12 @@ static uint8_t fall(const struct world *world) {
     return (uint8_t)count_max(1, count_min(world->model->balancer.fall, UINT8_MAX));
 }
 
-static bool passes_check(const struct world *world, const struct world_host *host) {
+bool server_passes_check(const struct world *world, const struct world_host *host) {
     if (host->phase == PROCESS_DOWN || host->is_overloaded || host->ailment == AILMENT_BROKEN ||
-        host->ailment == AILMENT_HUNG)
+        host->ailment == AILMENT_HUNG || world->outages_seen[WATCHER_CHECK] > 0)
         return false;
-    return process_works(world, host) || host->ailment == AILMENT_LATCHED ||
-           world->model->balancer.is_shallow;
+    return process_is_sound(world, host) || host->ailment == AILMENT_LATCHED ||
+           host->ailment == AILMENT_HANGS_GREEN || world->model->balancer.is_shallow;
 }
 
 static enum server_admin way_out(const struct world *world) {
@@ -29,7 +30,7 @@ void server_init(struct world *world, struct world_host *host, bool is_out) {
     struct world_server *server = &host->server;
     server->admin = is_out ? way_out(world) : ADMIN_OPEN;
     server->weight = server->own_weight;
-    server->is_up = !is_checked(world, host) || passes_check(world, host);
+    server->is_up = !is_checked(world, host) || server_passes_check(world, host);
     server->failures_left = fall(world);
     world_refresh(world, host);
 }
@@ -44,7 +45,7 @@ void server_reconsider(struct world *world, struct world_host *host) {
     const struct world_server *server = &host->server;
     server_list_as_changed(world, host);
     if (!is_checked(world, host) || heap_holds(&world->check_timers, host->id)) return;
-    const bool is_settled = passes_check(world, host)
+    const bool is_settled = server_passes_check(world, host)
                                 ? server->is_up && server->failures_left == fall(world)
                                 : !server->is_up && server->passes == 0;
     if (is_settled) return;
@@ -64,7 +65,7 @@ static void eject(struct world *world, struct world_host *host) {
 void server_run_check(struct world *world, struct world_host *host) {
     struct world_server *server = &host->server;
     if (!is_checked(world, host)) return;
-    if (!passes_check(world, host)) {
+    if (!server_passes_check(world, host)) {
         server->passes = 0;
         server->check_failures += server->is_up;
         if (server->is_up && --server->failures_left == 0) eject(world, host);
@@ -116,18 +117,23 @@ void server_set_foreign(struct world *world, struct world_host *host, bool is_ou
     set_admin(world, host, is_out ? way_out(world) : ADMIN_OPEN);
 }
 
+void server_move_slot(struct world *world, struct world_host *host) {
+    struct world_server *server = &host->server;
+    if (!world_has_balancer(world)) return;
+    clients_count(world, host);
+    host->clients.at_reload = host->clients.counts;
+    server->weight = server->own_weight;
+    server->check_failures = 0;
+    server->is_foreign = false;
+    trust(server);
+    set_admin(world, host, ADMIN_OPEN);
+}
+
 void servers_reload(struct world *world) {
     if (!world_has_balancer(world)) return;
     world->reloads++;
     world->reloaded_ms = world->now_ms;
-    for (host_id id = 0; id < world->host_count; id++) {
-        struct world_server *server = &world->hosts[id].server;
-        server->weight = server->own_weight;
-        server->check_failures = 0;
-        server->is_foreign = false;
-        trust(server);
-        set_admin(world, &world->hosts[id], ADMIN_OPEN);
-    }
+    for (host_id id = 0; id < world->host_count; id++) server_move_slot(world, &world->hosts[id]);
     for (cell_id id = 0; id < world->cell_count; id++) {
         world->cells[id].share_percent = 100;
         world->cells[id].requests = world->cells[id].errors = 0;

@@ -14,8 +14,10 @@ void server_obey(struct world *world, struct world_host *host, enum server_want 
                  uint16_t weight);
 /* Someone else takes the host out, or puts back one that they had. */
 void server_set_foreign(struct world *world, struct world_host *host, bool is_out);
+void server_move_slot(struct world *world, struct world_host *host);
 void servers_reload(struct world *world);
 
+bool server_passes_check(const struct world *world, const struct world_host *host);
 int32_t server_sessions(const struct world *world, const struct world_host *host);
 /* Whether its sessions will yet change with time alone. */
 bool server_is_emptying(const struct world *world, const struct world_host *host);

@@ -5,8 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "sim/calls.h"
-#include "sim/process.h"
-#include "sim/servers.h"
+#include "sim/faults.h"
 
 enum { SKIMMED_PARTS = 128 };
 static const int64_t DEFAULT_START_MS = INT64_C(1700000000000);
@@ -30,6 +29,16 @@ static void add_fault(struct sim *sim, int64_t time_ms, enum pending_call_stage 
                  &(struct pending_call){.stage = stage, .fault = fault});
 }
 
+static void begin_fault(struct sim *sim, const struct fault *fault) {
+    const int64_t end_ms = sim->world.now_ms + fault->duration_ms;
+    if (fault->kind == FAULT_TIME_GAP) {
+        sim->asleep_until_ms = ms_max(sim->asleep_until_ms, end_ms);
+        sim->owes_time_gap = true;
+    } else if (fault_begin(&sim->world, fault)) {
+        add_fault(sim, end_ms, STAGE_FAULT_ENDS, fault);
+    }
+}
+
 struct sim *sim_new(const struct sim_config *config) {
     struct sim *sim = memory_new(1, sizeof *sim);
     sim->config = *config;
@@ -41,8 +50,13 @@ struct sim *sim_new(const struct sim_config *config) {
     sim->decided_ms = sim->config.start_ms;
     balancer_reader_init(&sim->board.reader, &sim->world);
     for (size_t index = 0; index < model->fault_count; index++) {
-        add_fault(sim, sim->config.start_ms + model->faults[index].at_ms, STAGE_FAULT_BEGINS,
-                  &model->faults[index]);
+        const struct fault *fault = &model->faults[index];
+        /* An outage from the start is there before the first look. */
+        if (fault->kind == FAULT_DEPENDENCY && fault->at_ms == 0) {
+            begin_fault(sim, fault);
+        } else {
+            add_fault(sim, sim->config.start_ms + fault->at_ms, STAGE_FAULT_BEGINS, fault);
+        }
     }
     return sim;
 }
@@ -55,45 +69,12 @@ void sim_free(struct sim *sim) {
     free(sim);
 }
 
-static void strike_host(struct sim *sim, const struct fault *fault, int64_t end_ms) {
-    struct world *world = &sim->world;
-    struct world_host *host = &world->hosts[fault->host];
-    if (fault->kind == FAULT_TAKE_OUT) {
-        server_set_foreign(world, host, true);
-        if (fault->duration_ms > 0) add_fault(sim, end_ms, STAGE_FAULT_ENDS, fault);
-    } else if (fault->kind == FAULT_CRASH || fault->ailment == AILMENT_STOPPED) {
-        process_crash(world, host, fault->duration_ms > 0 ? end_ms : TIME_NEVER);
-    } else if (host->phase != PROCESS_DOWN) {
-        host->ailment = fault->ailment;
-        world_refresh(world, host);
-    }
-}
-
-static void begin_fault(struct sim *sim, const struct fault *fault) {
-    struct world *world = &sim->world;
-    const int64_t end_ms = world->now_ms + fault->duration_ms;
-    switch (fault->kind) {
-    case FAULT_CRASH:
-    case FAULT_AILMENT:
-    case FAULT_TAKE_OUT: strike_host(sim, fault, end_ms); break;
-    case FAULT_RELOAD: servers_reload(world); break;
-    case FAULT_ERRORS: world->hosts[fault->host].cell->errors_until_ms = end_ms; break;
-    case FAULT_TIME_GAP:
-        sim->asleep_until_ms = ms_max(sim->asleep_until_ms, end_ms);
-        sim->owes_time_gap = true;
-        break;
-    default:
-        world->fault_until_ms[fault->kind] = ms_max(world->fault_until_ms[fault->kind], end_ms);
-        break;
-    }
-}
-
 static struct event act_event(const struct fault *fault, int64_t now_ms) {
     struct event event = {.kind = EVENT_ACT, .now_ms = now_ms};
     event.act.act = fault->act;
     if (fault->act.kind == ACT_WAIVE) event.act.act.until_ms = now_ms + fault->duration_ms;
     event.act.hosts = &fault->host;
-    event.act.host_count = fault->act.kind == ACT_SKIP;
+    event.act.host_count = fault->act.kind == ACT_SKIP || fault->act.kind == ACT_BROKEN;
     event.act.settings = fault->settings;
     return event;
 }
@@ -117,7 +98,7 @@ static bool run_pending_call(struct sim *sim, struct pending_call *pending_call,
     if (pending_call->stage == STAGE_FAULT_BEGINS) {
         begin_fault(sim, pending_call->fault);
     } else if (pending_call->stage == STAGE_FAULT_ENDS) {
-        server_set_foreign(&sim->world, &sim->world.hosts[pending_call->fault->host], false);
+        fault_end(&sim->world, pending_call->fault);
     } else {
         calls_arrive(&sim->board, pending_call);
     }
@@ -152,6 +133,17 @@ bool sim_next_event(struct sim *sim, int64_t deadline_ms, struct event *event) {
     sim->asleep_until_ms = 0;
     sim->ticked_ms = world->now_ms;
     return true;
+}
+
+void sim_leave_alone(struct sim *sim, int64_t until_ms) {
+    struct schedule *schedule = &sim->board.schedule;
+    while (schedule_next_ms(schedule) <= until_ms) {
+        struct event unheard;
+        world_advance(&sim->world, schedule_next_ms(schedule));
+        schedule_take(schedule, &sim->pending_call);
+        (void)run_pending_call(sim, &sim->pending_call, &unheard);
+    }
+    world_advance(&sim->world, until_ms);
 }
 
 static void record(struct sim *sim, const struct fact *fact) {

@@ -53,6 +53,8 @@ struct sim *sim_new(const struct sim_config *config);
 /* Runs the model up to the next event for the engine, which is a tick at deadline_ms unless another
  * comes first. The event is valid until the next call. Returns false at the time limit. */
 bool sim_next_event(struct sim *sim, int64_t deadline_ms, struct event *event);
+/* In place of that, for a fleet that has no controller. */
+void sim_leave_alone(struct sim *sim, int64_t until_ms);
 void sim_perform(struct sim *sim, const struct action *action);
 /* The controller dies, and another starts down_ms later. Changes on their way still happen. */
 void sim_replace_controller(struct sim *sim, int64_t down_ms);

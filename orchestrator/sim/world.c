@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "sim/backends.h"
+#include "sim/clients.h"
 #include "sim/load.h"
 #include "sim/process.h"
 #include "sim/servers.h"
@@ -34,7 +36,7 @@ static void init_host(struct world *world, const struct run_setup *setup, host_i
     const enum custody custody = setup->hosts[id].custody;
     struct world_cell *cell = &world->cells[setup->fleet->hosts[id].cell];
     struct world_host *host = &world->hosts[id];
-    const bool is_stopped = model.ailment == AILMENT_STOPPED;
+    const bool is_stopped = model.ailment == AILMENT_STOPPED || model.ailment == AILMENT_DEAD;
     *host = (struct world_host){
         .id = id,
         .index = cell->size,
@@ -43,14 +45,22 @@ static void init_host(struct world *world, const struct run_setup *setup, host_i
         .warmup_factor = model.warmup_factor > 0 ? model.warmup_factor : 1,
         .tolerance = (float)(1 + world->model->strain.tolerance * random_unit(&world->random)),
         .phase = is_stopped ? PROCESS_DOWN : PROCESS_READY,
-        .ailment = is_stopped ? AILMENT_NONE : model.ailment,
-        .is_absent = is_stopped && custody != CUSTODY_RETIRED,
+        .ailment = model.ailment == AILMENT_STOPPED ? AILMENT_NONE : model.ailment,
+        .is_excluded = !setup->hosts[id].is_selected,
+        .lie = model.lie,
+        .clients.counted_ms = world->start_ms,
+        .server.backends = model.backends > 0 ? model.backends : 1,
+        .server.down_in = model.down_in,
+        .server.leads = model.leads,
+        .server.is_backup = model.is_backup,
+        .server.ramp_percent = 100,
         .first_traffic_ms = 1,
         .server.own_weight = model.weight > 0 ? (uint16_t)count_min(model.weight, WEIGHT_MAX) : 100,
         .server.is_foreign = model.is_out && custody == CUSTODY_NONE,
     };
     world->by_id[id] = cell->hosts[cell->size++] = host;
-    world->absent += host->is_absent;
+    process_set_absent(world, host, is_stopped && custody != CUSTODY_RETIRED);
+    world->has_backups |= model.is_backup;
     world->running += !is_stopped;
     cell->running += !is_stopped;
 }
@@ -63,6 +73,7 @@ void world_init(struct world *world, const struct fleet_model *model,
         .model = model,
         .settings = settings,
         .random = {model->seed},
+        .client_random = {~model->seed},
         .start_ms = start_ms,
         .load_ms = start_ms,
         .host_count = hosts,
@@ -78,6 +89,7 @@ void world_init(struct world *world, const struct fleet_model *model,
     heap_init(&world->process_timers, hosts);
     heap_init(&world->check_timers, hosts);
     heap_init(&world->store_timers, cells);
+    if (model->balancer.slow_start_ms > 0) heap_init(&world->ramp_timers, hosts);
     init_cells(world, setup->fleet);
     for (host_id id = 0; id < hosts; id++) init_host(world, setup, id);
     world->is_over_limit = process_is_over_limit(world);
@@ -96,6 +108,7 @@ void world_free(struct world *world) {
     heap_free(&world->process_timers);
     heap_free(&world->check_timers);
     heap_free(&world->store_timers);
+    heap_free(&world->ramp_timers);
     void *const blocks[] = {world->hosts,          world->cells,   world->stores,
                             world->strains,        world->changed, (void *)world->by_id,
                             (void *)world->by_cell};
@@ -104,8 +117,9 @@ void world_free(struct world *world) {
 
 static void count_traffic(struct world_host *host, bool gets_traffic) {
     struct world_cell *cell = host->cell;
-    const float weight =
-        gets_traffic ? (float)host->server.weight / (float)host->server.own_weight : 0;
+    const struct world_server *server = &host->server;
+    float weight = gets_traffic ? (float)server->weight / (float)server->own_weight : 0;
+    if (server->ramp_percent < 100) weight *= (float)server->ramp_percent / 100;
     cell->weight_sum += (double)weight - host->traffic_weight;
     cell->receiving += (uint32_t)gets_traffic - host->gets_traffic;
     host->traffic_weight = weight;
@@ -113,10 +127,10 @@ static void count_traffic(struct world_host *host, bool gets_traffic) {
 }
 
 void world_refresh(struct world *world, struct world_host *host) {
+    clients_count(world, host);
     const bool works = process_works(world, host);
-    const bool gets_traffic = world_has_balancer(world)
-                                  ? host->server.admin == ADMIN_OPEN && host->server.is_up
-                                  : host->phase == PROCESS_READY;
+    const bool gets_traffic =
+        world_has_balancer(world) ? backends_route(world, host) : host->phase == PROCESS_READY;
     const bool is_serving = works && gets_traffic;
     if (gets_traffic && !host->gets_traffic && world->now_ms > 0) {
         host->was_admitted = true;
@@ -130,9 +144,15 @@ void world_refresh(struct world *world, struct world_host *host) {
     world->serving += (uint32_t)is_serving - host->is_serving;
     world->lowest_serving = count_min(world->lowest_serving, world->serving);
     host->works = works;
+    host->good_fraction = works ? 1 : process_unspoilt_fraction(world, host);
     host->is_serving = is_serving;
     host->changed_ms = world->now_ms;
     server_reconsider(world, host);
+    if (world->has_backups) backends_mind_backups(world, host);
+}
+
+void world_refresh_all(struct world *world) {
+    for (host_id id = 0; id < world->host_count; id++) world_refresh(world, &world->hosts[id]);
 }
 
 static int64_t first_ms(const struct heap *timers) {
@@ -141,7 +161,8 @@ static int64_t first_ms(const struct heap *timers) {
 
 static int64_t world_next_ms(const struct world *world) {
     return ms_min(ms_min(first_ms(&world->process_timers), first_ms(&world->store_timers)),
-                  ms_min(first_ms(&world->check_timers), load_next_ms(world)));
+                  ms_min(ms_min(first_ms(&world->check_timers), first_ms(&world->ramp_timers)),
+                         load_next_ms(world)));
 }
 
 /* The id whose timer has come, which is then unset; or NO_HOST. */
@@ -161,6 +182,11 @@ static void make_next_change(struct world *world) {
     id = take_due(world, &world->store_timers);
     if (id != NO_HOST) {
         process_on_store_timer(world, &world->stores[id]);
+        return;
+    }
+    id = take_due(world, &world->ramp_timers);
+    if (id != NO_HOST) {
+        world_refresh(world, &world->hosts[id]);
         return;
     }
     id = take_due(world, &world->check_timers);

@@ -20,6 +20,20 @@ struct world_server {
     uint32_t check_failures, check_ms;
     uint32_t order_serial; /* Of the last order obeyed. */
     int64_t sessions_end_ms;
+
+    uint8_t backends, down_in; /* As in host_model, but backends is never 0. */
+    uint8_t active_in;         /* The backends where it keeps the backups idle. */
+    uint8_t carried_in;        /* Those that send it traffic. */
+    bool leads, is_backup;
+    uint8_t ramp_percent;
+    int64_t ramp_began_ms, role_changed_ms;
+};
+
+/* The real requests that have reached a host. */
+struct world_clients {
+    struct request_counts counts;
+    struct request_counts at_boot, at_reload;
+    int64_t counted_ms;
 };
 
 struct world_host {
@@ -31,22 +45,28 @@ struct world_host {
 
     enum process_phase phase;
     enum ailment ailment;
-    uint32_t boot;  /* Its identity: 0 for the process that it began with. */
-    bool is_absent; /* Stopped, with no start to come, and still a member. */
+    uint32_t boot;   /* Its identity: 0 for the process that it began with. */
+    bool is_absent;  /* Stopped, with no start to come, and still a member. */
+    bool is_awaited; /* Absent, and missed in every map if the authority lists it. */
+    bool is_excluded;
     bool is_overloaded;
+    enum lie lie;
+    int64_t lied_ms; /* When the lie began. */
     int64_t booted_ms, first_traffic_ms, relieved_ms;
     double build_from_ms, build_to_ms; /* On its store's clock. */
     struct world_server server;
+    struct world_clients clients;
 
     /* Kept up to date by world_refresh. */
-    bool works;        /* It would pass its probes, and is warm but perhaps for its map. */
+    bool works;        /* It would answer clients well, and is warm but perhaps for its map. */
     bool gets_traffic; /* Whether or not it can do anything with it. */
     bool is_serving;   /* Both. */
     bool was_admitted;
     float traffic_weight;
-    int64_t lost_ms;    /* When it last stopped serving. */
-    int64_t unwell_ms;  /* When it last stopped working. */
-    int64_t changed_ms; /* When its process or its server last changed. */
+    float good_fraction; /* Of the requests that a good host would answer well. */
+    int64_t lost_ms;     /* When it last stopped serving. */
+    int64_t unwell_ms;   /* When it last stopped working. */
+    int64_t changed_ms;  /* When its process or its server last changed. */
 
     uint32_t calls, restarts, crashes;
 };
@@ -74,6 +94,7 @@ struct world_cell {
     struct world_strain *strain;
     uint32_t running, serving, receiving, overloaded;
     double weight_sum; /* Of the hosts that receive traffic; one at its own weight counts 1. */
+    uint32_t active[BACKENDS_MAX]; /* Servers that are up and no backups. */
     uint32_t share_percent;
     double surge, load, error_fraction;
     double requests, errors; /* Since the last reload. */
@@ -83,7 +104,7 @@ struct world_cell {
 struct world {
     const struct fleet_model *model;
     const struct engine_settings *settings;
-    struct random random;
+    struct random random, client_random;
     int64_t start_ms, now_ms;
     struct world_host *hosts;
     struct world_cell *cells;
@@ -92,12 +113,15 @@ struct world {
     struct world_host **by_id, **by_cell;
     uint32_t host_count, cell_count;
 
-    struct heap process_timers, check_timers, store_timers;
+    struct heap process_timers, check_timers, store_timers, ramp_timers;
     int64_t load_ms;   /* When load was last worked out. */
     int64_t stride_ms; /* While a wait is skimmed, the least time between two ticks; else 0. */
     host_id *changed;  /* Seats whose view may differ from the last reading's. */
     uint32_t changed_count;
-    uint32_t running, serving, absent;
+    uint32_t running, serving, absent, awaited;
+    bool has_backups;
+    uint32_t outages, outages_seen[WATCHER_COUNT]; /* Of the dependency, now. */
+    int64_t outage_began_ms;
     bool is_over_limit; /* So many run that a process cannot have a thread for each. */
     uint32_t reloads;
     int64_t reloaded_ms;
@@ -115,6 +139,8 @@ void world_free(struct world *world);
 void world_advance(struct world *world, int64_t time_ms);
 /* Works out what follows from a change to the host's process or server. */
 void world_refresh(struct world *world, struct world_host *host);
+
+void world_refresh_all(struct world *world);
 
 static inline bool world_has_fault(const struct world *world, enum fault_kind kind) {
     return world->now_ms < world->fault_until_ms[kind];

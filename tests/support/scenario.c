@@ -6,19 +6,50 @@
 #include "base/text.h"
 #include "model/names.h"
 
-const char *const ailment_words[] = {"good",      "broken", "latched",     "stopped",
-                                     "wrong_map", "hung",   "unreachable", NULL};
-const char *const quirk_words[] = {
-    "fakes_restart", "refuses_call",   "fails_call",      "loses_reply",    "drops_first_call",
-    "crash_loops",   "stays_broken",   "keeps_wrong_map", "hides_identity", "hides_headroom",
-    "leaks",         "keeps_sessions", "has_straggler",   "cannot_return",  NULL};
-const char *const fault_words[] = {
-    "crash",     "ail",         "take_out",      "reload", "balancer_outage", "authority_outage",
-    "partition", "guard_fails", "guard_unknown", "errors", "time_gap",        NULL};
+const char *const ailment_words[] = {"good",      "broken",        "latched",     "stopped",
+                                     "wrong_map", "hung",          "unreachable", "hangs_green",
+                                     "dead",      "fails_clients", NULL};
+const char *const quirk_words[] = {"fakes_restart",
+                                   "refuses_call",
+                                   "fails_call",
+                                   "loses_reply",
+                                   "drops_first_call",
+                                   "crash_loops",
+                                   "stays_broken",
+                                   "keeps_wrong_map",
+                                   "hides_identity",
+                                   "hides_headroom",
+                                   "leaks",
+                                   "keeps_sessions",
+                                   "has_straggler",
+                                   "cannot_return",
+                                   "bad_build",
+                                   "lacks_metrics",
+                                   NULL};
+const char *const fault_words[] = {"crash",
+                                   "ail",
+                                   "take_out",
+                                   "reload",
+                                   "balancer_outage",
+                                   "authority_outage",
+                                   "partition",
+                                   "guard_fails",
+                                   "guard_unknown",
+                                   "errors",
+                                   "time_gap",
+                                   "lie",
+                                   "dependency_outage",
+                                   "move_slot",
+                                   NULL};
+const char *const lie_words[] = {"probes_true", "probes_fail", "probes_turned_away", "probes_pass",
+                                 NULL};
+/* By the bits of fault.seen_by. */
+const char *const watcher_words[] = {"unseen", "probes", "check", "both", NULL};
 static const char *const hook_effect_words[] = {"absent", "warns", "fails_host", "halts", NULL};
 _Static_assert(COUNT_OF(ailment_words) == AILMENT_COUNT + 1, "a word for each ailment");
 _Static_assert(COUNT_OF(quirk_words) == QUIRK_COUNT + 1, "a word for each quirk");
 _Static_assert(COUNT_OF(fault_words) == FAULT_ACT + 1, "a word for each fault");
+_Static_assert(COUNT_OF(lie_words) == LIE_COUNT + 1, "a word for each lie");
 
 enum { WORDS_MAX = 16 };
 
@@ -47,6 +78,7 @@ static void set_defaults(struct scenario *scenario) {
                               .canary = {1, false},
                               .cells_at_once = 1,
                               .soak_ms = MS_PER_MINUTE,
+                              .max_error_percent = 1,
                               .stall_ms = 30 * MS_PER_MINUTE,
                               .poll_ms = 1000,
                               .max_looks_per_second = 1000,
@@ -97,6 +129,61 @@ static int parse_index(const char *word, uint32_t count, uint32_t *index, struct
     return count_parse(word, index, err) != 0 || *index >= count ? refuse(word, err) : 0;
 }
 
+/* FIRST[-LAST] */
+static int parse_range(struct scenario *scenario, const char *word, host_id *first, host_id *last,
+                       struct error *err) {
+    char *range = arena_text(&scenario->arena, word);
+    char *dash = strchr(range, '-');
+    if (dash) *dash = '\0';
+    if (parse_index(range, scenario->fleet.host_count, first, err) != 0) return -1;
+    return parse_index(dash ? dash + 1 : range, scenario->fleet.host_count, last, err);
+}
+
+/* One digit for each backend, as in "0,2". 0 for anything else. */
+static uint8_t parse_backends(const char *word) {
+    unsigned backends = 0;
+    for (; *word; word++) {
+        if (*word == ',') continue;
+        if (*word < '0' || *word >= '0' + BACKENDS_MAX) return 0;
+        backends |= BIT((unsigned)(*word - '0'));
+    }
+    return (uint8_t)backends;
+}
+
+static void add_label(struct scenario *scenario, struct host *host, struct words *words) {
+    struct pair *items = arena_new(&scenario->arena, host->labels.count + 1, sizeof *items);
+    for (size_t index = 0; index < host->labels.count; index++)
+        items[index] = host->labels.items[index];
+    struct pair *added = &items[host->labels.count++];
+    host->labels.items = items;
+    added->name = take(words);
+    added->value = take(words);
+}
+
+/* The words for where a host stands among the others. Says whether this is one, and well formed. */
+static bool place_host(struct scenario *scenario, host_id id, const char *word,
+                       struct words *words) {
+    struct host_model *model = &scenario->host_models[id];
+    if (text_equal(word, "label")) {
+        add_label(scenario, &scenario->fleet.hosts[id], words);
+    } else if (text_equal(word, "machine")) {
+        scenario->fleet.hosts[id].machine = take(words);
+    } else if (text_equal(word, "leads")) {
+        model->leads = true;
+    } else if (text_equal(word, "backup")) {
+        model->is_backup = true;
+    } else if (text_equal(word, "backends")) {
+        model->backends = parse_backends(take(words));
+        return model->backends != 0;
+    } else if (text_equal(word, "down_in")) {
+        model->down_in = parse_backends(take(words));
+        return model->down_in != 0 && (model->backends & ~model->down_in) != 0;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static int describe_host(struct scenario *scenario, host_id id, struct words words,
                          struct error *err) {
     struct host_model *model = &scenario->host_models[id];
@@ -106,6 +193,11 @@ static int describe_host(struct scenario *scenario, host_id id, struct words wor
             model->ailment = (enum ailment)name_index(ailment_words, word);
         } else if (name_index(quirk_words, word) >= 0) {
             model->quirks |= BIT((unsigned)name_index(quirk_words, word));
+        } else if (name_index(lie_words, word) >= 0) {
+            model->lie = (enum lie)name_index(lie_words, word);
+        } else if (place_host(scenario, id, word, &words)) {
+            scenario->values.model.balancer.shows_backends |=
+                model->backends != 0 || model->is_backup;
         } else if (name_index(custody_names, word) > 0) {
             scenario->hosts[id].custody = (enum custody)name_index(custody_names, word);
             model->is_out = true;
@@ -127,13 +219,8 @@ static int describe_host(struct scenario *scenario, host_id id, struct words wor
 
 /* host FIRST[-LAST] WORD... */
 static int parse_host(struct scenario *scenario, struct words *words, struct error *err) {
-    char *range = arena_text(&scenario->arena, take(words));
-    char *dash = strchr(range, '-');
-    if (dash) *dash = '\0';
-    uint32_t first = 0, last = 0;
-    if (parse_index(range, scenario->fleet.host_count, &first, err) != 0 ||
-        parse_index(dash ? dash + 1 : range, scenario->fleet.host_count, &last, err) != 0)
-        return -1;
+    host_id first = 0, last = 0;
+    if (parse_range(scenario, take(words), &first, &last, err) != 0) return -1;
     for (host_id id = first; id <= last; id++) {
         if (describe_host(scenario, id, *words, err) != 0) return -1;
     }
@@ -171,17 +258,43 @@ static int parse_hook(struct scenario *scenario, struct words *words, struct err
     return 0;
 }
 
-static int parse_act(struct scenario *scenario, struct fault *fault, struct words *words,
-                     struct error *err) {
-    if (fault->act.kind == ACT_SKIP)
-        return parse_index(take(words), scenario->fleet.host_count, &fault->host, err);
+/* pace.per_label LABEL COUNT */
+static int parse_label_limit(struct scenario *scenario, struct words *words, struct error *err) {
+    struct label_limits *limits = &scenario->values.settings.pace.per_label;
+    struct label_limit *items = arena_new(&scenario->arena, limits->count + 1, sizeof *items);
+    for (size_t index = 0; index < limits->count; index++) items[index] = limits->items[index];
+    struct label_limit *added = &items[limits->count++];
+    limits->items = items;
+    added->label = take(words);
+    return count_parse(take(words), &added->most_out, err);
+}
+
+static bool is_about_hosts(const struct fault *fault) {
+    if (fault->kind == FAULT_ACT)
+        return fault->act.kind == ACT_SKIP || fault->act.kind == ACT_BROKEN;
+    return fault->kind <= FAULT_TAKE_OUT || fault->kind == FAULT_ERRORS ||
+           fault->kind == FAULT_LIE || fault->kind == FAULT_MOVE_SLOT;
+}
+
+static int parse_argument(struct fault *fault, struct words *words, struct error *err) {
+    int index = 0;
+    if (fault->kind == FAULT_AILMENT) {
+        index = name_index(ailment_words, take(words));
+        fault->ailment = (enum ailment)index;
+    } else if (fault->kind == FAULT_LIE) {
+        index = name_index(lie_words, take(words));
+        fault->lie = (enum lie)index;
+    } else if (fault->kind == FAULT_DEPENDENCY) {
+        index = name_index(watcher_words, take(words));
+        fault->seen_by = (unsigned)index;
+    }
     if (fault->act.kind == ACT_WAIVE || fault->act.kind == ACT_TUNE)
         fault->act.subject = take(words);
     if (fault->act.kind == ACT_TUNE) fault->act.who = take(words); /* Until finish applies it. */
-    return 0;
+    return index < 0 ? refuse(words->items[words->next - 1], err) : 0;
 }
 
-/* at TIME FAULT|ACT [ARGUMENT...] [for DURATION] */
+/* at TIME FAULT|ACT [FIRST[-LAST]] [ARGUMENT...] [for DURATION] */
 static int parse_fault(struct scenario *scenario, struct words *words, struct error *err) {
     struct fault fault = {0};
     if (duration_parse(take(words), &fault.at_ms, err) != 0) return -1;
@@ -190,21 +303,20 @@ static int parse_fault(struct scenario *scenario, struct words *words, struct er
     if (kind < 0 && act < 0) return refuse(word, err);
     fault.kind = kind < 0 ? FAULT_ACT : (enum fault_kind)kind;
     fault.act.kind = act < 0 ? ACT_NOTE : (enum act_kind)act;
-    if (kind < 0 && parse_act(scenario, &fault, words, err) != 0) return -1;
-    if ((fault.kind <= FAULT_TAKE_OUT || fault.kind == FAULT_ERRORS) &&
-        parse_index(take(words), scenario->fleet.host_count, &fault.host, err) != 0)
+    host_id last = 0;
+    if (is_about_hosts(&fault) && parse_range(scenario, take(words), &fault.host, &last, err) != 0)
         return -1;
-    const int ailment = fault.kind == FAULT_AILMENT ? name_index(ailment_words, take(words)) : 0;
-    if (ailment < 0) return refuse(words->items[words->next - 1], err);
-    fault.ailment = (enum ailment)ailment;
+    if (parse_argument(&fault, words, err) != 0) return -1;
     if (words->next < words->count && !text_equal(take(words), "for")) return refuse(word, err);
     if (words->next < words->count && duration_parse(take(words), &fault.duration_ms, err) != 0)
         return -1;
 
     size_t *count = &scenario->values.model.fault_count;
-    scenario->faults =
-        memory_grow(scenario->faults, &scenario->fault_capacity, *count + 1, sizeof fault);
-    scenario->faults[(*count)++] = fault;
+    for (; fault.host <= last; fault.host++) {
+        scenario->faults =
+            memory_grow(scenario->faults, &scenario->fault_capacity, *count + 1, sizeof fault);
+        scenario->faults[(*count)++] = fault;
+    }
     return 0;
 }
 
@@ -220,6 +332,7 @@ static int parse_line(struct scenario *scenario, char *line, struct error *err) 
     if (text_equal(key, "host")) parse = parse_host;
     if (text_equal(key, "cell")) parse = parse_cell;
     if (text_equal(key, "run_hook")) parse = parse_hook;
+    if (text_equal(key, "pace.per_label")) parse = parse_label_limit;
     if (text_equal(key, "at")) parse = parse_fault;
     if (parse) return build_fleet(scenario, err) != 0 ? -1 : parse(scenario, &words, err);
     return *key ? scenario_set(&scenario->values, key, take(&words), err) : 0;

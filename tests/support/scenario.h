@@ -43,4 +43,5 @@ void scenario_free(struct scenario *scenario);
 /* Sets one of the values by its key. */
 int scenario_set(struct scenario_values *values, const char *key, const char *text,
                  struct error *err);
-extern const char *const ailment_words[], *const quirk_words[], *const fault_words[];
+extern const char *const ailment_words[],
+    *const quirk_words[], *const fault_words[], *const lie_words[], *const watcher_words[];

@@ -6,6 +6,13 @@
 #include "model/names.h"
 #include "tests/support/scenario.h"
 
+/* Those that come before these mislead no witness. */
+enum {
+    PLAIN_AILMENTS = AILMENT_HANGS_GREEN,
+    PLAIN_QUIRKS = QUIRK_BAD_BUILD,
+    PLAIN_FAULTS = FAULT_LIE
+};
+
 /* Times are drawn in soaks or polls, so that every scale gets the same variety. */
 struct draft {
     struct random random;
@@ -236,11 +243,11 @@ static void draw_physics(struct draft *draft) {
 
 static void draw_troubled_hosts(struct draft *draft) {
     for (uint32_t count = below(draft, 3); count > 0; count--) {
-        const char *quirk = quirk_words[below(draft, QUIRK_COUNT)];
+        const char *quirk = quirk_words[below(draft, PLAIN_QUIRKS)];
         put_hosts(draft, chance(draft, 0.9) ? 0 : 1, quirk);
     }
     if (chance(draft, 0.3)) {
-        const char *ailment = ailment_words[below(draft, AILMENT_COUNT)];
+        const char *ailment = ailment_words[below(draft, PLAIN_AILMENTS)];
         put_hosts(draft, between(draft, 0.02, 0.7), ailment);
     }
     if (chance(draft, 0.15)) put_hosts(draft, 0, chance(draft, 0.6) ? "out" : "held");
@@ -269,7 +276,7 @@ static void draw_act(struct draft *draft) {
 
 static void draw_fault(struct draft *draft) {
     const enum fault_kind kind =
-        chance(draft, 0.2) ? FAULT_ACT : (enum fault_kind)below(draft, FAULT_ACT);
+        chance(draft, 0.2) ? FAULT_ACT : (enum fault_kind)below(draft, PLAIN_FAULTS);
     text_add_format(draft->out, "at %.0fms ", draft->span_ms * pow(random_unit(&draft->random), 2));
     if (kind == FAULT_ACT) {
         draw_act(draft);
@@ -279,7 +286,7 @@ static void draw_fault(struct draft *draft) {
     if (kind <= FAULT_TAKE_OUT || kind == FAULT_ERRORS)
         text_add_format(draft->out, " %u", below(draft, draft->hosts));
     if (kind == FAULT_AILMENT)
-        text_add_format(draft->out, " %s", ailment_words[below(draft, AILMENT_COUNT)]);
+        text_add_format(draft->out, " %s", ailment_words[below(draft, PLAIN_AILMENTS)]);
     if (kind > FAULT_TAKE_OUT || chance(draft, 0.5))
         text_add_format(draft->out, " for %.0fms", draft->soak_ms * between(draft, 0.1, 4));
     text_add_char(draft->out, '\n');
