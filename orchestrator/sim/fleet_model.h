@@ -97,7 +97,10 @@ struct client_model {
  * them. One that the balancer takes back by itself is an admission too. */
 struct strain_model {
     double limit;
+    double full_limit; /* The limit moves towards this as the cell fills. */
     int64_t memory_ms;
+    int64_t lag_ms;   /* Until an admission is felt. */
+    bool is_at_start; /* It is the start of a process that costs, and not its admission. */
     bool decays;      /* memory_ms is the time constant of a decay, not the width of a window. */
     bool is_shared;   /* One strain for all cells. */
     bool latches;     /* An ejected host stays broken until it is restarted. */
@@ -105,6 +108,10 @@ struct strain_model {
     /* Probes and checks take 1 + warning * strain ^ warning_power times as long: a power of 1 warns
      * early and one of 8 only near the limit. */
     double warning, warning_power;
+    /* Or they wait as in a queue, which forms once the part of the room that is left falls under
+     * warning. */
+    bool queues;
+    double quiet_fraction; /* Of the hosts, which give no warning. */
 };
 
 /* Load is the traffic that a host gets over what it can carry; the excess fails. */

@@ -7,44 +7,72 @@
 
 enum { STEPS_A_MEMORY = 32 };
 static const double FAULT_ERROR_FRACTION = 0.5;
+static const double LEAST_SPEED = 0.02;
+static const double GOLDEN_RATIO = 1.618033988749895; /* Its multiples scatter evenly. */
 
-static double strain_now(const struct world *world, struct world_strain *strain) {
+static double decay(const struct strain_model *model, int64_t elapsed_ms) {
+    return exp(-(double)elapsed_ms / (double)ms_max(1, model->memory_ms));
+}
+
+/* The returns that weigh on the serving hosts now. */
+static double burden(const struct world *world, struct world_strain *strain) {
     const struct strain_model *model = &world->model->strain;
-    if (model->limit <= 0) return 0;
+    const int64_t felt_ms = world->now_ms - model->lag_ms;
     if (model->decays) {
-        strain->admissions *=
-            exp((double)(strain->updated_ms - world->now_ms) / (double)ms_max(1, model->memory_ms));
+        strain->decayed *= decay(model, world->now_ms - strain->updated_ms);
         strain->updated_ms = world->now_ms;
-        return strain->admissions / model->limit;
+        for (; strain->first < strain->count && strain->times_ms[strain->first] <= felt_ms;
+             strain->first++)
+            strain->decayed += decay(model, felt_ms - strain->times_ms[strain->first]);
+        return strain->decayed;
     }
-    while (strain->first < strain->count &&
-           strain->times_ms[strain->first] + model->memory_ms <= world->now_ms)
+    while (strain->felt < strain->count && strain->times_ms[strain->felt] <= felt_ms)
+        strain->felt++;
+    while (strain->first < strain->felt &&
+           strain->times_ms[strain->first] + model->memory_ms <= felt_ms)
         strain->first++;
-    if (strain->first == strain->count) strain->first = strain->count = 0;
-    return (double)(strain->count - strain->first) / model->limit;
+    return (double)(strain->felt - strain->first);
+}
+
+double load_room(const struct world *world, const struct world_cell *cell) {
+    const struct strain_model *model = &world->model->strain;
+    if (model->full_limit <= 0) return model->limit;
+    return model->limit + (model->full_limit - model->limit) * cell->receiving / cell->size;
+}
+
+double load_strain(const struct world *world, const struct world_cell *cell) {
+    if (world->model->strain.limit <= 0) return 0;
+    return burden(world, cell->strain) / load_room(world, cell);
+}
+
+static void note_return(struct world *world, struct world_cell *cell) {
+    struct world_strain *strain = cell->strain;
+    if (world->model->strain.limit <= 0) return;
+    strain->times_ms = memory_grow(strain->times_ms, &strain->capacity, strain->count + 1,
+                                   sizeof *strain->times_ms);
+    strain->times_ms[strain->count++] = world->now_ms;
+    world->peak_strain = fmax(world->peak_strain, load_strain(world, cell));
 }
 
 void load_note_admission(struct world *world, struct world_cell *cell) {
-    struct world_strain *strain = cell->strain;
-    if (world->model->strain.limit <= 0) return;
-    (void)strain_now(world, strain);
-    if (world->model->strain.decays) {
-        strain->admissions += 1;
-    } else {
-        strain->times_ms = memory_grow(strain->times_ms, &strain->capacity, strain->count + 1,
-                                       sizeof *strain->times_ms);
-        strain->times_ms[strain->count++] = world->now_ms;
-    }
-    world->peak_strain = fmax(world->peak_strain, strain_now(world, strain));
+    if (!world->model->strain.is_at_start) note_return(world, cell);
+}
+
+void load_note_start(struct world *world, struct world_cell *cell) {
+    if (world->model->strain.is_at_start) note_return(world, cell);
+}
+
+static double warning_of(const struct world *world, const struct world_host *host) {
+    const struct strain_model *model = &world->model->strain;
+    if (model->warning <= 0 || fmod(host->id * GOLDEN_RATIO, 1) < model->quiet_fraction) return 1;
+    const double strain = load_strain(world, host->cell);
+    if (!model->queues) return 1 + model->warning * pow(strain, fmax(model->warning_power, 1));
+    return fmax(1, model->warning / fmax(1 - strain / host->tolerance, LEAST_SPEED));
 }
 
 double load_slowness(struct world *world, const struct world_host *host) {
-    const struct strain_model *model = &world->model->strain;
     if (!host->gets_traffic) return 1;
-    const double busy = fmax(1, host->cell->load * host->traffic_weight);
-    if (model->warning <= 0) return busy;
-    const double strain = strain_now(world, host->cell->strain);
-    return busy * (1 + model->warning * pow(strain, fmax(model->warning_power, 1)));
+    return fmax(1, host->cell->load * host->traffic_weight) * warning_of(world, host);
 }
 
 int64_t load_next_ms(const struct world *world) {
@@ -101,7 +129,8 @@ void load_advance(struct world *world) {
     world->load_ms = world->now_ms;
     for (cell_id id = 0; id < world->cell_count; id++) {
         struct world_cell *cell = &world->cells[id];
-        const double strain = strain_now(world, cell->strain);
+        const double strain = load_strain(world, cell);
+        world->peak_strain = fmax(world->peak_strain, strain);
         count_requests(world, cell, seconds);
         if (strain <= 1 && cell->overloaded == 0 && !exceeds(cell->load, model->crush_load) &&
             !exceeds(cell->load, model->crash_load))

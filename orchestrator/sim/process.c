@@ -4,6 +4,7 @@
 
 #include "sim/backends.h"
 #include "sim/clients.h"
+#include "sim/load.h"
 
 static double slowdown(const struct world *world, const struct world_store *store) {
     const struct store_model *model = &world->model->store;
@@ -183,6 +184,7 @@ static int64_t lifetime_ms(const struct world *world, const struct world_host *h
 }
 
 static void boot(struct world *world, struct world_host *host) {
+    load_note_start(world, host->cell);
     host->boot++;
     host->booted_ms = world->now_ms;
     host->first_traffic_ms = 0;

@@ -80,10 +80,10 @@ struct world_store {
 };
 
 struct world_strain {
-    double admissions;
+    double decayed;
     int64_t updated_ms;
-    int64_t *times_ms; /* Of the admissions; those before first have left the window. */
-    size_t first, count, capacity;
+    int64_t *times_ms; /* Of the returns. Those from first up to felt are in the window. */
+    size_t first, felt, count, capacity;
 };
 
 struct world_cell {
