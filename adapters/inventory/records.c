@@ -71,6 +71,7 @@ static int read_target_group(struct import *import, const struct node *group, st
     return 0;
 }
 
+/* As `relight hosts --json` writes it, with whole records for its aliases. */
 static int read_host_record(struct import *import, const struct node *record, struct error *err) {
     struct host_entry entry = {.place = record->place};
     const char *ignored = NULL;
@@ -103,7 +104,13 @@ static int read_host_record(struct import *import, const struct node *record, st
     entry.labels = (struct pairs){labels, count};
     if (!entry.name) return error_at(err, record->place, "give it one", "a host has no name");
     if (port && port_parse(port, &entry.ssh_port, err) != 0) return error_locate(err, entry.place);
-    return import_record(import, &entry, strchr(entry.name, '[') != NULL, err);
+    if (import_record(import, &entry, strchr(entry.name, '[') != NULL, err) != 0) return -1;
+    const struct node *aliases = node_get(record, "aliases");
+    for (size_t i = 0; aliases && aliases->kind == NODE_LIST && i < aliases->count; i++) {
+        const struct node *alias = aliases->members[i].value;
+        if (node_get(alias, "address") && read_host_record(import, alias, err) != 0) return -1;
+    }
+    return 0;
 }
 
 static int read_item(struct import *import, const struct node *item, struct error *err) {

@@ -207,6 +207,21 @@ static void take_hints(struct run_setup *setup, const struct run_record *times,
         setup->hints.host_ms += durations_quantile_ms(&times->stages[stage], 0.5);
 }
 
+static void name_aliases(struct forecast_model *assumed, const struct run_setup *setup) {
+    const struct host *first = NULL;
+    uint32_t count = 0;
+    for (host_id id = 0; id < setup->fleet->host_count; id++) {
+        const struct host *host = &setup->fleet->hosts[id];
+        if (setup->hosts[id].is_selected && host->alias_count > 0 && count++ == 0) first = host;
+    }
+    if (!first) return;
+    forecast_model_assume(
+        assumed,
+        "%s and %s are one process, since one call restarts both; `relight hosts` "
+        "lists the aliases of %u such host%s",
+        first->name, first->aliases[0].name, count, plural(count));
+}
+
 void forecasting_take(struct forecasting *forecasting, struct controller *controller,
                       enum forecasting_depth depth) {
     struct run_setup *setup = &controller->header.setup;
@@ -219,6 +234,7 @@ void forecasting_take(struct forecasting *forecasting, struct controller *contro
     forecasting->settings.balancer = balancers_traits(controller->balancers);
 
     forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
+    name_aliases(&forecasting->assumed, setup);
     for (size_t index = 0; index < waivers.count; index++) {
         forecast_model_add_fault(
             &forecasting->assumed,

@@ -69,6 +69,19 @@ static int load_plan(struct resumption *it, struct error *err) {
     return 0;
 }
 
+static void take_listed_labels(struct host *host, const struct fleet *inventory,
+                               struct arena *arena) {
+    const struct host *listing = fleet_find_listing(inventory, host->name);
+    if (listing) host->labels = listing->labels;
+    if (host->alias_count == 0) return;
+    struct host *aliases = arena_new(arena, host->alias_count, sizeof *aliases);
+    for (uint32_t i = 0; i < host->alias_count; i++) {
+        aliases[i] = host->aliases[i];
+        take_listed_labels(&aliases[i], inventory, arena);
+    }
+    host->aliases = aliases;
+}
+
 /* The inventory may be down, so it is asked only for labels that the journal lacks. */
 static int complete_labels(struct resumption *it, struct error *err) {
     if (plan_check_names(it->plan, &it->fleet, err) == 0) return 0;
@@ -83,8 +96,7 @@ static int complete_labels(struct resumption *it, struct error *err) {
     struct host *hosts = arena_new(&it->controller.arena, it->fleet.host_count, sizeof *hosts);
     for (host_id host = 0; host < it->fleet.host_count; host++) {
         hosts[host] = it->fleet.hosts[host];
-        host_id listed = fleet_find_host(&session->fleet, hosts[host].name);
-        if (listed != NO_HOST) hosts[host].labels = session->fleet.hosts[listed].labels;
+        take_listed_labels(&hosts[host], &session->fleet, &it->controller.arena);
     }
     it->fleet.hosts = hosts;
     return plan_check_names(it->plan, &it->fleet, err);

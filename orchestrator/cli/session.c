@@ -113,7 +113,8 @@ static int load_inventory(struct session *session, struct error *err) {
 int session_load_fleet(struct session *session, struct error *err) {
     struct fleet *fleet = &session->fleet;
     if (load_inventory(session, err) != 0 || plan_check_names(session->plan, fleet, err) != 0 ||
-        plan_name_machines(session->plan, fleet, &fleet->arena, err) != 0)
+        plan_name_machines(session->plan, fleet, &fleet->arena, err) != 0 ||
+        plan_fold_processes(session->plan, fleet, err) != 0)
         return -1;
     return selection_apply(session, err);
 }

@@ -5,7 +5,7 @@
 #include "plan/model_plan.h"
 #include "sim/fleet_model.h"
 
-enum { ASSUMPTIONS_MAX = 24, FORECAST_MODEL_FAULTS_MAX = 40 };
+enum { ASSUMPTIONS_MAX = 32, FORECAST_MODEL_FAULTS_MAX = 40 };
 #define FORECAST_MODEL_SPAN_MS (36500 * MS_PER_DAY) /* No forecast looks further ahead. */
 
 /* It must not move once begun. */

@@ -56,15 +56,28 @@ static int take_labels(json_t *labels, struct pairs *pairs, struct arena *arena,
     return 0;
 }
 
+static int take_entry(struct decoder *decoder, const json_t *record, struct host_entry *entry,
+                      struct error *err) {
+    if (take_fields(record, host_entry_fields, entry, &decoder->passing, err) != 0) return -1;
+    return take_labels(json_object_get(record, "labels"), &entry->labels, &decoder->passing, err);
+}
+
+static int take_alias(struct decoder *decoder, const json_t *record, struct error *err) {
+    struct host_entry entry = {0};
+    const char *name = text_at(record, "of");
+    host_id host = name ? fleet_find_host(&decoder->fleet, name) : NO_HOST;
+    if (host == NO_HOST) return refuse_field(err, "of");
+    if (take_entry(decoder, record, &entry, err) != 0) return -1;
+    return fleet_add_alias(&decoder->fleet, host, &entry, err);
+}
+
 static int take_host(struct decoder *decoder, const json_t *record, struct error *err) {
     struct fleet *fleet = &decoder->fleet;
     struct host_entry entry = {0};
     struct run_host host = {0};
     uint32_t cells_before = fleet->cell_count;
-    if (take_fields(record, host_entry_fields, &entry, &decoder->passing, err) != 0 ||
-        take_fields(record, run_host_fields, &host, &decoder->lasting, err) != 0 ||
-        take_labels(json_object_get(record, "labels"), &entry.labels, &decoder->passing, err) !=
-            0) {
+    if (take_entry(decoder, record, &entry, err) != 0 ||
+        take_fields(record, run_host_fields, &host, &decoder->lasting, err) != 0) {
         return -1;
     }
     if (fleet_find_host(fleet, entry.name) != NO_HOST) return refuse_field(err, "host");
@@ -156,7 +169,8 @@ static int take_fact(struct decoder *decoder, const json_t *record, enum fact_ki
 
 bool decoder_is_roster(const json_t *record) {
     const char *event = text_at(record, "event");
-    return text_equal(event, EVENT_HOST) || text_equal(event, EVENT_CELL);
+    return text_equal(event, EVENT_HOST) || text_equal(event, EVENT_ALIAS) ||
+           text_equal(event, EVENT_CELL);
 }
 
 int decoder_take(struct decoder *decoder, const json_t *record, struct error *err) {
@@ -170,6 +184,7 @@ int decoder_take(struct decoder *decoder, const json_t *record, struct error *er
     }
     if (is_first) return take_first(decoder, record, err);
     if (text_equal(event, EVENT_HOST)) return take_host(decoder, record, err);
+    if (text_equal(event, EVENT_ALIAS)) return take_alias(decoder, record, err);
     if (text_equal(event, EVENT_CELL)) return take_cell(decoder, record, err);
 
     int kind = name_index(fact_kind_names, event);

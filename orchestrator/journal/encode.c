@@ -21,21 +21,29 @@ static void add_labels(struct text *out, struct pairs labels) {
     if (is_open) text_add_char(out, '}');
 }
 
+/* Each alias is a record of its own, right after its host's. */
+static void encode_aliases(struct text *out, const struct journal_header *header,
+                           const struct host *host) {
+    for (uint32_t index = 0; index < host->alias_count; index++) {
+        const struct host_entry entry = fleet_entry(header->setup.fleet, &host->aliases[index]);
+        record_begin(out, header->controller.time_ms, EVENT_ALIAS);
+        fields_encode(out, host_entry_fields, &entry);
+        record_add_text(out, "of", host->name);
+        add_labels(out, entry.labels);
+        record_end(out);
+    }
+}
+
 static void encode_host(struct text *out, const struct journal_header *header, host_id id) {
     const struct fleet *fleet = header->setup.fleet;
     const struct host *host = &fleet->hosts[id];
-    struct host_entry entry = {
-        .name = host->name,
-        .cell = fleet->cells[host->cell].name,
-        .address = text_equal(host->address, host->name) ? NULL : host->address,
-        .ssh_user = host->ssh_user,
-        .ssh_port = host->ssh_port,
-    };
+    const struct host_entry entry = fleet_entry(fleet, host);
     record_begin(out, header->controller.time_ms, EVENT_HOST);
     fields_encode(out, host_entry_fields, &entry);
     fields_encode(out, run_host_fields, &header->setup.hosts[id]);
     add_labels(out, host->labels);
     record_end(out);
+    encode_aliases(out, header, host);
 }
 
 void journal_encode_header(struct text *out, const struct journal_header *header) {

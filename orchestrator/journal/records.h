@@ -7,6 +7,7 @@
 #define EVENT_RUN_STARTED "run_started"
 #define EVENT_RUN_RESUMED "run_resumed"
 #define EVENT_HOST "host"
+#define EVENT_ALIAS "alias"
 #define EVENT_CELL "cell"
 #define EVENT_FORECAST "forecast"
 

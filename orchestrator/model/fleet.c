@@ -17,6 +17,30 @@ host_id fleet_find_host(const struct fleet *fleet, const char *name) {
     return name_table_get(&fleet->host_ids, name, &id) ? id : NO_HOST;
 }
 
+const struct host *fleet_find_listing(const struct fleet *fleet, const char *name) {
+    host_id id = fleet_find_host(fleet, name);
+    for (uint32_t i = 0; id != NO_HOST && i <= fleet->hosts[id].alias_count; i++) {
+        const struct host *listing = host_listing(&fleet->hosts[id], i);
+        if (strcmp(listing->name, name) == 0) return listing;
+    }
+    return NULL;
+}
+
+const char *fleet_cell_name(const struct fleet *fleet, const struct host *host) {
+    return host->listed_cell ? host->listed_cell : fleet->cells[host->cell].name;
+}
+
+struct host_entry fleet_entry(const struct fleet *fleet, const struct host *host) {
+    return (struct host_entry){
+        .name = host->name,
+        .address = text_equal(host->address, host->name) ? NULL : host->address,
+        .cell = fleet_cell_name(fleet, host),
+        .ssh_user = host->ssh_user,
+        .ssh_port = host->ssh_port,
+        .labels = host->labels,
+    };
+}
+
 cell_id fleet_find_cell(const struct fleet *fleet, const char *name) {
     uint32_t id = 0;
     return name_table_get(&fleet->cell_ids, name, &id) && id < fleet->cell_count &&
@@ -119,6 +143,13 @@ static host_id add_host(struct fleet *fleet, const struct host_entry *entry) {
     return id;
 }
 
+static void add_details(struct fleet *fleet, struct host *host, const struct host_entry *entry) {
+    if (entry->address) host->address = arena_text(&fleet->arena, entry->address);
+    if (entry->ssh_user) host->ssh_user = arena_text(&fleet->arena, entry->ssh_user);
+    if (entry->ssh_port) host->ssh_port = entry->ssh_port;
+    add_labels(fleet, host, entry->labels);
+}
+
 int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error *err) {
     if (check_entry(entry, err) != 0) return -1;
     host_id id = fleet_find_host(fleet, entry->name);
@@ -139,10 +170,33 @@ int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error 
         leave_cell(fleet, host->cell);
         host->cell = join_cell(fleet, entry->cell);
     }
-    if (entry->address) host->address = arena_text(&fleet->arena, entry->address);
-    if (entry->ssh_user) host->ssh_user = arena_text(&fleet->arena, entry->ssh_user);
-    if (entry->ssh_port) host->ssh_port = entry->ssh_port;
-    add_labels(fleet, host, entry->labels);
+    add_details(fleet, host, entry);
+    return 0;
+}
+
+/* The list doubles whenever its length reaches a power of two. */
+static struct host *append_alias(struct arena *arena, struct host *host) {
+    size_t count = host->alias_count++;
+    if ((count & (count - 1)) == 0) {
+        struct host *longer = arena_new(arena, count > 0 ? 2 * count : 1, sizeof *longer);
+        if (count > 0) memcpy(longer, host->aliases, count * sizeof *longer);
+        host->aliases = longer;
+    }
+    return (struct host *)&host->aliases[count]; /* It is const only to the fleet's readers. */
+}
+
+int fleet_add_alias(struct fleet *fleet, host_id id, const struct host_entry *entry,
+                    struct error *err) {
+    if (check_entry(entry, err) != 0) return -1;
+    if (fleet_find_host(fleet, entry->name) != NO_HOST)
+        return error_at(err, entry->place, "give each host a name of its own", "%s is listed twice",
+                        entry->name);
+    struct host *alias = append_alias(&fleet->arena, &fleet->hosts[id]);
+    alias->name = alias->address = arena_text(&fleet->arena, entry->name);
+    alias->cell = fleet->hosts[id].cell;
+    alias->listed_cell = arena_text(&fleet->arena, entry->cell ? entry->cell : DEFAULT_CELL);
+    add_details(fleet, alias, entry);
+    name_table_put(&fleet->host_ids, alias->name, id);
     return 0;
 }
 

@@ -39,7 +39,14 @@ struct host {
     /* The inventory's other entries for the same process, which are no hosts of the fleet. */
     const struct host *aliases;
     uint32_t alias_count;
+    /* Of an alias: its {{cell}}, as the inventory gave it. Its `cell` is its host's. */
+    const char *listed_cell;
 };
+
+/* The host's own entry at 0, and its aliases from 1 to alias_count. */
+static inline const struct host *host_listing(const struct host *host, uint32_t index) {
+    return index == 0 ? host : &host->aliases[index - 1];
+}
 
 struct cell {
     const char *name;
@@ -72,6 +79,16 @@ struct host_entry {
 
 /* Checks the entry and adds it. A repeat is merged, or refused when it contradicts the first. */
 int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error *err);
+/* Checks the entry, and adds it as a further name of the host. */
+int fleet_add_alias(struct fleet *fleet, host_id id, const struct host_entry *entry,
+                    struct error *err);
+/* The entry that would add this host or alias. It borrows from the fleet. */
+struct host_entry fleet_entry(const struct fleet *fleet, const struct host *host);
+/* Of a host or an alias. */
+const char *fleet_cell_name(const struct fleet *fleet, const struct host *host);
+/* By any of its names. */
 host_id fleet_find_host(const struct fleet *fleet, const char *name);
+/* The host or the alias that has this name, or NULL. */
+const struct host *fleet_find_listing(const struct fleet *fleet, const char *name);
 cell_id fleet_find_cell(const struct fleet *fleet, const char *name);
 void fleet_free(struct fleet *fleet);

@@ -57,11 +57,12 @@ static int refuse_cell(const struct fleet *fleet, const char *name, struct error
 }
 
 int match_cell(const struct fleet *fleet, const char *name, bool *marks, struct error *err) {
-    cell_id cell = fleet_find_cell(fleet, name);
-    if (cell == NO_CELL) return refuse_cell(fleet, name, err);
+    bool is_found = false;
     for (host_id id = 0; id < fleet->host_count; id++)
-        if (fleet->hosts[id].cell == cell) marks[id] = true;
-    return 0;
+        for (uint32_t i = 0; i <= fleet->hosts[id].alias_count; i++)
+            if (text_equal(fleet_cell_name(fleet, host_listing(&fleet->hosts[id], i)), name))
+                is_found = marks[id] = true;
+    return is_found ? 0 : refuse_cell(fleet, name, err);
 }
 
 int match_label(const struct fleet *fleet, const char *assignment, bool *marks, struct error *err) {
@@ -71,9 +72,13 @@ int match_label(const struct fleet *fleet, const char *assignment, bool *marks, 
     struct text key = {0};
     text_add_bytes(&key, assignment, (size_t)(equals - assignment));
     bool is_found = false;
-    for (host_id id = 0; id < fleet->host_count; id++)
-        if (text_equal(pairs_get(fleet->hosts[id].labels, text_string(&key)), equals + 1))
-            is_found = marks[id] = true;
+    for (host_id id = 0; id < fleet->host_count; id++) {
+        for (uint32_t i = 0; i <= fleet->hosts[id].alias_count; i++) {
+            struct pairs labels = host_listing(&fleet->hosts[id], i)->labels;
+            if (text_equal(pairs_get(labels, text_string(&key)), equals + 1))
+                is_found = marks[id] = true;
+        }
+    }
     text_free(&key);
     if (is_found) return 0;
     return error_set(err, ERROR_INPUT, "`relight hosts PLAN` lists the hosts and their labels",

@@ -63,7 +63,7 @@ static const char *own_value(const struct scope *scope, const char *name) {
     const struct host *host = scope->host;
     if (extra) return extra;
     if (strcmp(name, "cell") == 0) {
-        return host && scope->fleet ? scope->fleet->cells[host->cell].name : scope->cell;
+        return host && scope->fleet ? fleet_cell_name(scope->fleet, host) : scope->cell;
     }
     if (!host) return NULL;
     if (strcmp(name, "name") == 0 || strcmp(name, "hosts") == 0) return host->name;

@@ -1,6 +1,7 @@
 #include "observe/exporter.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/escape.h"
 #include "observe/metric.h"
@@ -81,7 +82,10 @@ static void read_machine_limit(struct source source, const char *use_metric,
         !take(source, NAMES(limit_metric), gauge, &limit))
         return;
     gauge_use(gauge, USE_OF_MACHINE, use.value);
-    gauge_limit(gauge, name, limit.value, use.value, 0);
+    const char *machine = gauge->machine;
+    uint64_t pool =
+        machine ? (hash_bytes(machine, strlen(machine)) ^ hash_bytes(name, strlen(name))) | 1U : 0;
+    gauge_limit(gauge, name, limit.value, use.value, pool);
 }
 
 static void read_machine(struct source source, struct gauge gauges[RESOURCE_COUNT]) {

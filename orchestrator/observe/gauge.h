@@ -17,6 +17,7 @@ struct ceiling {
 };
 
 struct gauge {
+    const char *machine; /* As the plan states it, or NULL. */
     enum use_source source;
     double used;
     struct ceiling on_use;   /* The lowest limit on the process's use itself. */

@@ -28,13 +28,9 @@ static int mark(const struct arrangement *run, const char *key, const char *name
                 struct error *err) {
     memset(run->marks, 0, run->fleet->host_count * sizeof *run->marks);
     struct error why;
-    int rc = 0;
-    if (fleet_find_cell(run->fleet, name) != NO_CELL)
-        rc = match_cell(run->fleet, name, run->marks, &why);
-    else if (strchr(name, '='))
-        rc = match_label(run->fleet, name, run->marks, &why);
-    else
-        rc = match_host_set(run->fleet, name, run->marks, &why);
+    if (match_cell(run->fleet, name, run->marks, &why) == 0) return 0;
+    int rc = strchr(name, '=') ? match_label(run->fleet, name, run->marks, &why)
+                               : match_host_set(run->fleet, name, run->marks, &why);
     if (rc == 0) return 0;
     return error_at(err, place_of(run, key), why.remedy, "%s: '%s' is not a cell, and %s", key,
                     name, why.cause);

@@ -151,6 +151,8 @@ int plan_check_names(const struct plan *plan, const struct fleet *fleet, struct 
 /* Gives each host the machine that the plan states, as text in arena. */
 int plan_name_machines(const struct plan *plan, struct fleet *fleet, struct arena *arena,
                        struct error *err);
+/* Makes one host, with aliases, of the entries that are one process. Host ids change. */
+int plan_fold_processes(const struct plan *plan, struct fleet *fleet, struct error *err);
 void plan_free(struct plan *plan);
 
 /* pace, or recover in the modes that bring hosts back. */

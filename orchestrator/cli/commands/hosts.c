@@ -5,17 +5,22 @@
 #include "cli/output.h"
 #include "cli/session.h"
 
-static void write_event(const struct fleet *fleet, const struct host *host) {
+static json_t *host_json(const struct fleet *fleet, const struct host *host) {
     json_t *labels = json_object();
     for (size_t i = 0; i < host->labels.count; i++)
         json_object_set_new(labels, host->labels.items[i].name,
                             output_string(host->labels.items[i].value));
     json_t *fields = json_pack("{s:o, s:o, s:o, s:o}", "name", output_string(host->name), "address",
                                output_string(host->address), "cell",
-                               output_string(fleet->cells[host->cell].name), "labels", labels);
+                               output_string(fleet_cell_name(fleet, host)), "labels", labels);
     if (host->ssh_user) json_object_set_new(fields, "ssh_user", output_string(host->ssh_user));
     if (host->ssh_port) json_object_set_new(fields, "ssh_port", json_integer(host->ssh_port));
-    output_event("host", fields);
+    if (host->alias_count == 0) return fields;
+    json_t *aliases = json_array();
+    for (uint32_t i = 0; i < host->alias_count; i++)
+        json_array_append_new(aliases, host_json(fleet, &host->aliases[i]));
+    json_object_set_new(fields, "aliases", aliases);
+    return fields;
 }
 
 static void add_field(struct text *line, const char *name, const char *value) {
@@ -27,6 +32,8 @@ static void add_field(struct text *line, const char *name, const char *value) {
 static void write_line(const struct fleet *fleet, const struct host *host, int name_width) {
     struct text details = {0};
     const char *cell = fleet->cells[host->cell].name;
+    for (uint32_t i = 0; i < host->alias_count; i++)
+        add_field(&details, "alias", host->aliases[i].name);
     if (!text_equal(host->address, host->name)) add_field(&details, "address", host->address);
     if (fleet->cell_count > 1 || !text_equal(cell, DEFAULT_CELL)) add_field(&details, "cell", cell);
     if (host->ssh_user) add_field(&details, "ssh_user", host->ssh_user);
@@ -48,7 +55,7 @@ static void write_hosts(const struct session *session) {
     for (host_id id = 0; id < fleet->host_count; id++) {
         if (!session->selected[id]) continue;
         if (option_given(session->options, FLAG_JSON))
-            write_event(fleet, &fleet->hosts[id]);
+            output_event("host", host_json(fleet, &fleet->hosts[id]));
         else
             write_line(fleet, &fleet->hosts[id], name_width);
     }

@@ -73,10 +73,20 @@ int custody_load(const char *state_dir, const char *plan_name, struct custody_bo
     return status;
 }
 
+/* A host may be in the book under any of its names. Retired under one, it is retired. */
+static const json_t *entry_of(const struct custody_book *book, const struct host *host) {
+    const json_t *found = NULL;
+    for (uint32_t i = 0; i <= host->alias_count; i++) {
+        const json_t *entry = json_object_get(book->hosts, host_listing(host, i)->name);
+        if (entry_custody(entry) > entry_custody(found)) found = entry;
+    }
+    return found;
+}
+
 void custody_apply(const struct custody_book *book, const struct fleet *fleet,
                    struct run_host *hosts, struct run_cell *cells) {
     for (host_id host = 0; host < fleet->host_count; host++) {
-        const json_t *entry = json_object_get(book->hosts, fleet->hosts[host].name);
+        const json_t *entry = entry_of(book, &fleet->hosts[host]);
         hosts[host].custody = entry ? (enum custody)entry_custody(entry) : CUSTODY_NONE;
         hosts[host].memo = json_string_value(json_object_get(entry, "memo"));
     }
@@ -89,13 +99,12 @@ void custody_apply(const struct custody_book *book, const struct fleet *fleet,
     }
 }
 
-static void set_host(struct custody_book *book, const char *name, enum custody custody,
+static void set_host(struct custody_book *book, const struct host *host, enum custody custody,
                      const char *memo) {
-    if (custody == CUSTODY_NONE) {
-        json_object_del(book->hosts, name);
-        return;
-    }
-    json_object_set_new(book->hosts, name,
+    for (uint32_t i = 0; i <= host->alias_count; i++)
+        json_object_del(book->hosts, host_listing(host, i)->name);
+    if (custody == CUSTODY_NONE) return;
+    json_object_set_new(book->hosts, host->name,
                         json_pack("{s:s, s:s*}", "custody", custody_names[custody], "memo", memo));
 }
 
@@ -110,8 +119,7 @@ static void set_share(struct custody_book *book, const char *cell, uint32_t perc
 void custody_follow_setup(struct custody_book *book, const struct run_setup *setup) {
     const struct fleet *fleet = setup->fleet;
     for (host_id host = 0; host < fleet->host_count; host++) {
-        set_host(book, fleet->hosts[host].name, setup->hosts[host].custody,
-                 setup->hosts[host].memo);
+        set_host(book, &fleet->hosts[host], setup->hosts[host].custody, setup->hosts[host].memo);
     }
     for (cell_id cell = 0; cell < fleet->cell_count; cell++) {
         const struct run_cell *own = &setup->cells[cell];
@@ -128,7 +136,7 @@ static enum custody custody_for(enum absence absence) {
 void custody_follow_fact(struct custody_book *book, const struct fleet *fleet,
                          const struct fact *fact) {
     if (fact->kind == FACT_ABSENCE) {
-        set_host(book, fleet->hosts[fact->host].name, custody_for(fact->absence.by),
+        set_host(book, &fleet->hosts[fact->host], custody_for(fact->absence.by),
                  fact->absence.memo);
         return;
     }

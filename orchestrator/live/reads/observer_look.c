@@ -5,10 +5,12 @@
 
 #include "health/diagnosis.h"
 #include "live/clock.h"
+#include "model/wording.h"
 
 struct request {
     struct look *look;
     uint64_t steps;
+    struct scope scope; /* Of the host, or of one of its aliases. */
 };
 
 static void take_identity(struct look *look, const struct answer *answer) {
@@ -59,8 +61,23 @@ static void take_counter(struct look *look, const char *key, const struct answer
         observer_keep(&look->arena, arena_format(&look->arena, "errors.%s: %s", key, problem.text));
 }
 
-static void take_step(struct look *look, const struct step *step, const struct reply *reply,
-                      struct reply_page *document) {
+/* A probe passes only under all of a host's names. Passing under some shows that it runs. */
+static void take_probe(struct look *look, const struct step *step, const struct answer *answer) {
+    struct probe_result *result = &look->probes[step->index];
+    const struct probe_result earlier = *result;
+    look_take_probe(look, step, answer);
+    const bool has_passed = earlier.verdict == VERDICT_PASS || result->verdict == VERDICT_PASS;
+    if (earlier.verdict == VERDICT_FAIL ||
+        (earlier.verdict == VERDICT_UNKNOWN && result->verdict != VERDICT_FAIL))
+        *result = earlier;
+    if (has_passed && result->reply == REPLY_REFUSED) {
+        result->reply = REPLY_BAD;
+        result->verdict = VERDICT_FAIL;
+    }
+}
+
+static void take_step(struct look *look, const struct step *step, const struct scope *scope,
+                      const struct reply *reply, struct reply_page *document) {
     const struct probe_plan *probes = look->observer->plan->probes.items;
     const struct bounds *bounds = step->kind == STEP_PROBE ? &probes[step->index].bounds : NULL;
     struct request_counts *requests = &look->result.requests;
@@ -68,12 +85,11 @@ static void take_step(struct look *look, const struct step *step, const struct r
     struct problem problem;
     struct answer answer = {reply, reply->kind == REPLY_OK ? document : NULL, &filled,
                             reply->problem};
-    if (step->reading &&
-        !observer_fill_reading(step->reading, bounds, &look->scope, &filled, &problem))
+    if (step->reading && !observer_fill_reading(step->reading, bounds, scope, &filled, &problem))
         answer = (struct answer){reply, NULL, &filled, problem.text};
     switch (step->kind) {
     case STEP_IDENTITY: take_identity(look, &answer); break;
-    case STEP_PROBE: look_take_probe(look, step, &answer); break;
+    case STEP_PROBE: take_probe(look, step, &answer); break;
     case STEP_MAP: take_map(look, &answer); break;
     case STEP_FAILED_REQUESTS: take_counter(look, "failed", &answer, &requests->failed); break;
     case STEP_ALL_REQUESTS: take_counter(look, "total", &answer, &requests->total); break;
@@ -91,7 +107,7 @@ static void on_reply(void *context, const struct reply *reply) {
     if (reply->kind == REPLY_OK || reply->kind == REPLY_BAD) look->answered |= request->steps;
     for (uint32_t i = 0; i < look->observer->step_count; i++)
         if (request->steps & STEP_BIT(i))
-            take_step(look, &look->observer->steps[i], reply, &document);
+            take_step(look, &look->observer->steps[i], &request->scope, reply, &document);
     document_close(&document);
     look_call_ended(look);
 }
@@ -99,22 +115,47 @@ static void on_reply(void *context, const struct reply *reply) {
 static void on_identified(void *context, const struct reply *reply) {
     struct look *look = context;
     struct reply_page document = document_open(reply->body, reply->length);
-    take_step(look, &(struct step){.kind = STEP_IDENTITY}, reply, &document);
+    take_step(look, &(struct step){.kind = STEP_IDENTITY}, &look->scope, reply, &document);
     document_close(&document);
     look_call_ended(look);
 }
 
+static void start_request(const struct call *call, struct request wanted) {
+    struct look *look = wanted.look;
+    struct caller *caller = look->observer->around->caller;
+    struct request *request = arena_new(&look->arena, 1, sizeof *request);
+    *request = wanted;
+    look->outstanding++;
+    caller->start(caller, call, &request->scope, on_reply, request);
+}
+
+/* An alias may stand for another port of the process, which gets traffic too. */
+static void probe_aliases(struct look *look, uint32_t index) {
+    const struct step *step = &look->observer->steps[index];
+    const struct ssh_settings *ssh = &look->observer->plan->ssh;
+    const struct host *host = look->scope.host;
+    struct text own = {0}, other = {0};
+    wording_add_reading(&own, step->reading, ssh, &look->scope);
+    for (uint32_t i = 0; i < host->alias_count; i++) {
+        struct scope scope = look->scope;
+        scope.host = &host->aliases[i];
+        text_clear(&other);
+        wording_add_reading(&other, step->reading, ssh, &scope);
+        if (!text_equal(own.bytes, other.bytes))
+            start_request(step->call, (struct request){look, STEP_BIT(index), scope});
+    }
+    text_free(&own);
+    text_free(&other);
+}
+
 /* Each call that these steps need is made once, and serves every wanted step that shares it. */
 static void start_steps(struct look *look, uint64_t steps) {
-    struct caller *caller = look->observer->around->caller;
     for (uint32_t i = 0; i < look->observer->step_count; i++) {
         if (!(steps & ~look->started & STEP_BIT(i))) continue;
         const struct step *step = &look->observer->steps[i];
-        struct request *request = arena_new(&look->arena, 1, sizeof *request);
-        *request = (struct request){look, step->sharers & look->wanted};
-        look->started |= request->steps;
-        look->outstanding++;
-        caller->start(caller, step->call, &look->scope, on_reply, request);
+        const uint64_t served = step->sharers & look->wanted;
+        look->started |= served;
+        start_request(step->call, (struct request){look, served, look->scope});
     }
 }
 
@@ -158,6 +199,9 @@ static void start_gates(struct look *look) {
     const bool map_waits = (look->parts & LOOK_PROBES) && !(look->parts & LOOK_MAP_ANYWAY);
     look->has_begun_gates = true;
     start_steps(look, look->wanted & ~(map_waits ? steps_of_kind(look, STEP_MAP) : 0));
+    const uint64_t probes = look->scope.host->alias_count > 0 ? steps_of_kind(look, STEP_PROBE) : 0;
+    for (uint32_t i = 0; i < look->observer->step_count; i++)
+        if (probes & STEP_BIT(i)) probe_aliases(look, i);
     if (look->observer->plan->headroom && (look->parts & LOOK_HEADROOM)) look_start_headroom(look);
 }
 
@@ -192,6 +236,7 @@ void observer_look(struct observer *observer, host_id host, unsigned parts, uint
     look->parts = parts;
     look->done = done;
     look->context = context;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++) look->gauges[i].machine = look->scope.host->machine;
 
     for (uint32_t i = 0; i < observer->step_count; i++)
         if (is_wanted(&observer->steps[i], parts, waived_probes)) look->wanted |= STEP_BIT(i);
