@@ -5,8 +5,8 @@
 #include "model/names.h"
 
 int archive_open(struct archive *archive, const struct options *options, struct error *err) {
-    *archive = (struct archive){0};
-    if (session_open_leniently(&archive->session, options, err) != 0 ||
+    *archive = (struct archive){.options = options};
+    if (session_open_leniently(&archive->session, &options->request, err) != 0 ||
         session_state_dir(&archive->session, &archive->state_dir, err) != 0 ||
         store_list_runs(archive->state_dir.bytes, archive->session.plan->name, &archive->runs,
                         err) != 0) {
@@ -17,7 +17,7 @@ int archive_open(struct archive *archive, const struct options *options, struct 
 }
 
 int archive_choose(const struct archive *archive, const char **run_id, struct error *err) {
-    const char *wanted = option_value(archive->session.options, FLAG_RUN);
+    const char *wanted = option_value(archive->options, FLAG_RUN);
     size_t matches = 0;
     if (archive->runs.count == 0) {
         return error_set(err, ERROR_INPUT, "if it has been run, give the --state-dir that was used",

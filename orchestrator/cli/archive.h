@@ -2,13 +2,15 @@
  * and the fleet is not asked anything. */
 #pragma once
 
-#include "cli/session.h"
+#include "cli/command.h"
 #include "journal/reader.h"
 #include "journal/store.h"
 #include "live/lock/file_lock.h"
 #include "report/closing.h"
+#include "run/session.h"
 
 struct archive {
+    const struct options *options;
     struct session session;
     struct text state_dir;
     struct run_list runs;

@@ -3,6 +3,7 @@
 
 #include "model/keys.h"
 #include "report/address.h"
+#include "run/request.h"
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -58,8 +59,6 @@ enum flag {
     FLAG_COUNT,
 };
 
-enum if_unfinished { UNFINISHED_FAILS, UNFINISHED_RESUMES, UNFINISHED_ABORTS };
-
 #define FLAG_BIT(flag) (UINT64_C(1) << (flag))
 #define SELECTION_FLAGS                                                                           \
     (FLAG_BIT(FLAG_HOSTS) | FLAG_BIT(FLAG_EXCLUDE) | FLAG_BIT(FLAG_CELL) | FLAG_BIT(FLAG_LABEL) | \
@@ -79,6 +78,7 @@ struct options {
     /* Where each value stands in flag_choices; 0 when it was not given. --json sets the format. */
     unsigned choices[FLAG_COUNT];
     struct run_address address; /* With only those --set that say where the runs are kept. */
+    struct run_request request;
 };
 
 bool option_given(const struct options *options, enum flag flag);

@@ -12,11 +12,10 @@
 #include "base/escape.h"
 #include "base/host_set.h"
 #include "cli/output.h"
+#include "cli/views/forecast_view.h"
 #include "plan/canonical.h"
 
 enum { TURN_MS = 50, ANSWER_BYTES_MAX = 64, SET_BYTES_SHOWN = 300, CHANGES_SHOWN = 40 };
-
-static bool has_terminal(void) { return isatty(STDIN_FILENO); }
 
 /* On stderr, so that stdout stays the run's own. */
 static void show(const char *line, const char *ending) {
@@ -27,10 +26,10 @@ static void show(const char *line, const char *ending) {
     text_free(&safe);
 }
 
-static bool is_answered_with(struct session *session, const char *question, const char *wanted) {
+static bool is_answered_with(uv_loop_t *loop, const char *question, const char *wanted) {
     show(question, " ");
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-    while (poll(&input, 1, TURN_MS) <= 0) uv_run(&session->loop, UV_RUN_NOWAIT);
+    while (poll(&input, 1, TURN_MS) <= 0) uv_run(loop, UV_RUN_NOWAIT);
     char line[ANSWER_BYTES_MAX];
     ssize_t count = read(STDIN_FILENO, line, sizeof line);
     const char *answer = line;
@@ -38,20 +37,6 @@ static bool is_answered_with(struct session *session, const char *question, cons
     if (length == sizeof line) (void)tcflush(STDIN_FILENO, TCIFLUSH);
     text_trim(&answer, &length);
     return length == strlen(wanted) && strncasecmp(answer, wanted, length) == 0;
-}
-
-int consent_check_possible(const struct options *options, struct error *err) {
-    if (option_given(options, FLAG_YES) || has_terminal()) return 0;
-    return error_set(err, ERROR_INPUT, "add --yes; --dry-run shows what the run would do",
-                     "there is no terminal to confirm the run at; nothing was changed");
-}
-
-int consent_check_digest(const struct options *options, const char *digest, struct error *err) {
-    const char *expected = option_value(options, FLAG_EXPECT_PLAN);
-    if (!expected || text_equal(expected, digest)) return 0;
-    return error_set(err, ERROR_INPUT, "review it again with --dry-run, which gives the digest",
-                     "the plan's digest is %s, not the '%s' that --expect-plan names", digest,
-                     expected);
 }
 
 static uint32_t fold_selection(const struct run_setup *setup, struct text *out) {
@@ -65,25 +50,26 @@ static uint32_t fold_selection(const struct run_setup *setup, struct text *out) 
     return count;
 }
 
-int consent_to_run(struct session *session, const struct run_setup *setup, struct error *err) {
+static int confirm_run(const struct controller *controller, struct error *err) {
     static const char *const deeds[] = {
         [MODE_RESTART] = "restart",
         [MODE_RECOVER] = "restart whichever are broken among",
         [MODE_RETIRE] = "stop, and leave out of service,",
         [MODE_UNRETIRE] = "bring back from retirement",
     };
-    if (option_given(session->options, FLAG_YES)) return 0;
-    if (consent_check_possible(session->options, err) != 0) return -1;
+    const struct run_setup *setup = &controller->header.setup;
+    forecast_show_briefly(&controller->forecasting);
     struct text set = {0};
     struct text line = {0};
     uint32_t count = fold_selection(setup, &set);
     text_add_format(&line, "This will %s %" PRIu32 " of the %" PRIu32 " hosts of %s: %.*s%s",
-                    deeds[setup->mode], count, setup->fleet->host_count, session->plan->name,
+                    deeds[setup->mode], count, setup->fleet->host_count, controller->plan->name,
                     SET_BYTES_SHOWN, text_string(&set), set.length > SET_BYTES_SHOWN ? "..." : "");
     show(line.bytes, "\n");
     text_clear(&line);
     text_add_format(&line, "%" PRIu32, count);
-    bool is_agreed = is_answered_with(session, "Type the number of hosts to go on:", line.bytes);
+    bool is_agreed =
+        is_answered_with(controller->around.loop, "Type the number of hosts to go on:", line.bytes);
     text_free(&line);
     text_free(&set);
     if (is_agreed) return 0;
@@ -99,9 +85,9 @@ static void show_plan_line(char sign, const char *line) {
     text_free(&safe);
 }
 
-void consent_show_change(const struct journal_controller *before, const struct plan *plan) {
-    struct text_list old = before->plan_lines;
-    struct text_list new = plan->canonical;
+static void show_change(const struct controller *controller) {
+    struct text_list old = controller->past.controller.plan_lines;
+    struct text_list new = controller->plan->canonical;
     size_t changes = 0;
     bool has_lost_secret = false;
     show("The plan has changed since the run last read it:", "\n");
@@ -122,13 +108,10 @@ void consent_show_change(const struct journal_controller *before, const struct p
     show("The run keeps the hosts, floors and order that it started with.", "\n");
 }
 
-int consent_to_change(struct session *session, const struct plan *plan, struct error *err) {
-    const struct options *options = session->options;
-    if (option_given(options, FLAG_EXPECT_PLAN)) {
-        return consent_check_digest(options, plan->digest, err);
-    }
-    if (has_terminal() && is_answered_with(session, "Type yes to go on with it:", "yes")) return 0;
-    error_set(err, ERROR_INPUT, "", "the change to %s has not been agreed to", plan->path);
-    return error_remedy(err, "put the plan back as it was, or agree with --expect-plan %s",
-                        plan->digest);
+static bool agrees_to_change(const struct controller *controller) {
+    return is_answered_with(controller->around.loop, "Type yes to go on with it:", "yes");
+}
+
+struct approver consent_at_terminal(void) {
+    return (struct approver){isatty(STDIN_FILENO), confirm_run, show_change, agrees_to_change};
 }

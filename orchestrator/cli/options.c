@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/help.h"
+#include "cli/request.h"
 #include "model/names.h"
 
 /* A flag as it was typed. */
@@ -230,7 +231,7 @@ int invocation_parse(struct invocation *invocation, const struct command *const 
         if (take_choice(invocation->command, flag, &invocation->options, err) != 0) return -1;
     if (take_arguments(invocation->command, &sorted, &invocation->options, err) != 0) return -1;
     invocation->options.address = address_of(&invocation->arena, &invocation->options);
-    return 0;
+    return request_from_flags(&invocation->options, err);
 }
 
 void invocation_free(struct invocation *invocation) { arena_free(&invocation->arena); }

@@ -21,7 +21,7 @@ static void on_started(void *context, const struct journal_header *header) {
     if (past->custody) custody_follow_setup(past->custody, &header->setup);
 }
 
-void past_run_override(struct past_run *past, struct text_list overrides) {
+static void end_tunes(struct past_run *past, struct text_list overrides) {
     size_t kept = 0;
     for (size_t i = 0; i < past->tune_count; i++) {
         bool is_superseded = false;
@@ -39,8 +39,8 @@ static void on_resumed(void *context, const struct journal_controller *controlle
     /* A controller lists the overrides that it inherited, and then its own. */
     size_t inherited = past->controller.overrides.count;
     if (controller->overrides.count > inherited) {
-        past_run_override(past, (struct text_list){controller->overrides.items + inherited,
-                                                   controller->overrides.count - inherited});
+        end_tunes(past, (struct text_list){controller->overrides.items + inherited,
+                                           controller->overrides.count - inherited});
     }
     past->controller = (struct journal_controller){
         .time_ms = controller->time_ms,
@@ -77,6 +77,24 @@ int past_run_read(struct past_run *past, const char *path, const struct text *by
     past->reader = journal_reader_new(path, visitor, rigour);
     if (!bytes) return journal_read(past->reader, err);
     return journal_read_bytes(past->reader, text_string(bytes), bytes->length, err);
+}
+
+struct text_list past_run_override(struct past_run *past, struct text_list own) {
+    const struct text_list inherited = past->controller.overrides;
+    const char **items =
+        (const char **)arena_new(&past->arena, inherited.count + own.count, sizeof *items);
+    size_t count = 0;
+    for (; count < inherited.count; count++) items[count] = inherited.items[count];
+    /* A command line that is typed again, as relight's own advice is, brings nothing new. */
+    for (size_t i = 0; i < own.count; i++) {
+        const char *latest = NULL;
+        for (size_t j = 0; j < count; j++) {
+            if (tuning_keys_match(items[j], own.items[i])) latest = items[j];
+        }
+        if (!text_equal(latest, own.items[i])) items[count++] = own.items[i];
+    }
+    end_tunes(past, (struct text_list){items + inherited.count, count - inherited.count});
+    return (struct text_list){items, count};
 }
 
 void past_run_free(struct past_run *past) {

@@ -22,6 +22,7 @@ struct past_run {
 /* Reads the file at path; or bytes, unless that is NULL, with path as their name. */
 int past_run_read(struct past_run *past, const char *path, const struct text *bytes,
                   enum journal_rigour rigour, struct error *err);
-/* Ends the tunes that these overrides supersede: those of the same key. */
-void past_run_override(struct past_run *past, struct text_list overrides);
+/* The run's overrides, and then those of own that change anything, which end the tunes of the same
+ * key. The list is the past's, and borrows from own. */
+struct text_list past_run_override(struct past_run *past, struct text_list own);
 void past_run_free(struct past_run *past);

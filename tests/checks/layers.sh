@@ -21,9 +21,10 @@ declare -A MAY_USE=(
     [report]="journal jansson"
     [live]="engine observe health capacity journal plan report jansson uv"
     [check]="observe plan live uv"
+    [run]="plan health capacity engine journal sim forecast report live check adapters uv"
     [drill]="jansson uv curl http_parser"
     [adapters]="document observe jansson yaml uv curl"
-    [cli]="document plan observe health capacity engine journal sim forecast report live check adapters jansson uv curl"
+    [cli]="document plan observe health capacity engine journal sim forecast report live check run adapters jansson uv curl"
 )
 
 may_use() {

@@ -1,6 +1,6 @@
+#include "cli/attend.h"
 #include "cli/commands/steer.h"
 #include "cli/output.h"
-#include "cli/resumed_run.h"
 #include "live/loop.h"
 
 enum { PATIENCE_MS = 10000, LOOK_AGAIN_MS = 50 };
@@ -15,37 +15,27 @@ static void wait_for_the_end(struct fleet_lock *fleet_lock) {
             output_warning("the run is still finishing; `relight status PLAN --watch` follows it");
             return;
         }
-        loop_run_for(&fleet_lock->session.loop, LOOK_AGAIN_MS);
+        loop_run_for(fleet_lock->session.around.loop, LOOK_AGAIN_MS);
     }
-}
-
-static int close_unfinished(struct fleet_lock *fleet_lock, struct error *err) {
-    struct last_run last = {0};
-    int status = fleet_lock_take(fleet_lock, LOCK_TO_CONTROL, 0, err);
-    if (status == 0) status = last_run_find(fleet_lock, &last, err);
-    if (status == 0) status = last_run_require_unfinished(fleet_lock, &last, err);
-    if (status == 0) status = resumed_run_abort(fleet_lock, &last, false, err);
-    last_run_free(&last);
-    return status == EXIT_ABORTED ? EXIT_DONE : status;
 }
 
 static int run(const struct options *options, struct error *err) {
-    struct fleet_lock fleet_lock = {0};
+    struct job job = {.kind = JOB_ABORT};
     bool is_absent = false;
-    int status = fleet_lock_open_to_steer(&fleet_lock, options, "abort", err);
+    int status = fleet_lock_open_to_steer(&job.fleet_lock, &options->request, "abort", err);
     if (status == 0) {
-        status =
-            steer_send(&fleet_lock, (struct control_request){.kind = ACT_ABORT}, &is_absent, err);
-        if (status == 0) wait_for_the_end(&fleet_lock);
+        status = steer_send(&job.fleet_lock, options, (struct control_request){.kind = ACT_ABORT},
+                            &is_absent, err);
+        if (status == 0) wait_for_the_end(&job.fleet_lock);
     }
     if (is_absent) {
         const struct error absence = *err;
-        status = close_unfinished(&fleet_lock, err);
+        status = attend_job(&job, options, err);
         /* The lock's own refusal would advise an abort. */
-        if (status < 0 && !fleet_lock.lock && absence.kind == ERROR_BUSY) *err = absence;
+        if (status < 0 && !job.fleet_lock.lock && absence.kind == ERROR_BUSY) *err = absence;
     }
-    fleet_lock_close(&fleet_lock);
-    return status;
+    job_close(&job);
+    return status == EXIT_ABORTED ? EXIT_DONE : status;
 }
 
 const struct command abort_command = {

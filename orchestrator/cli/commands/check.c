@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include "check/review.h"
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/session.h"
 #include "live/reads/balancers.h"
 #include "report/wrap.h"
+#include "run/session.h"
 
 enum { TEXT_COLUMN = 21, REMEDY_COLUMN = 24 };
 
@@ -99,8 +100,7 @@ static bool has_inventory_at_hand(const struct plan *plan) {
     return strcmp(kind, "list") == 0 || strcmp(kind, "file") == 0;
 }
 
-static int check(struct session *session, struct error *err) {
-    const struct options *options = session->options;
+static int check(struct session *session, const struct options *options, struct error *err) {
     bool is_live = option_given(options, FLAG_LIVE);
     if (!is_live && option_given(options, FLAG_STARTED_BEFORE))
         return error_set(err, ERROR_INPUT, "add --live",
@@ -132,8 +132,8 @@ static int check(struct session *session, struct error *err) {
 
 static int run(const struct options *options, struct error *err) {
     struct session session = {0};
-    int status = session_open(&session, options, err);
-    if (status == 0) status = check(&session, err);
+    int status = session_open(&session, &options->request, err);
+    if (status == 0) status = check(&session, options, err);
     session_close(&session);
     return status;
 }

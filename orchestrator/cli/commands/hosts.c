@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/session.h"
+#include "run/session.h"
 
 static json_t *host_json(const struct fleet *fleet, const struct host *host) {
     json_t *labels = json_object();
@@ -45,7 +46,7 @@ static void write_line(const struct fleet *fleet, const struct host *host, int n
     text_free(&details);
 }
 
-static void write_hosts(const struct session *session) {
+static void write_hosts(const struct session *session, bool as_json) {
     const struct fleet *fleet = &session->fleet;
     int name_width = 0;
     for (host_id id = 0; id < fleet->host_count; id++) {
@@ -54,7 +55,7 @@ static void write_hosts(const struct session *session) {
     }
     for (host_id id = 0; id < fleet->host_count; id++) {
         if (!session->selected[id]) continue;
-        if (option_given(session->options, FLAG_JSON))
+        if (as_json)
             output_event("host", host_json(fleet, &fleet->hosts[id]));
         else
             write_line(fleet, &fleet->hosts[id], name_width);
@@ -63,9 +64,9 @@ static void write_hosts(const struct session *session) {
 
 static int run(const struct options *options, struct error *err) {
     struct session session;
-    int rc = session_open(&session, options, err);
+    int rc = session_open(&session, &options->request, err);
     if (rc == 0) rc = session_load_fleet(&session, err);
-    if (rc == 0) write_hosts(&session);
+    if (rc == 0) write_hosts(&session, option_given(options, FLAG_JSON));
     session_close(&session);
     return rc == 0 ? EXIT_DONE : -1;
 }

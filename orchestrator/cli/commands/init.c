@@ -9,8 +9,8 @@
 #include "base/escape.h"
 #include "cli/flags.h"
 #include "cli/output.h"
-#include "cli/session.h"
 #include "cli/views/first_plan.h"
+#include "run/session.h"
 
 enum { NAME_BYTES_MAX = 64 };
 
@@ -91,7 +91,7 @@ static int write_new(const char *path, const char *text, struct error *err) {
 }
 
 static int count_hosts(const char *path, uint32_t *count, struct error *err) {
-    struct options plain = {.plan_path = path};
+    const struct run_request plain = {.plan_path = path, .warn = output_warning};
     struct session session;
     int rc = session_open(&session, &plain, err);
     if (rc == 0) rc = session_load_fleet(&session, err);

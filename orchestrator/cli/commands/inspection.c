@@ -48,7 +48,7 @@ int inspection_open(struct inspection *inspection, const struct options *options
                     struct error *err) {
     struct session *session = &inspection->session;
     inspection->as_json = option_given(options, FLAG_JSON);
-    if (session_open(session, options, err) != 0) return -1;
+    if (session_open(session, &options->request, err) != 0) return -1;
     if (session_load_fleet(session, err) != 0) return -1;
     pass_over_retired(inspection);
     if (inspection->host_count == 0)

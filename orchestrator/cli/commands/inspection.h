@@ -3,8 +3,9 @@
 
 #include <jansson.h>
 
-#include "cli/session.h"
+#include "cli/command.h"
 #include "live/reads/survey.h"
+#include "run/session.h"
 
 /* Up to this many hosts, a second look at each costs too little to ask for. */
 enum { SMALL_FLEET_HOSTS = 200 };

@@ -7,9 +7,10 @@
 #include <unistd.h>
 
 #include "cli/child_status.h"
-#include "cli/fleet_lock.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "live/loop.h"
+#include "run/fleet_lock.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, LEASE_WATCH_MS = 100 };
 
@@ -54,7 +55,7 @@ static uv_signal_t *watch(struct guest *guest, int number) {
         before.sa_handler == SIG_IGN) {
         return NULL;
     }
-    return loop_signal_new(&guest->fleet_lock->session.loop, number, on_signal, guest);
+    return loop_signal_new(guest->fleet_lock->session.around.loop, number, on_signal, guest);
 }
 
 static void announce_lock(const struct holder *self) {
@@ -80,7 +81,7 @@ static int host_command(struct guest *guest, struct text_list arguments, struct 
     struct fleet_lock *fleet_lock = guest->fleet_lock;
     uv_signal_t *watchers[COUNT_OF(watched_signals)];
     for (size_t i = 0; i < COUNT_OF(watchers); i++) watchers[i] = watch(guest, watched_signals[i]);
-    uv_timer_t *timer = loop_timer_new(&fleet_lock->session.loop, guest);
+    uv_timer_t *timer = loop_timer_new(fleet_lock->session.around.loop, guest);
     if (fleet_lock->lease) uv_timer_start(timer, on_lease_watch, LEASE_WATCH_MS, LEASE_WATCH_MS);
     char **words = (char **)memory_new(arguments.count + 1, sizeof *words);
     memcpy((void *)words, (const void *)arguments.items, arguments.count * sizeof *words);
@@ -92,7 +93,7 @@ static int host_command(struct guest *guest, struct text_list arguments, struct 
     if (guest->pid < 0) {
         error_set(err, ERROR_SYSTEM, "try again", "cannot start %s: %s", words[0], strerror(errno));
     } else {
-        loop_run_until(&fleet_lock->session.loop, &guest->has_ended);
+        loop_run_until(fleet_lock->session.around.loop, &guest->has_ended);
         status = child_exit_status(guest->wait_status);
     }
     free((void *)words);
@@ -115,7 +116,7 @@ static int run(const struct options *options, struct error *err) {
     struct fleet_lock fleet_lock = {0};
     struct guest guest = {.fleet_lock = &fleet_lock};
     REQUIRE(getrlimit(RLIMIT_NOFILE, &guest.open_files) == 0);
-    int status = fleet_lock_open(&fleet_lock, options, name, err);
+    int status = fleet_lock_open(&fleet_lock, &options->request, name, err);
     if (status == 0) status = fleet_lock_take(&fleet_lock, LOCK_TO_LEND, wait_ms, err);
     if (status == 0) status = host_command(&guest, options->arguments, err);
     fleet_lock_close(&fleet_lock);

@@ -1,7 +1,7 @@
-#include "cli/new_run.h"
+#include "cli/attend.h"
 
 static int run(const struct options *options, struct error *err) {
-    return new_run(options, MODE_RECOVER, err);
+    return attend_new_run(options, MODE_RECOVER, err);
 }
 
 const struct command recover_command = {

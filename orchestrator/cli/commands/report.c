@@ -19,8 +19,7 @@ static int write_report(const struct archive *archive, const char *run_id,
         const char *state = archive_state(archive, &history->progress);
         history_complete(history);
         if (format == FORMAT_JSON) {
-            report_add_json(&out, history, state, &archive->session.options->address,
-                            clock_wall_ms());
+            report_add_json(&out, history, state, &archive->options->address, clock_wall_ms());
         } else {
             report_add_document(&out, format == FORMAT_HTML ? MARKUP_HTML : MARKUP_MARKDOWN,
                                 history, state);

@@ -1,7 +1,7 @@
-#include "cli/new_run.h"
+#include "cli/attend.h"
 
 static int run(const struct options *options, struct error *err) {
-    return new_run(options, MODE_RESTART, err);
+    return attend_new_run(options, MODE_RESTART, err);
 }
 
 const struct command restart_command = {

@@ -1,4 +1,4 @@
-#include "cli/new_run.h"
+#include "cli/attend.h"
 
 static int run(const struct options *options, struct error *err) {
     bool undoes = option_given(options, FLAG_UNDO);
@@ -6,7 +6,7 @@ static int run(const struct options *options, struct error *err) {
         return error_set(err, ERROR_INPUT, "name them with --hosts SET",
                          "retire does not guess which hosts to %s", undoes ? "bring back" : "stop");
     }
-    return new_run(options, undoes ? MODE_UNRETIRE : MODE_RETIRE, err);
+    return attend_new_run(options, undoes ? MODE_UNRETIRE : MODE_RETIRE, err);
 }
 
 const struct command retire_command = {

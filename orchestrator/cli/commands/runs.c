@@ -17,7 +17,7 @@ static void add_run(struct text *out, const struct archive *archive,
     if (as_json) {
         record_begin(out, clock_wall_ms(), "run");
         run_json_add_identity(out, progress, state);
-        run_json_add_result(out, progress, &archive->session.options->address, now_ms);
+        run_json_add_result(out, progress, &archive->options->address, now_ms);
         record_end(out);
         return;
     }

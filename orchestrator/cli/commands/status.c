@@ -32,7 +32,7 @@ static void add_json(struct text *out, const struct archive *archive,
     record_begin(out, clock_wall_ms(), "status");
     if (progress) {
         run_json_add_identity(out, progress, archive_state(archive, progress));
-        run_json_add_standing(out, progress, &archive->session.options->address,
+        run_json_add_standing(out, progress, &archive->options->address,
                               moment_of(archive, progress));
     } else {
         record_add_text(out, "plan", archive->session.plan->name);
@@ -127,7 +127,7 @@ static void add_unended(struct text *out, const struct archive *archive,
     if (is_live) safe_line_add(out, "Waiting: %s", standing_wait(progress));
     closing_add_leftovers(out, progress);
     if (!is_live || progress->paused_at_ms != 0)
-        closing_add_next_steps(out, progress, &archive->session.options->address);
+        closing_add_next_steps(out, progress, &archive->options->address);
     text_free(&words);
 }
 
@@ -145,8 +145,7 @@ static void add_full(struct text *out, const struct archive *archive,
         safe_line_add(out, "Started: %s UTC by %s on %s%s%s", date_text(start->time_ms).text,
                       start->operator_name, start->machine, start->reason ? ": " : "",
                       start->reason ? start->reason : "");
-        if (progress->has_ended)
-            closing_add_message(out, progress, &archive->session.options->address);
+        if (progress->has_ended) closing_add_message(out, progress, &archive->options->address);
         if (!progress->has_ended) add_unended(out, archive, progress);
     }
     add_holder(&words, archive);
@@ -155,7 +154,7 @@ static void add_full(struct text *out, const struct archive *archive,
 }
 
 static void show(const struct archive *archive, const struct progress *progress) {
-    const struct options *options = archive->session.options;
+    const struct options *options = archive->options;
     struct text out = {0};
     bool is_prose = false; /* --brief is not wrapped, since it is for pasting. */
     if (option_given(options, FLAG_JSON)) {
@@ -202,7 +201,7 @@ static void write_out(void *context, const char *bytes, size_t length) {
 }
 
 static int show_run(struct archive *archive, const char *run_id, struct error *err) {
-    const struct options *options = archive->session.options;
+    const struct options *options = archive->options;
     bool is_brief = option_given(options, FLAG_BRIEF);
     enum presenter_form form = option_given(options, FLAG_JSON) ? PRESENT_JSON
                                : output_is_terminal()           ? PRESENT_VIEW

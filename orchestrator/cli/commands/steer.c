@@ -37,9 +37,8 @@ static void show(const struct options *options, const struct control_request *re
                            output_string(request->reason), "message", output_string(message)));
 }
 
-int steer_send(struct fleet_lock *fleet_lock, struct control_request request, bool *is_absent,
-               struct error *err) {
-    const struct options *options = fleet_lock->session.options;
+int steer_send(struct fleet_lock *fleet_lock, const struct options *options,
+               struct control_request request, bool *is_absent, struct error *err) {
     request.reason = option_value(options, FLAG_REASON);
     request.operator_name = fleet_lock->self.operator_name;
     int descriptor = control_socket_connect(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock),
@@ -58,10 +57,11 @@ int steer(const struct options *options, struct control_request request, struct 
           struct error *err) {
     struct fleet_lock fleet_lock = {0};
     bool is_absent = false;
-    int status = fleet_lock_open_to_steer(&fleet_lock, options, act_kind_names[request.kind], err);
+    int status =
+        fleet_lock_open_to_steer(&fleet_lock, &options->request, act_kind_names[request.kind], err);
     for (size_t i = 0; status == 0 && (i == 0 || i < subjects.count); i++) {
         if (subjects.count > 0) request.subject = subjects.items[i];
-        status = steer_send(&fleet_lock, request, &is_absent, err);
+        status = steer_send(&fleet_lock, options, request, &is_absent, err);
     }
     fleet_lock_close(&fleet_lock);
     return status;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/escape.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/views/host_script.h"
 #include "model/names.h"
@@ -281,12 +282,13 @@ static void show_json(const struct forecasting *forecasting, const struct contro
     output_event("forecast", fields);
 }
 
-int forecast_show(const struct forecasting *forecasting, const struct controller *controller) {
+int forecast_show(const struct controller *controller, bool as_json) {
+    const struct forecasting *forecasting = &controller->forecasting;
     const struct forecast_trial *typical = &forecasting->forecast.typical;
     json_t *script = typical->touched_hosts > 0
                          ? host_script(controller, typical->first_hosts[0], forecasting->memo)
                          : json_array();
-    if (option_given(controller->fleet_lock->session.options, FLAG_JSON)) {
+    if (as_json) {
         show_json(forecasting, controller, script);
     } else {
         show_text(forecasting, controller, script);

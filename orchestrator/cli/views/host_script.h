@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "cli/controller.h"
+#include "run/controller.h"
 
 /* A new array of {"step", "command"}, in order. memo is how the balancer has the host, or NULL. */
 json_t *host_script(const struct controller *controller, host_id host, const char *memo);

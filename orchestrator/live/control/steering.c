@@ -88,7 +88,7 @@ int steering_obey(struct steering *steering, const struct control_request *reque
     if (driver_is_ending(steering->driver)) {
         return error_set(err, ERROR_BUSY, "see `relight status PLAN`", "the run is just ending");
     }
-    if (request->kind == ACT_RESUME && !driver_is_paused(steering->driver)) {
+    if (request->kind == ACT_RESUME && steering->progress->paused_at_ms == 0) {
         return error_set(err, ERROR_BUSY, "follow it with `relight status PLAN --watch`",
                          "run %s is alive and is not paused", steering->header->run_id);
     }

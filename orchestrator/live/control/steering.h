@@ -4,6 +4,7 @@
 #include "live/control/control_message.h"
 #include "live/control/tuning.h"
 #include "live/driver/driver.h"
+#include "report/progress.h"
 
 /* All borrowed. */
 struct steering {
@@ -11,6 +12,7 @@ struct steering {
     const struct journal_header *header;
     struct tuning *tuning;
     struct driver *driver;
+    const struct progress *progress;
 };
 
 /* Refuses a waiver or a skip that names what the run lacks. Needs no driver and no tuning. */

@@ -41,19 +41,24 @@ struct driver {
     size_t readings_outstanding;
 
     enum driver_phase phase;
+    uv_timer_t *closing;
     bool is_over;
-    bool is_paused;
     bool has_lost_folder; /* Its lock or its journal has been in another's hands. */
     struct fact ending;   /* Its text is in the arena. */
     const char *cut_short_by;
     struct arena arena;
 };
 
+static void on_over(uv_timer_t *timer);
+
+/* The end is told from the loop, so that no step is under way by then. */
 static void settle(struct driver *driver) {
     if (driver->phase == PHASE_STOPPING && driver->changes_outstanding == 0) {
         driver->phase = PHASE_OVER;
     }
-    driver->is_over = driver->phase == PHASE_OVER;
+    if (driver->phase != PHASE_OVER || driver->is_over) return;
+    driver->is_over = true;
+    uv_timer_start(driver->closing, on_over, 0, 0);
 }
 
 static void cut_short(struct driver *driver, enum run_outcome outcome, const char *reason) {
@@ -86,18 +91,11 @@ static bool prepare_end(struct driver *driver, const struct fact *fact) {
     return true;
 }
 
-static void follow_pause(struct driver *driver, const struct fact *fact) {
-    if (fact->kind == FACT_WAITING && fact->waiting == WAIT_PAUSED) driver->is_paused = true;
-    if (fact->kind == FACT_ACT && fact->act.kind == ACT_PAUSE) driver->is_paused = true;
-    if (fact->kind == FACT_ACT && fact->act.kind == ACT_RESUME) driver->is_paused = false;
-}
-
 static void record(struct driver *driver, const struct fact *fact) {
     const struct fleet *fleet = driver->setup.around->fleet;
     if (fact->kind == FACT_ENDED && !prepare_end(driver, fact)) return;
     journal_encode_fact(&driver->records, fleet, fact);
     custody_follow_fact(driver->setup.custody, fleet, fact);
-    follow_pause(driver, fact);
     if (fact->kind != FACT_ENDED) driver->setup.tell(driver->setup.context, fact);
 }
 
@@ -354,6 +352,7 @@ struct driver *driver_new(const struct driver_setup *setup) {
     driver->deadline = loop_timer_new(setup->around->loop, driver);
     driver->heartbeat = loop_timer_new(setup->around->loop, driver);
     driver->gathering = loop_timer_new(setup->around->loop, driver);
+    driver->closing = loop_timer_new(setup->around->loop, driver);
     driver->deadline_ms = -1;
     driver->last_awake_ms = driver_now_ms(driver);
     return driver;
@@ -378,14 +377,18 @@ void driver_notice(struct driver *driver, const char *text) {
     record_own(driver, (struct fact){.kind = FACT_NOTICE, .reason = text});
 }
 
-struct run_end driver_run(struct driver *driver) {
+void driver_start(struct driver *driver) {
     uv_timer_start(driver->heartbeat, on_heartbeat, DRIVER_TICK_MS, DRIVER_TICK_MS);
     deliver(driver, &(struct event){.kind = EVENT_TICK});
-    loop_run_until(driver->setup.around->loop, &driver->is_over);
+}
+
+static void on_over(uv_timer_t *timer) {
+    struct driver *driver = timer->data;
     uv_timer_stop(driver->heartbeat);
     uv_timer_stop(driver->deadline);
     if (driver->cut_short_by) leave_last_outcomes(driver);
-    return (struct run_end){driver->ending.ended.outcome, driver->cut_short_by};
+    driver->setup.ended(driver->setup.context,
+                        (struct run_end){driver->ending.ended.outcome, driver->cut_short_by});
 }
 
 void driver_abandon(struct driver *driver, const char *reason) {
@@ -401,8 +404,6 @@ const char *driver_objection(const struct driver *driver) {
 }
 
 int64_t driver_now_ms(const struct driver *driver) { return run_clock_now_ms(driver->setup.clock); }
-
-bool driver_is_paused(const struct driver *driver) { return driver->is_paused; }
 
 bool driver_is_ending(const struct driver *driver) { return driver->phase != PHASE_RUNNING; }
 
@@ -423,6 +424,7 @@ void driver_free(struct driver *driver) {
     loop_handle_free(driver->deadline);
     loop_handle_free(driver->heartbeat);
     loop_handle_free(driver->gathering);
+    loop_handle_free(driver->closing);
     held_free(&driver->held);
     text_free(&driver->records);
     arena_free(&driver->arena);

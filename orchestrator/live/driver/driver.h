@@ -13,6 +13,11 @@
 
 enum { DRIVER_TICK_MS = 250 };
 
+struct run_end {
+    enum run_outcome outcome;
+    const char *reason; /* NULL when the engine ended the run; else why it was cut short. */
+};
+
 /* All borrowed. */
 struct driver_setup {
     const struct plan *plan;
@@ -30,33 +35,28 @@ struct driver_setup {
     struct custody_book *custody;
 
     void (*tell)(void *context,
-                 const struct fact *fact);       /* Each new one; the end once it is safe. */
-    void (*tick)(void *context, int64_t now_ms); /* Every DRIVER_TICK_MS. */
-    void (*saved)(void *context);                /* More of the journal has become safe. */
+                 const struct fact *fact);            /* Each new one; the end once it is safe. */
+    void (*tick)(void *context, int64_t now_ms);      /* Every DRIVER_TICK_MS. */
+    void (*saved)(void *context);                     /* More of the journal has become safe. */
+    void (*ended)(void *context, struct run_end end); /* Once; also when it was cut short. */
     void *context;
-};
-
-struct run_end {
-    enum run_outcome outcome;
-    const char *reason; /* NULL when the engine ended the run; else why it was cut short. */
 };
 
 struct driver;
 
 struct driver *driver_new(const struct driver_setup *setup);
-/* Gives the engine an EVENT_ACT, which lacks only its time; also before driver_run. */
+/* Gives the engine an EVENT_ACT, which lacks only its time; also before driver_start. */
 void driver_act(struct driver *driver, struct event *event);
 /* Journals something that the engine cannot know. */
 void driver_notice(struct driver *driver, const char *text);
-/* Runs the loop until the run has ended, or has been cut short. */
-struct run_end driver_run(struct driver *driver);
-/* Makes driver_run return without waiting for anything. */
+/* From now on the run goes on whenever the loop runs. */
+void driver_start(struct driver *driver);
+/* Ends the run without waiting for anything. */
 void driver_abandon(struct driver *driver, const char *reason);
 
 /* NULL while calls may be made. Cheap enough to ask before each one. */
 const char *driver_objection(const struct driver *driver);
 int64_t driver_now_ms(const struct driver *driver);
-bool driver_is_paused(const struct driver *driver);
 bool driver_is_ending(const struct driver *driver);
 /* As recorder_added and recorder_safe. */
 uint64_t driver_recorded(const struct driver *driver);

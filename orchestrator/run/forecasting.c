@@ -1,10 +1,10 @@
-#include "cli/forecasting.h"
+#include "run/forecasting.h"
 
-#include "cli/output.h"
 #include "journal/reader.h"
 #include "live/clock.h"
 #include "live/loop.h"
 #include "live/reads/survey.h"
+#include "run/controller.h"
 
 enum { JOURNALS_SEARCHED = 8, TELLING_WARMUPS = 3 };
 
@@ -19,15 +19,15 @@ static void on_resumed(void *context, const struct journal_controller *controlle
 
 static void on_fact(void *context, const struct fact *fact) { run_record_take(context, fact); }
 
-static void warn_of_lost_run_record(const char *path, const struct error *err) {
+static void warn_of_lost_run_record(const struct run_request *request, const char *path,
+                                    const struct error *err) {
     struct run_ending ending;
     struct error ignored;
     bool is_closed = store_read_ending(path, &ending, &ignored) == 0 && !ending.is_unfinished;
-    output_warning(
-        "a journal is left out of the forecast: %s; %s", err->cause,
-        is_closed && err->kind == ERROR_INPUT
-            ? "its run is closed, so to end this warning move the file out of that folder"
-            : err->remedy);
+    request->warn("a journal is left out of the forecast: %s; %s", err->cause,
+                  is_closed && err->kind == ERROR_INPUT
+                      ? "its run is closed, so to end this warning move the file out of that folder"
+                      : err->remedy);
 }
 
 static bool read_run_record(const struct controller *controller, const char *run_id,
@@ -44,7 +44,7 @@ static bool read_run_record(const struct controller *controller, const char *run
         run_record_finish(run_record, journal_reader_header(reader)->setup.fleet,
                           controller->header.setup.fleet);
     } else {
-        warn_of_lost_run_record(path.bytes, &err);
+        warn_of_lost_run_record(controller->request, path.bytes, &err);
         run_record_free(run_record);
     }
     journal_reader_free(reader);
@@ -103,7 +103,7 @@ static void on_guard(void *context, enum verdict verdict, const char *problem) {
 }
 
 static bool is_waived(const struct controller *controller, const char *name) {
-    const struct text_list waivers = controller->fleet_lock->session.options->flags[FLAG_WAIVE];
+    const struct text_list waivers = controller->request->waivers;
     for (size_t index = 0; index < waivers.count; index++) {
         if (text_equal(waivers.items[index], name)) return true;
     }
@@ -222,10 +222,10 @@ static void name_aliases(struct forecast_model *assumed, const struct run_setup 
         first->name, first->aliases[0].name, count, plural(count));
 }
 
-void forecasting_take(struct forecasting *forecasting, struct controller *controller,
-                      enum forecasting_depth depth) {
+void forecasting_take(struct controller *controller, enum forecasting_depth depth) {
+    struct forecasting *forecasting = &controller->forecasting;
     struct run_setup *setup = &controller->header.setup;
-    const struct text_list waivers = controller->fleet_lock->session.options->flags[FLAG_WAIVE];
+    const struct text_list waivers = controller->request->waivers;
     const struct run_record *times = NULL, *pace = NULL;
     struct survey survey = {0};
     read_run_records(forecasting, controller, &times, &pace);

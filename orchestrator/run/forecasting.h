@@ -2,8 +2,10 @@
  * fleet), and makes it. Nothing is changed. */
 #pragma once
 
-#include "cli/controller.h"
 #include "forecast/forecast.h"
+#include "journal/journal.h"
+
+struct controller;
 
 enum forecasting_depth {
     FORECASTING_OFFLINE, /* Reads nothing from the fleet. */
@@ -25,6 +27,5 @@ struct forecasting {
 
 /* For a controller whose balancers are open. Gives its setup the hints from earlier runs, and its
  * forecast. */
-void forecasting_take(struct forecasting *forecasting, struct controller *controller,
-                      enum forecasting_depth depth);
+void forecasting_take(struct controller *controller, enum forecasting_depth depth);
 void forecasting_free(struct forecasting *forecasting);

@@ -1,4 +1,4 @@
-#include "cli/session.h"
+#include "run/session.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -8,10 +8,9 @@
 
 #include "adapters/table.h"
 #include "adapters/transport/transport.h"
-#include "cli/output.h"
-#include "cli/selection.h"
 #include "journal/store.h"
 #include "live/reads/observer.h"
+#include "run/selection.h"
 
 static const char system_state_dir[] = "/var/lib/relight";
 
@@ -25,42 +24,42 @@ static struct text_list joined(struct arena *arena, struct text_list first,
 }
 
 static int start_loop(struct session *session, struct error *err) {
-    int status = uv_loop_init(&session->loop);
-    if (status != 0)
+    uv_loop_t *loop = uv_default_loop();
+    if (!loop)
         return error_set(err, ERROR_SYSTEM, "raise the limit on open files",
-                         "cannot start the event loop: %s", uv_strerror(status));
+                         "cannot start the event loop");
     const struct plan *plan = session->plan;
     session->around = (struct adapter_context){
-        .loop = &session->loop,
-        .caller = transport_open(&session->loop, &plan->ssh, plan->folder),
+        .loop = loop,
+        .caller = transport_open(loop, &plan->ssh, plan->folder),
         .fleet = &session->fleet,
         .vars = plan->vars,
         .plan_name = plan->name,
         .inventory = plan->hosts.source,
-        .warn = output_warning,
+        .warn = session->request->warn,
     };
     return 0;
 }
 
-static int load_plan(struct session *session, const struct options *options, struct error *err) {
-    *session = (struct session){.options = options};
-    if (plan_load(options->plan_path, options->flags[FLAG_SET], adapters_all(), &session->plan,
-                  err) != 0)
+static int load_plan(struct session *session, const struct run_request *request,
+                     struct error *err) {
+    *session = (struct session){.request = request};
+    if (plan_load(request->plan_path, request->overrides, adapters_all(), &session->plan, err) != 0)
         return -1;
     return observer_check_plan(session->plan, err);
 }
 
-int session_open(struct session *session, const struct options *options, struct error *err) {
-    return load_plan(session, options, err) == 0 ? start_loop(session, err) : -1;
+int session_open(struct session *session, const struct run_request *request, struct error *err) {
+    return load_plan(session, request, err) == 0 ? start_loop(session, err) : -1;
 }
 
 /* With no run there, what was salvaged is useless, and perhaps wrong. */
 static bool salvage_leads_to_runs(struct session *session) {
-    const struct options *options = session->options;
+    const struct run_request *request = session->request;
     struct text state_dir = {0};
     struct run_list runs = {0};
     struct error ignored;
-    bool has_runs = (session->plan || plan_salvage(options->plan_path, options->flags[FLAG_SET],
+    bool has_runs = (session->plan || plan_salvage(request->plan_path, request->overrides,
                                                    &session->plan, &ignored) == 0) &&
                     session_state_dir(session, &state_dir, &ignored) == 0 &&
                     store_list_runs(state_dir.bytes, session->plan->name, &runs, &ignored) == 0 &&
@@ -70,14 +69,14 @@ static bool salvage_leads_to_runs(struct session *session) {
     return has_runs;
 }
 
-int session_open_leniently(struct session *session, const struct options *options,
+int session_open_leniently(struct session *session, const struct run_request *request,
                            struct error *err) {
-    if (load_plan(session, options, err) != 0) {
+    if (load_plan(session, request, err) != 0) {
         if (!salvage_leads_to_runs(session)) return -1;
         session->is_salvaged = true;
         session->plan_fault = *err;
-        output_warning("the plan does not load, so only its name and state_dir are used: %s",
-                       err->cause);
+        request->warn("the plan does not load, so only its name and state_dir are used: %s",
+                      err->cause);
     }
     return start_loop(session, err);
 }
@@ -89,12 +88,12 @@ static struct text_list label_keys(struct arena *arena, struct text_list labels)
     return (struct text_list){keys, labels.count};
 }
 
-static int load_inventory(struct session *session, struct error *err) {
+int session_load_inventory(struct session *session, struct error *err) {
     const struct plan *plan = session->plan;
     const struct adapter_use *source = plan->hosts.source;
     const struct inventory_ops *ops = source->adapter->ops;
     struct arena scratch = {0};
-    struct text_list keys = label_keys(&scratch, session->options->flags[FLAG_LABEL]);
+    struct text_list keys = label_keys(&scratch, session->request->selection.labels);
     int rc = ops->load(source->config, &session->around, joined(&scratch, plan->names_used, keys),
                        &session->fleet, err);
     arena_free(&scratch);
@@ -112,7 +111,8 @@ static int load_inventory(struct session *session, struct error *err) {
 
 int session_load_fleet(struct session *session, struct error *err) {
     struct fleet *fleet = &session->fleet;
-    if (load_inventory(session, err) != 0 || plan_check_names(session->plan, fleet, err) != 0 ||
+    if (session_load_inventory(session, err) != 0 ||
+        plan_check_names(session->plan, fleet, err) != 0 ||
         plan_name_machines(session->plan, fleet, &fleet->arena, err) != 0 ||
         plan_fold_processes(session->plan, fleet, err) != 0)
         return -1;
@@ -140,7 +140,7 @@ static int add_personal_state_dir(struct text *out, struct error *err) {
 }
 
 int session_state_dir(const struct session *session, struct text *out, struct error *err) {
-    const char *chosen = option_value(session->options, FLAG_STATE_DIR);
+    const char *chosen = session->request->state_dir;
     if (!chosen) chosen = environment("RELIGHT_STATE_DIR");
     if (!chosen) chosen = session->plan->state_dir;
     struct stat status;
@@ -153,8 +153,7 @@ int session_state_dir(const struct session *session, struct text *out, struct er
 void session_close(struct session *session) {
     if (session->around.loop) {
         transport_close(session->around.caller);
-        uv_run(&session->loop, UV_RUN_NOWAIT);
-        uv_loop_close(&session->loop);
+        uv_run(session->around.loop, UV_RUN_NOWAIT);
     }
     free(session->selected);
     fleet_free(&session->fleet);

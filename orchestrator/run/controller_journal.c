@@ -1,10 +1,11 @@
-#include "cli/controller_journal.h"
+#include "run/controller_journal.h"
 
 #include <unistd.h>
 
 #include "base/file.h"
 #include "journal/encode.h"
 #include "plan/control_plan.h"
+#include "run/last_run.h"
 
 /* A mirror that holds records which this journal lacks was continued by another machine. */
 static int check_mirror(const struct controller_journal *journal,
@@ -12,9 +13,9 @@ static int check_mirror(const struct controller_journal *journal,
                         struct error *err) {
     const char *path = journal->mirror_path.bytes;
     struct text mirrored = {0};
-    bool is_ours = option_given(controller->fleet_lock->session.options, FLAG_TAKE_OVER) ||
+    bool is_ours = controller->request->take_over ||
                    file_read(path, JOURNAL_BYTES_MAX, &mirrored, err) != 0 ||
-                   journal_continues(whole, &mirrored) || controller->only_closes;
+                   journal_continues(whole, &mirrored) || controller->turn == TURN_CLOSE;
     text_free(&mirrored);
     if (is_ours) return 0;
     error_set(err, ERROR_UNFINISHED, "", "another machine has continued run %s",
@@ -84,8 +85,7 @@ static int begin(struct controller_journal *journal, const struct controller *co
 }
 
 static int carry_on(struct controller_journal *journal, const struct controller *controller,
-                    const struct journal_controller *record, struct text *whole,
-                    struct error *err) {
+                    struct text *whole, struct error *err) {
     struct recorder_setup *recording = &journal->recording;
     if (journal_reopen(journal->path.bytes, &recording->journal, err) != 0) return -1;
     bool is_copied = controller->fleet_lock->lease ||
@@ -93,7 +93,7 @@ static int carry_on(struct controller_journal *journal, const struct controller 
     if (is_copied && file_read(journal->path.bytes, JOURNAL_BYTES_MAX, whole, err) != 0) return -1;
     if (open_mirror(journal, controller, whole, err) != 0) return -1;
     size_t start = whole->length;
-    journal_encode_controller(whole, record);
+    journal_encode_controller(whole, &controller->record);
     const char *line = whole->bytes + start;
     if (journal_append(recording->journal, line, whole->length - start, err) != 0) return -1;
     if (!recording->mirror) return 0;
@@ -101,13 +101,13 @@ static int carry_on(struct controller_journal *journal, const struct controller 
 }
 
 int controller_journal_open(struct controller_journal *journal, const struct controller *controller,
-                            const struct journal_controller *record, struct error *err) {
+                            struct error *err) {
     struct text whole = {0};
     store_journal_path(&journal->path, fleet_lock_dir(controller->fleet_lock),
                        controller->plan->name, controller->header.run_id);
     journal->recording.loop = controller->around.loop;
-    int status = controller->past ? carry_on(journal, controller, record, &whole, err)
-                                  : begin(journal, controller, &whole, err);
+    int status = controller->turn == TURN_NEW_RUN ? begin(journal, controller, &whole, err)
+                                                  : carry_on(journal, controller, &whole, err);
     if (status == 0 && controller->fleet_lock->lease) prepare_upload(journal, controller, &whole);
     if (status != 0) {
         journal_writer_close(journal->recording.journal);

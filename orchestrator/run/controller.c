@@ -1,13 +1,15 @@
-#include "cli/controller.h"
+#include "run/controller.h"
 
 #include <string.h>
 
 #include "adapters/transport/transport.h"
 #include "plan/canonical.h"
+#include "run/policy.h"
 
 void controller_open(struct controller *controller, struct fleet_lock *fleet_lock,
                      const struct plan *plan, struct text_list overrides,
                      const struct fleet *fleet) {
+    controller->request = fleet_lock->session.request;
     controller->fleet_lock = fleet_lock;
     controller->plan = plan;
     controller->overrides = overrides;
@@ -22,28 +24,29 @@ int controller_preflight(struct controller *controller, struct error *err) {
     if (balancers_open(controller->plan, &controller->around, &controller->balancers, err) != 0)
         return -1;
     const struct run_setup *setup = &controller->header.setup;
-    bool *needs_seat = arena_new(&controller->arena, setup->fleet->host_count, sizeof *needs_seat);
-    /* On resume, a host that has lost its seat is the engine's to report. */
-    for (host_id host = 0; host < setup->fleet->host_count && !controller->past; host++) {
-        needs_seat[host] =
-            setup->hosts[host].is_selected &&
-            (setup->hosts[host].custody != CUSTODY_RETIRED || setup->mode == MODE_UNRETIRE);
-    }
-    balancers_select(controller->balancers, needs_seat);
-    if (controller->past || setup->mode != MODE_RESTART)
+    const bool is_resumed = controller->turn != TURN_NEW_RUN;
+    bool *needs_server =
+        arena_new(&controller->arena, setup->fleet->host_count, sizeof *needs_server);
+    for (host_id host = 0; host < setup->fleet->host_count; host++)
+        needs_server[host] = policy_needs_server(setup, host, is_resumed);
+    balancers_select(controller->balancers, needs_server);
+    if (!policy_needs_room_above_floor(setup->mode, is_resumed))
         balancers_skip_floor(controller->balancers);
     return balancers_preflight(controller->balancers, err);
 }
 
-size_t controller_opening_acts(const struct controller *controller, struct arena *arena,
-                               struct control_request **acts) {
-    const struct options *options = controller->fleet_lock->session.options;
-    const char *reason = option_value(options, FLAG_REASON);
-    struct text_list waivers =
-        controller->aborts ? (struct text_list){0} : options->flags[FLAG_WAIVE];
-    struct text_list skips =
-        controller->skips_excluded ? options->flags[FLAG_EXCLUDE] : (struct text_list){0};
-    struct control_request *act = arena_new(arena, waivers.count + skips.count + 1, sizeof *act);
+bool controller_aborts(const struct controller *controller) {
+    return controller->turn == TURN_ABORT || controller->turn == TURN_CLOSE;
+}
+
+size_t controller_opening_acts(struct controller *controller, struct control_request **acts) {
+    const struct run_request *request = controller->request;
+    const char *reason = request->reason;
+    const struct text_list none = {0};
+    struct text_list waivers = controller_aborts(controller) ? none : request->waivers;
+    struct text_list skips = controller->turn == TURN_RESUME ? request->selection.excluded : none;
+    struct control_request *act =
+        arena_new(&controller->arena, waivers.count + skips.count + 1, sizeof *act);
     *acts = act;
     for (size_t i = 0; i < waivers.count; i++) {
         *act++ = (struct control_request){ACT_WAIVE, waivers.items[i], reason, NULL, TIME_NEVER};
@@ -51,21 +54,19 @@ size_t controller_opening_acts(const struct controller *controller, struct arena
     for (size_t i = 0; i < skips.count; i++) {
         *act++ = (struct control_request){ACT_SKIP, skips.items[i], reason, NULL, 0};
     }
-    if (controller->aborts) *act++ = (struct control_request){.kind = ACT_ABORT, .reason = reason};
+    if (controller_aborts(controller))
+        *act++ = (struct control_request){.kind = ACT_ABORT, .reason = reason};
     return (size_t)(act - *acts);
 }
 
-int controller_check_flags(const struct controller *controller, struct error *err) {
+int controller_check_acts(struct controller *controller, struct error *err) {
     const struct steering steering = {.plan = controller->plan, .header = &controller->header};
-    struct arena arena = {0};
     struct control_request *acts = NULL;
-    size_t count = controller_opening_acts(controller, &arena, &acts);
-    int status = 0;
-    for (size_t i = 0; i < count && status == 0; i++) {
-        status = steering_check(&steering, &acts[i], err);
+    size_t count = controller_opening_acts(controller, &acts);
+    for (size_t i = 0; i < count; i++) {
+        if (steering_check(&steering, &acts[i], err) != 0) return -1;
     }
-    arena_free(&arena);
-    return status;
+    return 0;
 }
 
 /* The plan's canonical form has already judged which values are secrets. */
@@ -93,7 +94,7 @@ struct journal_controller controller_record(struct controller *controller, int64
     return (struct journal_controller){
         .time_ms = time_ms,
         .operator_name = self->operator_name,
-        .reason = option_value(controller->fleet_lock->session.options, FLAG_REASON),
+        .reason = controller->request->reason,
         .machine = self->machine,
         .plan_path = controller->plan->path,
         .plan_digest = controller->plan->digest,
@@ -105,9 +106,13 @@ struct journal_controller controller_record(struct controller *controller, int64
 }
 
 void controller_close(struct controller *controller) {
+    controller_free_work(controller);
+    forecasting_free(&controller->forecasting);
     balancers_close(controller->balancers);
     transport_close(controller->around.caller);
     custody_free(controller->custody);
+    plan_free(controller->past_plan);
+    past_run_free(&controller->past);
     arena_free(&controller->arena);
     *controller = (struct controller){0};
 }

@@ -1,10 +1,9 @@
-#include "cli/selection.h"
+#include "run/selection.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/host_set.h"
-#include "live/clock.h"
 #include "live/reads/start_times.h"
 #include "model/match.h"
 
@@ -25,8 +24,9 @@ static int match_cells(const struct fleet *fleet, const char *text, bool *marks,
 
 struct filter {
     const char *flag_name;
-    enum flag flag;
+    struct text_list values;
     match_fn *match;
+    bool leaves_out;
 };
 
 static bool shares_key(const char *label, const char *other) {
@@ -34,8 +34,9 @@ static bool shares_key(const char *label, const char *other) {
 }
 
 /* Narrows the selection by the union of the flag's values; of those with like's key, if given. */
-static int narrow(const struct filter *filter, struct text_list values, const char *like,
-                  const struct fleet *fleet, bool *selected, struct error *err) {
+static int narrow(const struct filter *filter, const char *like, const struct fleet *fleet,
+                  bool *selected, struct error *err) {
+    const struct text_list values = filter->values;
     if (values.count == 0) return 0;
     bool *marks = memory_new(fleet->host_count, sizeof *marks);
     int rc = 0;
@@ -43,36 +44,24 @@ static int narrow(const struct filter *filter, struct text_list values, const ch
         if (!like || shares_key(like, values.items[i]))
             rc = filter->match(fleet, values.items[i], marks, err);
     for (host_id id = 0; id < fleet->host_count; id++)
-        if (marks[id] == (filter->flag == FLAG_EXCLUDE)) selected[id] = false;
+        if (marks[id] == filter->leaves_out) selected[id] = false;
     free(marks);
     return rc == 0 ? 0 : error_locate(err, (struct place){filter->flag_name, 0});
 }
 
-static int apply_names(const struct options *options, const struct fleet *fleet, bool *selected,
+static int apply_names(const struct selection *selection, const struct fleet *fleet, bool *selected,
                        struct error *err) {
-    static const struct filter filters[] = {{"--hosts", FLAG_HOSTS, match_host_set},
-                                            {"--exclude", FLAG_EXCLUDE, match_host_set},
-                                            {"--cell", FLAG_CELL, match_cells}};
-    static const struct filter by_label = {"--label", FLAG_LABEL, match_label};
+    const struct filter filters[] = {{"--hosts", selection->hosts, match_host_set, false},
+                                     {"--exclude", selection->excluded, match_host_set, true},
+                                     {"--cell", selection->cells, match_cells, false}};
+    const struct filter by_label = {"--label", selection->labels, match_label, false};
     for (host_id id = 0; id < fleet->host_count; id++) selected[id] = true;
     for (size_t i = 0; i < COUNT_OF(filters); i++)
-        if (narrow(&filters[i], options->flags[filters[i].flag], NULL, fleet, selected, err) != 0)
-            return -1;
-    struct text_list labels = options->flags[FLAG_LABEL];
+        if (narrow(&filters[i], NULL, fleet, selected, err) != 0) return -1;
+    struct text_list labels = selection->labels;
     for (size_t i = 0; i < labels.count; i++)
-        if (narrow(&by_label, labels, labels.items[i], fleet, selected, err) != 0) return -1;
+        if (narrow(&by_label, labels.items[i], fleet, selected, err) != 0) return -1;
     return 0;
-}
-
-static int parse_cutoff(const char *text, int64_t *cutoff_ms, struct error *err) {
-    if (duration_parse(text, cutoff_ms, err) == 0) {
-        *cutoff_ms = clock_wall_ms() - *cutoff_ms;
-        return 0;
-    }
-    if (time_parse(text, cutoff_ms, err) == 0) return 0;
-    return error_set(err, ERROR_INPUT,
-                     "write a time such as 2020-11-25T18:00:00Z, or an age such as 25h",
-                     "--started-before '%s' is neither a time nor an age", text);
 }
 
 /* Guessing either way could restart a fresh host, or pass over a stale one. */
@@ -98,11 +87,9 @@ static int refuse_unknown_starts(const struct session *session, const int64_t *s
 }
 
 static int apply_start_times(struct session *session, struct error *err) {
-    const char *text = option_value(session->options, FLAG_STARTED_BEFORE);
-    int64_t cutoff_ms = 0;
-    if (!text) return 0;
-    if (parse_cutoff(text, &cutoff_ms, err) != 0) return -1;
-    if (option_given(session->options, FLAG_OFFLINE))
+    const struct selection *selection = &session->request->selection;
+    if (!selection->has_cutoff) return 0;
+    if (session->request->is_offline)
         return error_set(err, ERROR_INPUT, "leave one of the two out",
                          "--started-before must ask the hosts, and --offline reads nothing");
     int64_t *started_ms = memory_new(session->fleet.host_count, sizeof *started_ms);
@@ -111,7 +98,7 @@ static int apply_start_times(struct session *session, struct error *err) {
                               &problem, err);
     if (rc == 0) rc = refuse_unknown_starts(session, started_ms, &problem, err);
     for (host_id id = 0; id < session->fleet.host_count; id++)
-        if (started_ms[id] >= cutoff_ms) session->selected[id] = false;
+        if (started_ms[id] >= selection->started_before_ms) session->selected[id] = false;
     free(started_ms);
     return rc;
 }
@@ -119,7 +106,7 @@ static int apply_start_times(struct session *session, struct error *err) {
 int selection_apply(struct session *session, struct error *err) {
     const struct fleet *fleet = &session->fleet;
     session->selected = memory_new(fleet->host_count, sizeof *session->selected);
-    if (apply_names(session->options, fleet, session->selected, err) != 0 ||
+    if (apply_names(&session->request->selection, fleet, session->selected, err) != 0 ||
         apply_start_times(session, err) != 0)
         return -1;
     for (host_id id = 0; id < fleet->host_count; id++)

@@ -1,30 +1,29 @@
-#include "cli/fleet_lock.h"
+#include "run/fleet_lock.h"
 
-#include "cli/output.h"
 #include "live/lock/state_dir.h"
 #include "plan/control_plan.h"
+#include "run/policy.h"
 
 /* A store lets a lease run a little over, and a new leader starts its life again. */
 enum { EXPIRY_SLACK_MS = 3000 };
 
 static int settle_in(struct fleet_lock *fleet_lock, const char *command, struct error *err) {
-    const struct options *options = fleet_lock->session.options;
+    const struct run_request *request = fleet_lock->session.request;
     char words[64];
     text_format(words, sizeof words, "relight %s", command);
-    fleet_lock->self = holder_self(words, option_value(options, FLAG_OPERATOR),
-                                   option_value(options, FLAG_REASON));
+    fleet_lock->self = holder_self(words, request->operator_name, request->reason);
     return session_state_dir(&fleet_lock->session, &fleet_lock->state_dir, err);
 }
 
-int fleet_lock_open(struct fleet_lock *fleet_lock, const struct options *options,
+int fleet_lock_open(struct fleet_lock *fleet_lock, const struct run_request *request,
                     const char *command, struct error *err) {
-    if (session_open(&fleet_lock->session, options, err) != 0) return -1;
+    if (session_open(&fleet_lock->session, request, err) != 0) return -1;
     return settle_in(fleet_lock, command, err);
 }
 
-int fleet_lock_open_to_steer(struct fleet_lock *fleet_lock, const struct options *options,
+int fleet_lock_open_to_steer(struct fleet_lock *fleet_lock, const struct run_request *request,
                              const char *command, struct error *err) {
-    if (session_open_leniently(&fleet_lock->session, options, err) != 0) return -1;
+    if (session_open_leniently(&fleet_lock->session, request, err) != 0) return -1;
     return settle_in(fleet_lock, command, err);
 }
 
@@ -32,18 +31,15 @@ static int take_lease(struct fleet_lock *fleet_lock, int64_t wait_ms, struct err
     const struct session *session = &fleet_lock->session;
     const struct lock_plan *lock = session->plan->lock;
     if (!lock) return 0;
-    if (option_given(session->options, FLAG_WITHOUT_LEASE)) {
-        if (!*fleet_lock->self.reason) {
-            return error_set(err, ERROR_INPUT, "add --reason TEXT, for the journal",
-                             "--without-lease needs a reason");
-        }
-        output_warning(
+    if (policy_check_lease(session->request, err) != 0) return -1;
+    if (session->request->goes_without_lease) {
+        session->request->warn(
             "going on without the lease: nothing keeps out a relight on another machine");
         return 0;
     }
-    if (option_given(session->options, FLAG_TAKE_OVER)) {
+    if (session->request->take_over) {
         wait_ms = lock->ttl_ms + EXPIRY_SLACK_MS;
-        output_warning("waiting up to %s for the lease", duration_text(wait_ms).text);
+        session->request->warn("waiting up to %s for the lease", duration_text(wait_ms).text);
     }
     return lease_keeper_take(session->plan, &session->around, &fleet_lock->self, wait_ms,
                              &fleet_lock->lease, err);

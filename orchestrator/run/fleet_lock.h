@@ -1,9 +1,9 @@
 /* fleet_lock.h: a command's hold on a fleet: the state folder and its locks. */
 #pragma once
 
-#include "cli/session.h"
 #include "live/lock/file_lock.h"
 #include "live/lock/lease_keeper.h"
+#include "run/session.h"
 
 /* A zeroed one is ready to be opened, and must not move afterwards. */
 struct fleet_lock {
@@ -16,10 +16,10 @@ struct fleet_lock {
 };
 
 /* Loads the plan and finds its state folder. Close it whether or not this succeeds. */
-int fleet_lock_open(struct fleet_lock *fleet_lock, const struct options *options,
+int fleet_lock_open(struct fleet_lock *fleet_lock, const struct run_request *request,
                     const char *command, struct error *err);
 /* The same, but a plan that does not load is refused only by fleet_lock_take. */
-int fleet_lock_open_to_steer(struct fleet_lock *fleet_lock, const struct options *options,
+int fleet_lock_open_to_steer(struct fleet_lock *fleet_lock, const struct run_request *request,
                              const char *command, struct error *err);
 /* Takes the file lock, waiting up to wait_ms, and then the lease. With --take-over it also waits
  * for a silent holder's lease to run out. */

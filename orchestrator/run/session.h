@@ -4,16 +4,15 @@
 
 #include <uv.h>
 
-#include "cli/command.h"
 #include "plan/plan.h"
+#include "run/request.h"
 
 struct session {
-    const struct options *options;
+    const struct run_request *request;
     struct plan *plan;
     bool is_salvaged; /* The plan has only a name and a state_dir, because of plan_fault. */
     struct error plan_fault;
-    uv_loop_t loop;
-    struct adapter_context around; /* For adapters; its caller is ready. */
+    struct adapter_context around; /* For adapters. Every session has the same loop. */
     struct fleet fleet;
     bool *selected; /* By host_id. */
     uint32_t selected_count;
@@ -21,11 +20,13 @@ struct session {
 
 /* Loads the plan, with --set, and readies the loop and the caller. The session must not move
  * afterwards. Close it whether or not this succeeds. */
-int session_open(struct session *session, const struct options *options, struct error *err);
+int session_open(struct session *session, const struct run_request *request, struct error *err);
 /* The same for a command that only has to find a run, which must work while someone edits the plan.
  */
-int session_open_leniently(struct session *session, const struct options *options,
+int session_open_leniently(struct session *session, const struct run_request *request,
                            struct error *err);
+/* Only loads the hosts. */
+int session_load_inventory(struct session *session, struct error *err);
 /* Loads the inventory, checks the plan against it and applies the selection, which may not be
  * empty. */
 int session_load_fleet(struct session *session, struct error *err);

@@ -1,7 +1,7 @@
 /* controller_journal.h: opens a run's journal, and its mirrors, for a controller. */
 #pragma once
 
-#include "cli/controller.h"
+#include "run/controller.h"
 
 struct controller_journal {
     struct text path;
@@ -10,7 +10,8 @@ struct controller_journal {
     struct recorder_setup recording; /* Its writers are for a recorder to take. */
 };
 
-/* Writes the header of a new run, or adds record to a resumed one. On -1 no new run is left. */
+/* Writes the header of a new run, or adds the controller's record to a resumed one. On -1 no new
+ * run is left. */
 int controller_journal_open(struct controller_journal *journal, const struct controller *controller,
-                            const struct journal_controller *record, struct error *err);
+                            struct error *err);
 void controller_journal_free(struct controller_journal *journal);

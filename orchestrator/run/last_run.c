@@ -1,16 +1,16 @@
-#include "cli/last_run.h"
+#include "run/last_run.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/output.h"
 #include "journal/writer.h"
 #include "live/lock/takeover.h"
 #include "live/past_run.h"
 #include "model/names.h"
 #include "plan/control_plan.h"
+#include "run/policy.h"
 
 /* A journal that was found outside the state folder. */
 struct stray {
@@ -101,7 +101,8 @@ static int heed_store(const struct fleet_lock *fleet_lock, struct error *err) {
     struct stray stray = {.origin = store_name(fleet_lock), .bytes = &fleet_lock->stored_journal};
     int status = 0;
     if (stray_read(fleet_lock, &stray, err) != 0) {
-        output_warning("passing over the journal in %s: %s", stray.origin, err->cause);
+        fleet_lock->session.request->warn("passing over the journal in %s: %s", stray.origin,
+                                          err->cause);
     } else if (!stray.is_known && stray.past.ending.is_unfinished) {
         status = refuse_stray(&stray, err);
     } else if (!stray.is_known) {
@@ -142,14 +143,12 @@ static int claim_file(const struct fleet_lock *fleet_lock, struct stray *stray, 
                       struct error *err) {
     struct holder successor;
     bool is_marked = takeover_find(stray->origin, &successor);
-    /* The same command again, after a refusal or a crash: the journal here is the newer. */
-    if (is_marked && text_equal(successor.machine, fleet_lock->self.machine) &&
-        access(stray->home.bytes, F_OK) == 0 && takeover_check(stray->home.bytes, err) == 0) {
-        stray->is_known = true;
-        return 0;
-    }
-    if (is_marked && !(*successor.site && text_equal(successor.site, fleet_lock->self.site))) {
-        return takeover_check(stray->origin, err);
+    bool has_own_copy =
+        access(stray->home.bytes, F_OK) == 0 && takeover_check(stray->home.bytes, err) == 0;
+    switch (policy_claim(is_marked ? &successor : NULL, &fleet_lock->self, has_own_copy)) {
+    case CLAIM_KEEP_OURS: stray->is_known = true; return 0;
+    case CLAIM_REFUSE: return takeover_check(stray->origin, err);
+    case CLAIM_TAKE: break;
     }
     if (!is_mirror(fleet_lock, stray)) takeover_mark(stray->origin, &fleet_lock->self);
     stray_free(stray);
@@ -200,7 +199,7 @@ int last_run_find_here(const struct fleet_lock *fleet_lock, struct last_run *las
 }
 
 int last_run_find(struct fleet_lock *fleet_lock, struct last_run *last, struct error *err) {
-    const char *source = option_value(fleet_lock->session.options, FLAG_TAKE_OVER);
+    const char *source = fleet_lock->session.request->take_over;
     text_clear(&fleet_lock->stored_journal);
     if (fleet_lock->lease &&
         lease_keeper_fetch(fleet_lock->lease, &fleet_lock->stored_journal, err) != 0) {

@@ -1,8 +1,8 @@
 /* last_run.h: finds the run that was last begun on a fleet, on this machine or on another. */
 #pragma once
 
-#include "cli/fleet_lock.h"
 #include "journal/store.h"
+#include "run/fleet_lock.h"
 
 enum { JOURNAL_BYTES_MAX = 2000 << 20 };
 

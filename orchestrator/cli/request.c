@@ -1,0 +1,61 @@
+#include "cli/request.h"
+
+#include "base/units.h"
+#include "cli/output.h"
+#include "live/clock.h"
+
+static int read_finish_by(const char *text, int64_t *time_ms, struct error *err) {
+    int64_t now_ms = clock_wall_ms();
+    if (!text) return 0;
+    if (duration_parse(text, time_ms, err) == 0) {
+        *time_ms += now_ms;
+    } else if (time_parse(text, time_ms, err) != 0) {
+        return error_set(err, ERROR_INPUT, "write a time such as 2020-11-25T18:00:00Z, or 2h",
+                         "--finish-by '%s' is neither a time nor a duration", text);
+    }
+    if (*time_ms > now_ms) return 0;
+    return error_set(err, ERROR_INPUT, "give a later time; one without a zone is UTC",
+                     "--finish-by %s has already passed", text);
+}
+
+static int read_cutoff(const char *text, int64_t *cutoff_ms, struct error *err) {
+    if (!text) return 0;
+    if (duration_parse(text, cutoff_ms, err) == 0) {
+        *cutoff_ms = clock_wall_ms() - *cutoff_ms;
+        return 0;
+    }
+    if (time_parse(text, cutoff_ms, err) == 0) return 0;
+    return error_set(err, ERROR_INPUT,
+                     "write a time such as 2020-11-25T18:00:00Z, or an age such as 25h",
+                     "--started-before '%s' is neither a time nor an age", text);
+}
+
+int request_from_flags(struct options *options, struct error *err) {
+    struct run_request *request = &options->request;
+    *request = (struct run_request){
+        .plan_path = options->plan_path,
+        .overrides = options->flags[FLAG_SET],
+        .state_dir = option_value(options, FLAG_STATE_DIR),
+        .selection = {.hosts = options->flags[FLAG_HOSTS],
+                      .excluded = options->flags[FLAG_EXCLUDE],
+                      .cells = options->flags[FLAG_CELL],
+                      .labels = options->flags[FLAG_LABEL],
+                      .has_cutoff = option_given(options, FLAG_STARTED_BEFORE)},
+        .operator_name = option_value(options, FLAG_OPERATOR),
+        .reason = option_value(options, FLAG_REASON),
+        .waivers = options->flags[FLAG_WAIVE],
+        .adopts = option_given(options, FLAG_ADOPT),
+        .retries_failed = option_given(options, FLAG_RETRY_FAILED),
+        .is_offline = option_given(options, FLAG_OFFLINE),
+        .is_confirmed = option_given(options, FLAG_YES),
+        .expected_plan_digest = option_value(options, FLAG_EXPECT_PLAN),
+        .if_unfinished = options->choices[FLAG_IF_UNFINISHED],
+        .take_over = option_value(options, FLAG_TAKE_OVER),
+        .goes_without_lease = option_given(options, FLAG_WITHOUT_LEASE),
+        .warn = output_warning,
+    };
+    if (read_finish_by(option_value(options, FLAG_FINISH_BY), &request->finish_by_ms, err) != 0)
+        return -1;
+    return read_cutoff(option_value(options, FLAG_STARTED_BEFORE),
+                       &request->selection.started_before_ms, err);
+}

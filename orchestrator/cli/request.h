@@ -1,0 +1,7 @@
+/* request.h: turns flags into a request. */
+#pragma once
+
+#include "cli/command.h"
+
+/* Fills options->request from the rest of the options. */
+int request_from_flags(struct options *options, struct error *err);

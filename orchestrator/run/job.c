@@ -1,0 +1,154 @@
+#include "run/job.h"
+
+#include "run/new_run.h"
+#include "run/resumed_run.h"
+
+static int load_fleet(struct job *job, struct error *err) {
+    struct session *session = &job->fleet_lock.session;
+    if (job->mode == MODE_RETIRE && !session->plan->stop) {
+        return error_at(err, session->plan->place, "add a stop call beside restart",
+                        "the plan does not say how to stop a host");
+    }
+    return session_load_fleet(session, err);
+}
+
+static int take_fleet(struct job *job, struct error *err) {
+    if (fleet_lock_take(&job->fleet_lock, LOCK_TO_CONTROL, 0, err) != 0) return -1;
+    return last_run_find(&job->fleet_lock, &job->last, err);
+}
+
+static int prepare_new_run(struct job *job, struct error *err) {
+    struct controller *controller = &job->controller;
+    const bool asks = !job->fleet_lock.session.request->is_confirmed;
+    if (new_run_prepare(controller, &job->fleet_lock, job->mode, err) != 0) return -1;
+    forecasting_take(controller, asks ? FORECASTING_FULL : FORECASTING_BRIEF);
+    /* The engine needs every view, and the answer may have been long in coming. */
+    if (asks && (job->approver.confirm_run(controller, err) != 0 ||
+                 balancers_preflight(controller->balancers, err) != 0)) {
+        return -1;
+    }
+    return new_run_name(controller, err);
+}
+
+static void unselect_shared_hosts(struct session *session, const struct run_setup *setup) {
+    for (host_id host = 0; host < session->fleet.host_count; host++) {
+        host_id same = fleet_find_host(setup->fleet, session->fleet.hosts[host].name);
+        if (!session->selected[host] || same == NO_HOST || !setup->hosts[same].is_selected)
+            continue;
+        session->selected[host] = false;
+        session->selected_count--;
+    }
+}
+
+/* A runbook that is run again finishes its own run, and starts another only for hosts that the
+ * unfinished one never had. */
+static int resume_first(struct job *job, struct error *err) {
+    struct session *session = &job->fleet_lock.session;
+    const struct run_setup *setup = &job->controller.header.setup;
+    if (resumed_run_prepare(job, TURN_UNATTENDED_RESUME, err) != 0) return -1;
+    if (setup->mode == job->mode) unselect_shared_hosts(session, setup);
+    job->has_new_run_to_come = session->selected_count > 0;
+    return 0;
+}
+
+static int abort_first(struct job *job, struct error *err) {
+    if (resumed_run_prepare_abort(job, err) != 0) return -1;
+    job->has_new_run_to_come = job->controller.fleet_lock != NULL;
+    return job->has_new_run_to_come ? 0 : prepare_new_run(job, err);
+}
+
+static int begin_new_run(struct job *job, struct error *err) {
+    const struct session *session = &job->fleet_lock.session;
+    const struct run_request *request = session->request;
+    const struct last_run *last = &job->last;
+    if (load_fleet(job, err) != 0 || take_fleet(job, err) != 0) return -1;
+    job->first_step = policy_first_step(last->ending, last->has_left, request->if_unfinished);
+    if (job->first_step == FIRST_REFUSE) return last_run_refuse(last, err);
+    if (!request->is_confirmed && !job->approver.is_present) {
+        return error_set(err, ERROR_INPUT, "add --yes; --dry-run shows what the run would do",
+                         "there is no terminal to confirm the run at; nothing was changed");
+    }
+    if (job->first_step == FIRST_RESUME) return resume_first(job, err);
+    if (policy_check_plan(request, session->plan->digest, err) != 0) return -1;
+    if (job->first_step == FIRST_ABORT) return abort_first(job, err);
+    if (last->ending.is_unfinished)
+        request->warn("%s, and may still be going on there", last->departure.cause);
+    return prepare_new_run(job, err);
+}
+
+static int begin_resume(struct job *job, struct error *err) {
+    const struct last_run *last = &job->last;
+    if (take_fleet(job, err) != 0) return -1;
+    bool has_failures = last->ending.has_ended && last->ending.outcome == RUN_FAILED;
+    bool retries = has_failures && job->fleet_lock.session.request->retries_failed;
+    if (!retries && last_run_require_unfinished(&job->fleet_lock, last, err) != 0) {
+        return has_failures ? error_remedy(err, "add --retry-failed to try its failed hosts again")
+                            : -1;
+    }
+    return resumed_run_prepare(job, TURN_RESUME, err);
+}
+
+static int begin_abort(struct job *job, struct error *err) {
+    if (take_fleet(job, err) != 0) return -1;
+    if (last_run_require_unfinished(&job->fleet_lock, &job->last, err) != 0) return -1;
+    job->outcome = RUN_ABORTED;
+    return resumed_run_prepare_abort(job, err);
+}
+
+static int go_on(struct job *job, struct error *err) {
+    const bool was_interrupted = job->controller.was_interrupted;
+    job->outcome = job->controller.end.outcome;
+    controller_close(&job->controller);
+    if (!job->has_new_run_to_come) return 0;
+    job->has_new_run_to_come = false;
+    if (policy_may_follow(job->first_step, job->outcome, was_interrupted))
+        return prepare_new_run(job, err);
+    if (was_interrupted) job->outcome = RUN_INTERRUPTED;
+    return 0;
+}
+
+int job_next(struct job *job, struct controller **next, struct error *err) {
+    static int (*const begin[])(struct job *, struct error *) = {
+        [JOB_NEW_RUN] = begin_new_run, [JOB_RESUME] = begin_resume, [JOB_ABORT] = begin_abort};
+    int status = job->has_begun ? go_on(job, err) : begin[job->kind](job, err);
+    job->has_begun = true;
+    job->controller.keeps_fleet_lock = job->has_new_run_to_come;
+    *next = status == 0 && job->controller.fleet_lock ? &job->controller : NULL;
+    return status;
+}
+
+/* A dry run takes no lock and is never turned away, but says what would turn the real one away. */
+static void warn_of_obstacles(struct job *job) {
+    const struct fleet_lock *fleet_lock = &job->fleet_lock;
+    const struct run_request *request = fleet_lock->session.request;
+    struct last_run *last = &job->last;
+    struct holder holder;
+    struct error ignored;
+    if (file_lock_holder(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock), &holder) !=
+        LOCK_IS_FREE) {
+        request->warn("the fleet's lock is held; unless that is yours, a run would exit 4");
+    } else if (last_run_find_here(fleet_lock, last, &ignored) == 0 && last->ending.is_unfinished &&
+               !last->has_left) {
+        request->warn("run %s is unfinished, and has to be resumed or aborted first",
+                      last->id.text);
+    }
+}
+
+int job_dry_run(struct job *job, struct error *err) {
+    const struct session *session = &job->fleet_lock.session;
+    if (load_fleet(job, err) != 0 ||
+        policy_check_plan(session->request, session->plan->digest, err) != 0 ||
+        new_run_prepare(&job->controller, &job->fleet_lock, job->mode, err) != 0) {
+        return -1;
+    }
+    warn_of_obstacles(job);
+    forecasting_take(&job->controller,
+                     session->request->is_offline ? FORECASTING_OFFLINE : FORECASTING_FULL);
+    return 0;
+}
+
+void job_close(struct job *job) {
+    controller_close(&job->controller);
+    last_run_free(&job->last);
+    fleet_lock_close(&job->fleet_lock);
+}

@@ -1,0 +1,40 @@
+/* job.h: all that one request comes to: a new run, a resume or an abort, or an unfinished run seen
+ * to and then a new one. It makes each controller ready, and leaves the caller to start it. */
+#pragma once
+
+#include "run/controller.h"
+#include "run/last_run.h"
+#include "run/policy.h"
+
+enum job_kind { JOB_NEW_RUN, JOB_RESUME, JOB_ABORT };
+
+/* Whoever can be asked. The loop must run while they are, to keep a lease. */
+struct approver {
+    bool is_present;
+    int (*confirm_run)(const struct controller *controller, struct error *err);
+    /* Of a resumed run whose plan is not the one that it last read. */
+    void (*show_change)(const struct controller *controller);
+    bool (*agrees_to_change)(const struct controller *controller);
+};
+
+/* Set the first three, zero the rest, and open the fleet_lock. It must not move afterwards. */
+struct job {
+    enum job_kind kind;
+    enum run_mode mode; /* Of a new run. */
+    struct approver approver;
+
+    struct fleet_lock fleet_lock;
+    struct last_run last;
+    struct controller controller;
+    enum first_step first_step;
+    bool has_begun;
+    bool has_new_run_to_come;
+    enum run_outcome outcome; /* Once job_next has no more. */
+};
+
+/* Takes the fleet, or closes the controller before, and runs the loop until the next is ready to
+ * begin. *next is NULL when there is no more. */
+int job_next(struct job *job, struct controller **next, struct error *err);
+/* In place of that: makes the job's controller ready, with a forecast and without the lock. */
+int job_dry_run(struct job *job, struct error *err);
+void job_close(struct job *job);

@@ -1,0 +1,37 @@
+/* request.h: what is asked of a fleet. All is borrowed, and zero is each field's default. */
+#pragma once
+
+#include "model/keys.h"
+
+/* A host must match each kind that is given, and each label's key; repeats of one kind, or of one
+ * key, add to each other. */
+struct selection {
+    struct text_list hosts, excluded, cells, labels;
+    bool has_cutoff;
+    int64_t started_before_ms;
+};
+
+enum if_unfinished { UNFINISHED_FAILS, UNFINISHED_RESUMES, UNFINISHED_ABORTS };
+
+struct run_request {
+    const char *plan_path;
+    struct text_list overrides; /* KEY=VALUE */
+    const char *state_dir;
+    struct selection selection; /* A resumed run keeps its own, and skips the excluded. */
+    const char *operator_name;
+    const char *reason;
+
+    struct text_list waivers;
+    int64_t finish_by_ms;
+    bool adopts;
+    bool retries_failed;
+    bool is_offline; /* For a dry run: the fleet is not read. */
+
+    bool is_confirmed; /* Nobody need be asked before a new run. */
+    const char *expected_plan_digest;
+    enum if_unfinished if_unfinished;
+    const char *take_over; /* The path of a journal, or the name of the lease's store. */
+    bool goes_without_lease;
+
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2); /* Never NULL. */
+};
