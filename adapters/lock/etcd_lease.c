@@ -49,7 +49,7 @@ static struct operation *operation_new(void *self, lease_fn *done, void *context
 
 static void conclude(struct operation *operation, enum lease_verdict verdict, const char *problem) {
     struct lease_answer answer = {verdict, problem, operation->ttl_ms, NULL, 0};
-    if (verdict != LEASE_UNKNOWN) {
+    if (!problem) {
         answer.bytes = operation->bytes.bytes;
         answer.length = operation->bytes.length;
     }
@@ -59,8 +59,9 @@ static void conclude(struct operation *operation, enum lease_verdict verdict, co
 }
 
 static bool has_failed(struct operation *operation, const struct etcd_reply *reply) {
-    if (!reply->json) conclude(operation, LEASE_UNKNOWN, reply->problem);
-    return !reply->json;
+    if (reply->json) return false;
+    conclude(operation, reply->is_lasting ? LEASE_REFUSED : LEASE_UNKNOWN, reply->problem);
+    return true;
 }
 
 static void post(struct operation *operation, const char *path, json_t *request,

@@ -1,4 +1,4 @@
-/* alertmanager.c: keeps a short silence on each host in flight, and lifts it afterwards.
+/* alertmanager.c: keeps a short silence on each host in flight, and ends it afterwards.
  * What a crash or a lost reply leaves behind is found by listing the run's silences. If
  * Alertmanager cannot be reached at all, they run out by themselves. */
 #include <stdlib.h>
@@ -10,7 +10,7 @@ enum { CALLS_MAX = 8, RETRY_MS = 2000, RETRY_MS_MAX = 30000, LEAST_DURATION_MS =
 struct silence {
     struct silencer *owner;
     host_id host; /* NO_HOST for one that a sweep found. */
-    bool is_wanted;
+    enum cover cover;
     bool is_calling;
     char *id; /* NULL until Alertmanager has it. */
     int64_t renew_ms;
@@ -18,6 +18,7 @@ struct silence {
 
 struct silencer {
     struct silence_api api;
+    struct name_table at_address; /* How many hosts have each. */
     struct silence **by_host;
     struct silence **all;
     size_t count, capacity;
@@ -38,9 +39,12 @@ static const struct key alertmanager_keys[] = {
      .help = "Alertmanager's address, without /api."},
     {"match", KEY_PAIRS, AT(match), KEY_TEMPLATE,
      .help = "The labels of a host's alerts. By default, instance is its name or address, with "
-             "any port."},
+             "any port; an address that hosts share counts only with the port label."},
     {"duration", KEY_DURATION, AT(duration_ms), KEY_POSITIVE, "10m",
      .help = "How long a silence lasts unless it is extended, as when relight has been killed."},
+    {"linger", KEY_DURATION, AT(linger_ms), .fallback = "5m",
+     .help = "How long a silence runs on once its host is done, so that a rule over the last "
+             "minutes does not page for the restart."},
     {"headers", KEY_PAIRS, AT(http.headers), KEY_TEMPLATE | KEY_SECRET | KEY_NO_HOST,
      .help = "Request headers, by name."},
     {"tls", KEY_SECTION, AT(http.tls), KEY_NO_HOST, .help = "Certificates for https.",
@@ -67,8 +71,14 @@ static const struct section alertmanager_section = {"alertmanager",
 
 static void *open_silencer(const void *config, const struct notifier_run *run) {
     struct silencer *self = memory_new(1, sizeof *self);
-    self->api = (struct silence_api){config, run};
-    self->by_host = memory_new(run->around->fleet->host_count, sizeof(struct silence *));
+    const struct fleet *fleet = run->around->fleet;
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        uint32_t count = 0;
+        name_table_get(&self->at_address, fleet->hosts[host].address, &count);
+        name_table_put(&self->at_address, fleet->hosts[host].address, count + 1);
+    }
+    self->api = (struct silence_api){config, run, &self->at_address};
+    self->by_host = memory_new(fleet->host_count, sizeof(struct silence *));
     self->needs_sweep = run->is_resumed;
     return self;
 }
@@ -127,7 +137,7 @@ static void on_posted(void *context, const struct reply *reply) {
     end_call(self, has_id ? NULL : problem_of(reply));
 }
 
-static void on_lifted(void *context, const struct reply *reply) {
+static void on_ended(void *context, const struct reply *reply) {
     struct silence *silence = context;
     bool is_gone = reply->kind == REPLY_OK || silence_is_gone(reply);
     if (is_gone) memory_replace(&silence->id, NULL);
@@ -139,7 +149,9 @@ static void on_fetched(void *context, const struct reply *reply) {
     struct silence *silence = context;
     struct silencer *self = silence->owner;
     json_t *document = document_of(reply);
-    if (json_is_object(document)) {
+    if (json_is_object(document) && silence->cover == COVER_AFTERMATH) {
+        silence_let_linger(self->api, document, silence->host, self->now_ms, on_ended, silence);
+    } else if (json_is_object(document)) {
         silence_extend(self->api, document, self->now_ms, on_posted, silence);
     } else {
         if (silence_is_gone(reply)) memory_replace(&silence->id, NULL);
@@ -180,14 +192,15 @@ static bool may_call(const struct silencer *self) {
 }
 
 static void tend(struct silencer *self, struct silence *silence) {
-    bool is_wanted = silence->is_wanted && !self->is_closing;
+    bool is_wanted = silence->cover == COVER_IN_FLIGHT && !self->is_closing;
+    bool lingers = silence->cover == COVER_AFTERMATH && silence->id;
     if (silence->is_calling) return;
     if (is_wanted && !silence->id) {
         silence_create(self->api, silence->host, self->now_ms, on_posted, silence);
-    } else if (is_wanted && self->now_ms >= silence->renew_ms) {
+    } else if (lingers || (is_wanted && self->now_ms >= silence->renew_ms)) {
         silence_fetch(self->api, silence->id, on_fetched, silence);
     } else if (!is_wanted && silence->id) {
-        silence_lift(self->api, silence->id, on_lifted, silence);
+        silence_lift(self->api, silence->id, on_ended, silence);
     } else {
         return;
     }
@@ -212,7 +225,7 @@ static void forget_spent(struct silencer *self) {
     size_t kept = 0;
     for (size_t index = 0; index < self->count; index++) {
         struct silence *silence = self->all[index];
-        if (silence->is_wanted || silence->is_calling || silence->id) {
+        if (silence->cover == COVER_IN_FLIGHT || silence->is_calling || silence->id) {
             self->all[kept++] = silence;
             continue;
         }
@@ -222,10 +235,11 @@ static void forget_spent(struct silencer *self) {
     self->count = kept;
 }
 
-static void cover(void *context, host_id host, bool is_in_flight) {
+static void cover(void *context, host_id host, enum cover wanted) {
     struct silencer *self = context;
     if (!self->by_host[host]) self->by_host[host] = add_silence(self, host);
-    self->by_host[host]->is_wanted = is_in_flight;
+    if (wanted == COVER_AFTERMATH && self->api.config->linger_ms == 0) wanted = COVER_NONE;
+    self->by_host[host]->cover = wanted;
     if (self->now_ms > 0 && may_call(self)) tend(self, self->by_host[host]);
 }
 
@@ -245,6 +259,7 @@ static void close_silencer(void *context) {
         free(self->all[index]->id);
         free(self->all[index]);
     }
+    name_table_free(&self->at_address);
     free((void *)self->all);
     free((void *)self->by_host);
     free(self);

@@ -1,11 +1,15 @@
 #include "adapters/notify/courier.h"
 
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
 
 enum { QUEUE_MAX = 32, TRIES_MAX = 3, RETRY_MS = 2000, NAME_COUNT = 9 };
+enum { TOO_MANY_REQUESTS = 429, FIRST_SERVER_ERROR = 500, RETRY_AFTER_MS_MAX = 300000 };
+/* Once the run is closing, its end has to be tried within the wait for notifiers. */
+enum { CLOSING_RETRY_MS = 400, CLOSING_BACKLOG_MS = NOTIFIER_PATIENCE_MS / 2 };
 
 const char *const news_template_names[NAME_COUNT + 1] = {
     "text", "slack_text", "event", "time", "plan", "run", "outcome", "host", "cell", NULL};
@@ -20,6 +24,7 @@ struct letter {
     enum news_kind kind;
     struct pair names[NAME_COUNT];
     uint32_t tries;
+    const char *problem; /* Of the last try. */
     struct arena arena;
 };
 
@@ -31,9 +36,10 @@ struct courier {
     struct letter queue[QUEUE_MAX]; /* The first is the one being sent. */
     size_t count;
     bool is_sending;
-    bool is_closing;
     int64_t now_ms;
-    int64_t retry_ms;
+    int64_t closing_since_ms; /* 0 until then. */
+    int64_t retry_ms;         /* Our own back-off, which closing cuts short. */
+    int64_t welcome_ms;       /* The receiver's Retry-After, which nothing does. */
     struct random random;
 };
 
@@ -55,44 +61,82 @@ static void discard(struct courier *courier, size_t index) {
 }
 
 static bool may_pass(const struct reply *reply) {
-    enum { TOO_MANY_REQUESTS = 429, FIRST_SERVER_ERROR = 500 };
     if (reply->kind == REPLY_REFUSED || reply->kind == REPLY_UNREACHABLE) return true;
     return reply->status == TOO_MANY_REQUESTS || reply->status >= FIRST_SERVER_ERROR;
 }
 
 static void send_next(struct courier *courier);
 
+/* The header holds seconds, or a date. */
+static int64_t asked_wait_ms(const struct reply *reply, int64_t now_ms) {
+    if (!reply->header) return 0;
+    char *end = NULL;
+    long seconds = strtol(reply->header, &end, 10);
+    if (*end) seconds = curl_getdate(reply->header, NULL) - now_ms / MS_PER_SECOND;
+    return ms_min(ms_max(seconds, 0), RETRY_AFTER_MS_MAX / MS_PER_SECOND) * MS_PER_SECOND;
+}
+
+static bool has_time_for_backlog(const struct courier *courier) {
+    return courier->welcome_ms < courier->closing_since_ms + CLOSING_BACKLOG_MS;
+}
+
+static void warn_of_first(const struct courier *courier) {
+    const struct letter *letter = &courier->queue[0];
+    if (!letter->problem) return;
+    notifier_warn(courier->run, "the %s notifier did not deliver \"%s\": %s", courier->name,
+                  news_kind_names[letter->kind], letter->problem);
+}
+
+/* With little time left and a receiver in trouble, only the run's end is worth the tries. */
+static void skip_to_end(struct courier *courier) {
+    for (; courier->count > 1; discard(courier, 0)) warn_of_first(courier);
+}
+
+static void on_failure(struct courier *courier, const struct reply *reply) {
+    struct letter *letter = &courier->queue[0];
+    bool is_closing = courier->closing_since_ms != 0;
+    int64_t asked_ms = asked_wait_ms(reply, courier->now_ms);
+    letter->problem = arena_text(&letter->arena, reply->problem);
+    courier->welcome_ms = courier->now_ms + asked_ms;
+    bool is_only_paced = reply->status == TOO_MANY_REQUESTS && has_time_for_backlog(courier);
+    if (is_closing && courier->count > 1 && !is_only_paced) {
+        skip_to_end(courier);
+    } else if (!courier->call->http || !may_pass(reply) || letter->tries == TRIES_MAX) {
+        warn_of_first(courier);
+        discard(courier, 0);
+    } else if (asked_ms == 0) {
+        int64_t step_ms = is_closing ? CLOSING_RETRY_MS : RETRY_MS;
+        courier->retry_ms =
+            courier->now_ms + random_jitter_ms(&courier->random, step_ms << letter->tries);
+    }
+}
+
 static void on_reply(void *context, const struct reply *reply) {
     struct courier *courier = context;
-    struct letter *letter = &courier->queue[0];
-    bool has_failed = reply->kind != REPLY_OK;
     courier->is_sending = false;
-    if (has_failed && courier->call->http && may_pass(reply) && letter->tries < TRIES_MAX &&
-        !courier->is_closing) {
-        courier->retry_ms = courier->now_ms +
-                            random_jitter_ms(&courier->random, (int64_t)RETRY_MS << letter->tries);
-        return;
+    if (reply->kind == REPLY_OK) {
+        discard(courier, 0);
+    } else {
+        on_failure(courier, reply);
     }
-    if (has_failed) {
-        notifier_warn(courier->run, "the %s notifier did not deliver \"%s\": %s", courier->name,
-                      news_kind_names[letter->kind], reply->problem);
-    }
-    discard(courier, 0);
-    /* With little time left and a receiver in trouble, only the run's end is worth a try. */
-    while (has_failed && courier->is_closing && courier->count > 1) discard(courier, 0);
     send_next(courier);
 }
 
 static void send_next(struct courier *courier) {
     if (courier->is_sending || courier->count == 0) return;
-    if (courier->now_ms < courier->retry_ms && !courier->is_closing) return;
+    if (courier->now_ms < ms_max(courier->retry_ms, courier->welcome_ms)) return;
     const struct adapter_context *around = courier->run->around;
     struct letter *letter = &courier->queue[0];
     struct scope scope = {
         .vars = around->vars, .fleet = around->fleet, .extra = {letter->names, NAME_COUNT}};
     struct call call = *courier->call;
     struct text input = {0};
-    if (!call.http) {
+    struct http_call http;
+    if (call.http) {
+        http = *call.http;
+        http.kept_header = "Retry-After";
+        call.http = &http;
+    } else {
         template_show(&input, stdin_template, &scope, TEMPLATE_JSON);
         call.input = text_string(&input);
     }
@@ -154,7 +198,11 @@ void courier_tell(void *self, const struct news *news) {
 void courier_tick(void *self, int64_t now_ms, bool is_closing) {
     struct courier *courier = self;
     courier->now_ms = now_ms;
-    courier->is_closing = is_closing;
+    if (is_closing && courier->closing_since_ms == 0) {
+        courier->closing_since_ms = now_ms;
+        courier->retry_ms = 0;
+        if (!courier->is_sending && !has_time_for_backlog(courier)) skip_to_end(courier);
+    }
     send_next(courier);
 }
 

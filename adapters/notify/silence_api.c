@@ -6,6 +6,8 @@
 /* The list holds days of expired silences too. */
 enum { LIST_BYTES_MAX = 64 << 20 };
 
+#define AT_WORK "relight is at work on "
+
 /* The body is sent as a template, so no {{name}} may be left in its strings. */
 static void add_body(struct text *out, const json_t *document) {
     char *dump = json_dumps(document, JSON_COMPACT);
@@ -54,6 +56,27 @@ static void add_matcher(json_t *matchers, const char *label, struct text *value,
     text_free(value);
 }
 
+static void add_instance(struct text *out, const char *machine, const char *port) {
+    text_add(out, "\\[?");
+    add_literal_pattern(out, machine);
+    text_add(out, port ? "\\]?:" : "\\]?(:[0-9]+)?");
+    if (port) add_literal_pattern(out, port);
+}
+
+/* An address that several hosts share says which of them is meant only with a port. */
+static void add_instances(struct text *out, struct silence_api api, const struct host *host) {
+    uint32_t sharers = 0;
+    name_table_get(api.hosts_at_address, host->address, &sharers);
+    const char *port = sharers > 1 ? pairs_get(host->labels, "port") : NULL;
+    bool has_own_name = !text_equal(host->name, host->address);
+    bool has_own_address = sharers == 1 || port || !has_own_name;
+    text_add_char(out, '(');
+    if (has_own_name) add_instance(out, host->name, NULL);
+    if (has_own_name && has_own_address) text_add_char(out, '|');
+    if (has_own_address) add_instance(out, host->address, port);
+    text_add_char(out, ')');
+}
+
 static json_t *matchers_for(struct silence_api api, const struct host *host) {
     const struct adapter_context *around = api.run->around;
     struct scope scope = {.vars = around->vars, .fleet = around->fleet, .host = host};
@@ -66,11 +89,7 @@ static json_t *matchers_for(struct silence_api api, const struct host *host) {
         add_matcher(matchers, match.items[index].name, &value, false);
     }
     if (match.count > 0) return matchers;
-    text_add(&value, "\\[?(");
-    add_literal_pattern(&value, host->name);
-    text_add_char(&value, '|');
-    add_literal_pattern(&value, host->address);
-    text_add(&value, ")\\]?(:[0-9]+)?");
+    add_instances(&value, api, host);
     add_matcher(matchers, "instance", &value, true);
     return matchers;
 }
@@ -80,21 +99,31 @@ static json_t *author(struct silence_api api) {
     return json_sprintf("relight %s %s", api.run->around->plan_name, api.run->id);
 }
 
+static void post_until(struct silence_api api, json_t *silence, int64_t end_ms, reply_fn *done,
+                       void *context) {
+    json_object_set_new(silence, "endsAt", json_string(time_text(end_ms).text));
+    request(api, "POST", NULL, silence, done, context);
+}
+
 void silence_extend(struct silence_api api, json_t *silence, int64_t now_ms, reply_fn *done,
                     void *context) {
-    json_object_set_new(silence, "endsAt",
-                        json_string(time_text(now_ms + api.config->duration_ms).text));
-    request(api, "POST", NULL, silence, done, context);
+    post_until(api, silence, now_ms + api.config->duration_ms, done, context);
+}
+
+void silence_let_linger(struct silence_api api, json_t *silence, host_id host, int64_t now_ms,
+                        reply_fn *done, void *context) {
+    const char *name = api.run->around->fleet->hosts[host].name;
+    json_object_set_new(silence, "comment", json_sprintf("relight is done with %s", name));
+    post_until(api, silence, now_ms + api.config->linger_ms, done, context);
 }
 
 void silence_create(struct silence_api api, host_id host, int64_t now_ms, reply_fn *done,
                     void *context) {
     const struct host *about = &api.run->around->fleet->hosts[host];
     /* A start in the past means "now" by Alertmanager's clock, even if ours is ahead of it. */
-    json_t *silence =
-        json_pack("{s:o, s:s, s:o, s:o}", "matchers", matchers_for(api, about), "startsAt",
-                  time_text(now_ms - MS_PER_HOUR).text, "createdBy", author(api), "comment",
-                  json_sprintf("relight is at work on %s", about->name));
+    json_t *silence = json_pack("{s:o, s:s, s:o, s:o}", "matchers", matchers_for(api, about),
+                                "startsAt", time_text(now_ms - MS_PER_HOUR).text, "createdBy",
+                                author(api), "comment", json_sprintf(AT_WORK "%s", about->name));
     silence_extend(api, silence, now_ms, done, context);
     json_decref(silence);
 }
@@ -118,10 +147,12 @@ const char *silence_id_at(const json_t *object, const char *member) {
 
 bool silence_is_ours(struct silence_api api, const json_t *silence) {
     const json_t *state = json_object_get(json_object_get(silence, "status"), "state");
+    const char *comment = json_string_value(json_object_get(silence, "comment"));
     json_t *mark = author(api);
     bool is_ours = json_equal(json_object_get(silence, "createdBy"), mark);
     json_decref(mark);
-    return is_ours && !text_equal(json_string_value(state), "expired");
+    return is_ours && comment && text_starts_with(comment, AT_WORK) &&
+           !text_equal(json_string_value(state), "expired");
 }
 
 bool silence_is_gone(const struct reply *reply) {

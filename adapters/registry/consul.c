@@ -29,11 +29,15 @@ struct consul_config {
 struct consul {
     const struct consul_config *config;
     struct endpoints endpoints;
+    const char *token; /* A template, or NULL. */
+    const char *agent; /* The endpoint, where the plan gives none. */
 };
 
 struct query {
     const struct consul_config *config;
     char *subject; /* The prefix or the service. */
+    bool wants_revision;
+    bool has_token;
     listing_fn *done;
     void *context;
 };
@@ -105,11 +109,23 @@ static void on_reply(void *context, const struct reply *reply) {
                                   : add_instance(&listing, item, config->name_from);
     }
     /* Unlike the items' own indexes, this one is raised by a deletion too. */
-    if (reply->header) listing.revision = strtoll(reply->header, NULL, 10);
+    if (query->wants_revision && reply->header) listing.revision = strtoll(reply->header, NULL, 10);
     if (reply->kind != REPLY_OK && !has_no_keys) {
         text_add_format(&problem, "Consul: %s", reply->problem);
     } else if (!is_sound) {
         text_add(&problem, "Consul: the reply is not a list of keys or instances");
+    } else if (!query->wants_revision && text_equal(reply->header, "true")) {
+        text_add_format(
+            &problem,
+            "Consul left out part of %s, which its ACLs hide from this token; give the token %s",
+            query->subject,
+            config->prefix ? "key:read for the whole prefix"
+                           : "service:read, and node:read for every node");
+    } else if (listing.count == 0 && !query->has_token && query->done == listing_to_hosts) {
+        text_add_format(
+            &problem,
+            "Consul lists no hosts for %s; if it has ACLs, it hides them until you give a token",
+            query->subject);
     } else {
         check_distinct(&listing, &problem);
     }
@@ -127,14 +143,16 @@ static void add_parameter(struct text *path, const char *name, const char *value
     escape_add(path, ESCAPE_URL, value);
 }
 
-static void ask(struct consul *consul, const char *cell, listing_fn *done, void *context) {
+static void ask(struct consul *consul, const char *cell, bool wants_revision, listing_fn *done,
+                void *context) {
     const struct consul_config *config = consul->config;
     const char *source = config->prefix ? config->prefix : config->service;
     struct query *query = memory_new(1, sizeof *query);
     /* Consul's keys have no slash in front. */
     *query = (struct query){
-        config, listing_prefix(source + (*source == '/'), consul->endpoints.around, cell), done,
-        context};
+        config,         listing_prefix(source + (*source == '/'), consul->endpoints.around, cell),
+        wants_revision, consul->token != NULL,
+        done,           context};
     struct text path = {0};
     struct error err;
     text_add(&path, config->prefix ? "/v1/kv/" : "/v1/health/service/");
@@ -143,20 +161,38 @@ static void ask(struct consul *consul, const char *cell, listing_fn *done, void 
     add_parameter(&path, "passing", config->passing ? "true" : NULL);
     add_parameter(&path, "tag", config->tag);
     add_parameter(&path, "dc", config->datacenter);
-    char *token = config->token ? endpoints_fill(&consul->endpoints, config->token, &err) : NULL;
+    char *token = consul->token ? endpoints_fill(&consul->endpoints, consul->token, &err) : NULL;
     const struct pair header = {"X-Consul-Token", token};
+    const char *kept_header =
+        wants_revision ? "X-Consul-Index" : "X-Consul-Results-Filtered-By-ACLs";
     const struct endpoint_request request = {
-        path.bytes, NULL, {&header, token != NULL}, EFFECT_READS, "X-Consul-Index"};
+        path.bytes, NULL, {&header, token != NULL}, EFFECT_READS, kept_header};
     endpoints_call(&consul->endpoints, &request, on_reply, query);
     free(token);
     text_free(&path);
 }
 
+static const char *environment(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* What the plan leaves out is found as Consul's own commands find it. */
 static void *open_consul(const void *config, const struct adapter_context *around) {
     const struct consul_config *settings = config;
     struct consul *consul = memory_new(1, sizeof *consul);
-    *consul = (struct consul){
-        settings, {around, settings->endpoints, settings->tls, settings->timeout_ms, 0}};
+    *consul = (struct consul){settings,
+                              {around, settings->endpoints, settings->tls, settings->timeout_ms, 0},
+                              settings->token,
+                              environment("CONSUL_HTTP_ADDR")};
+    if (!consul->token && environment("CONSUL_HTTP_TOKEN"))
+        consul->token = "{{env.CONSUL_HTTP_TOKEN}}";
+    if (settings->endpoints.count > 0) return consul;
+    static const struct tls_settings usual_tls = {0};
+    if (!consul->agent) consul->agent = "http://127.0.0.1:8500";
+    if (!settings->tls && text_equal(environment("CONSUL_HTTP_SSL"), "true"))
+        consul->endpoints.tls = &usual_tls;
+    consul->endpoints.urls = (struct text_list){&consul->agent, 1};
     return consul;
 }
 
@@ -168,8 +204,7 @@ static bool is_per_cell(const void *config, struct pairs vars) {
 
 static void read_members(void *self, const char *cell, bool wants_revision, member_list_fn *done,
                          void *context) {
-    (void)wants_revision;
-    ask(self, cell, listing_to_members, member_request_new(done, context));
+    ask(self, cell, wants_revision, listing_to_members, member_request_new(done, context));
 }
 
 static int load(const void *config, const struct adapter_context *around, struct text_list wanted,
@@ -187,7 +222,7 @@ static int load(const void *config, const struct adapter_context *around, struct
                         "the hosts' service cannot depend on {{cell}}");
     }
     struct consul *consul = open_consul(config, around);
-    ask(consul, NULL, listing_to_hosts, &request);
+    ask(consul, NULL, false, listing_to_hosts, &request);
     int rc = host_request_await(&request);
     free(consul);
     return rc;
@@ -200,11 +235,13 @@ static const struct key keys[] = {
     {"passing", KEY_BOOL, offsetof(struct consul_config, passing),
      .help = "Count only the instances whose checks pass."},
     {"endpoints", KEY_TEXT, offsetof(struct consul_config, endpoints),
-     KEY_LIST | KEY_TEMPLATE | KEY_NO_HOST, "http://127.0.0.1:8500",
+     KEY_LIST | KEY_TEMPLATE | KEY_NO_HOST,
      .aliases = ALIASES("endpoint", "address", "url", "server"),
-     .help = "The URLs of Consul agents, tried in turn."},
+     .help = "The URLs of Consul agents, tried in turn. By default CONSUL_HTTP_ADDR, or else "
+             "http://127.0.0.1:8500."},
     {"token", KEY_TEXT, offsetof(struct consul_config, token),
-     KEY_TEMPLATE | KEY_SECRET | KEY_NO_HOST, .help = "An ACL token, best as {{env.NAME}}."},
+     KEY_TEMPLATE | KEY_SECRET | KEY_NO_HOST,
+     .help = "An ACL token, best as {{env.NAME}}. By default CONSUL_HTTP_TOKEN."},
     {"datacenter", KEY_TEXT, offsetof(struct consul_config, datacenter), .aliases = ALIASES("dc"),
      .help = "In place of the agent's own."},
     {"tls", KEY_SECTION, offsetof(struct consul_config, tls), KEY_NO_HOST, .section = &tls_section,
@@ -235,6 +272,7 @@ static int finish(void *value, struct arena *arena, struct error *err) {
         return error_at(err, config->place, "remove them, or read a service",
                         "tag and passing mean nothing for a prefix");
     }
+    if (config->endpoints.count == 0) return 0;
     return endpoints_check(config->endpoints, config->place, err);
 }
 

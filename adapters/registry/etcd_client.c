@@ -7,7 +7,8 @@
 #include "base/base64.h"
 #include "model/secrets.h"
 
-enum { GRPC_UNAUTHENTICATED = 16, HTTP_SERVER_ERROR = 500, MESSAGE_BYTES = 200 };
+enum { GRPC_PERMISSION_DENIED = 7, GRPC_UNAUTHENTICATED = 16 };
+enum { HTTP_NOT_FOUND = 404, HTTP_SERVER_ERROR = 500, MESSAGE_BYTES = 200 };
 
 static const struct key settings_keys[] = {
     {"endpoints", KEY_TEXT, offsetof(struct etcd_settings, endpoints),
@@ -74,18 +75,24 @@ static int code_of(const json_t *json) {
 static void fail(struct post *post, const struct reply *reply, const json_t *json,
                  enum outcome outcome) {
     const char *message = json_string_value(json_object_get(error_of(json), "message"));
+    bool is_full = message && strstr(message, "database space exceeded");
     struct text problem = {0};
     text_add(&problem, "etcd: ");
     if (message) {
         secrets_excerpt(&problem, message, strlen(message), MESSAGE_BYTES);
         if (strstr(message, "user name is empty")) text_add(&problem, " (give user and password)");
+        if (is_full) text_add(&problem, " (run etcdctl compact, defrag, then alarm disarm)");
     } else if (reply->kind == REPLY_OK) {
         text_add(&problem, "this is not its gateway's reply: ");
         secrets_excerpt(&problem, reply->body, reply->length, MESSAGE_BYTES);
     } else {
         text_add(&problem, reply->problem);
+        if (reply->status == HTTP_NOT_FOUND && !json) {
+            text_add(&problem, " (if etcd has a --config-file, add enable-grpc-gateway: true)");
+        }
     }
-    conclude(post, &(struct etcd_reply){outcome, NULL, code_of(json), problem.bytes});
+    bool is_lasting = is_full || code_of(json) == GRPC_PERMISSION_DENIED;
+    conclude(post, &(struct etcd_reply){outcome, NULL, code_of(json), problem.bytes, is_lasting});
     text_free(&problem);
 }
 

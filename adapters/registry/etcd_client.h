@@ -25,6 +25,7 @@ struct etcd_reply {
     const json_t *json;  /* An object with OUTCOME_OK, and otherwise NULL. */
     int code;            /* etcd's gRPC code for an error, or 0. */
     const char *problem; /* NULL with OUTCOME_OK. */
+    bool is_lasting;     /* etcd is full, or forbids it: asking again will not help. */
 };
 
 typedef void etcd_reply_fn(void *context, const struct etcd_reply *reply);

@@ -8,11 +8,12 @@ enum lease_verdict {
     LEASE_OK,
     LEASE_DENIED,  /* Another has it; or ours has ended. */
     LEASE_UNKNOWN, /* The store gave no good answer. */
+    LEASE_REFUSED, /* The store will not do it until somebody mends it, as when it is full. */
 };
 
 struct lease_answer {
     enum lease_verdict verdict;
-    const char *problem; /* LEASE_UNKNOWN */
+    const char *problem; /* LEASE_UNKNOWN, LEASE_REFUSED */
     int64_t ttl_ms;      /* From acquire and renew: the lease lasts this long from the asking. */
     const char *bytes;   /* The holder's record, when acquire is denied; the journal, from fetch. */
     size_t length;

@@ -39,12 +39,21 @@ struct notifier_run {
 
 void notifier_warn(const struct notifier_run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* How long a run that has ended waits for its notifiers. */
+enum { NOTIFIER_PATIENCE_MS = 8000 };
+
+/* Which of a host's alerts the run accounts for. */
+enum cover {
+    COVER_NONE,
+    COVER_IN_FLIGHT,
+    COVER_AFTERMATH, /* It is done, but alerts over the last minutes still see its restart. */
+};
+
 /* tell and cover may be NULL. */
 struct notifier_ops {
     void *(*open)(const void *config, const struct notifier_run *run);
     void (*tell)(void *self, const struct news *news);
-    /* The host is now in flight, so that alerts about it are expected; or it no longer is. */
-    void (*cover)(void *self, host_id host, bool is_in_flight);
+    void (*cover)(void *self, host_id host, enum cover cover);
     /* A few times a second. is_closing: undo whatever would outlast the run. */
     void (*tick)(void *self, int64_t now_ms, bool is_closing);
     /* Whether it has a call outstanding or still to make. */

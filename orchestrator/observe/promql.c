@@ -24,6 +24,28 @@ bool promql_error(struct span answer, struct problem *problem) {
     return message != NULL;
 }
 
+static bool is_accepted(const char *warning, struct text_list accepted) {
+    /* Some releases of Prometheus put their hints on style among the warnings. */
+    bool is_found = text_starts_with(warning, "PromQL info:");
+    for (size_t i = 0; i < accepted.count && !is_found; i++)
+        is_found = strstr(warning, accepted.items[i]);
+    return is_found;
+}
+
+bool promql_is_whole(struct span answer, struct text_list accepted, struct problem *problem) {
+    json_t *root = json_loadb(answer.bytes, answer.length, 0, NULL);
+    const json_t *warnings = json_object_get(root, "warnings");
+    bool is_whole = true;
+    for (size_t i = 0; is_whole && i < json_array_size(warnings); i++) {
+        const char *warning = json_string_value(json_array_get(warnings, i));
+        if (warning && !is_accepted(warning, accepted))
+            is_whole = problem_set(problem, "the answer may be partial (see accept_warnings): %s",
+                                   excerpt_of(span_of(warning)).text);
+    }
+    json_decref(root);
+    return is_whole;
+}
+
 /* Returns the answer's data, which the caller releases; or NULL. */
 static json_t *load_data(struct span answer, struct problem *problem) {
     json_t *root = json_loadb(answer.bytes, answer.length, 0, NULL);

@@ -6,10 +6,14 @@
 #include <stdint.h>
 
 #include "base/text.h"
+#include "model/keys.h"
 #include "observe/problem.h"
 
 /* No series, several, an error, NaN and an infinity are all unknown. */
 bool promql_number(struct span answer, double *number, struct problem *problem);
+/* False when the answer has a warning that holds none of the accepted texts. With a store down,
+ * Thanos and Prometheus answer from the rest, and only warn. */
+bool promql_is_whole(struct span answer, struct text_list accepted, struct problem *problem);
 /* The message of an error answer, if it is one. */
 bool promql_error(struct span answer, struct problem *problem);
 

@@ -81,6 +81,8 @@ static const struct key guard_keys[] = {
      .section = &http_section},
     {"max_age", KEY_DURATION, GUARD(max_age_ms), KEY_POSITIVE, "5m",
      .help = "An answer from samples older than this is unknown."},
+    {"accept_warnings", KEY_TEXT, GUARD(accept_warnings), KEY_LIST,
+     .help = "An answer with a warning is unknown, unless the warning holds one of these texts."},
     {"on_failure", KEY_CHOICE, GUARD(rule.on_failure), .fallback = "hold",
      .help = "Whether the run waits for the guard to hold again, or halts.",
      .choices = guard_effect_choices},

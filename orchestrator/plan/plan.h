@@ -41,6 +41,7 @@ struct guard_plan {
     const char *promql; /* NULL: take the reading. Its call's timeout holds either way. */
     const struct http_call *server;
     int64_t max_age_ms; /* A PromQL answer from older samples is unknown. */
+    struct text_list accept_warnings;
     struct reading reading;
     struct bounds bounds;
 };

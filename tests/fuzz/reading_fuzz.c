@@ -65,6 +65,7 @@ static void read_query_answer(const char *query, struct span answer) {
     struct problem problem;
     struct text ages = {0};
     double number = 0;
+    promql_is_whole(answer, (struct text_list){&query, 1}, &problem);
     if (promql_number(answer, &number, &problem)) REQUIRE(isfinite(number));
     promql_error(answer, &problem);
     if (promql_age_query(query, &ages)) promql_is_fresh(query, answer, 60000, &problem);

@@ -13,11 +13,12 @@ PAGE = 'errors{db="a"} 1\nerrors{db="b"} 2\nbroken NaN\n'
 
 
 class Prometheus:
-    def __init__(self, processes, folder, target):
+    def __init__(self, processes, folder, target, more=""):
         config = folder / "prometheus.yml"
         config.write_text(
             "global: {scrape_interval: 200ms}\nscrape_configs:\n"
             f"  - {{job_name: db, static_configs: [{{targets: ['127.0.0.1:{target.port}']}}]}}\n"
+            f"{more}"
         )
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
@@ -80,6 +81,17 @@ def test_promql(relight, write_plan, stand_in, processes, tmp_path):
     target.close()
     prometheus.wait_for("up == 0")
     assert_guards(relight, write_plan, stand_in, [(query("sum(rate(errors[5m]))"), "stale")])
+
+
+def test_an_answer_from_part_of_the_stores_is_unknown(
+    relight, write_plan, stand_in, processes, tmp_path
+):
+    dead_store = f"remote_read: [{{url: 'http://127.0.0.1:{free_port()}', read_recent: true}}]\n"
+    prometheus = Prometheus(processes, tmp_path, stand_in({"/metrics": PAGE}), dead_store)
+    prometheus.wait_for("errors")
+    guard = {"promql": "sum(errors)", "server": prometheus.url, "max": 5}
+    cases = [(guard, "partial"), ({**guard, "accept_warnings": ["remote_read"]}, None)]
+    assert_guards(relight, write_plan, stand_in, cases)
 
 
 def test_readings(relight, write_plan, stand_in):

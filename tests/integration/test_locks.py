@@ -181,6 +181,20 @@ def test_with_etcd_down_a_run_stops_and_goes_on_only_when_told(relight, hosts, e
     assert hosts.each_restarted_once()
 
 
+def test_a_full_etcd_stops_the_run_with_its_own_words(relight, hosts, etcd, leased_plan):
+    cluster = etcd()
+    plan = leased_plan(cluster, "30s")
+    run = hosts.start_held(relight, "restart", plan)
+    member = cluster.put("/any")["header"]["member_id"]
+    cluster.call(
+        "maintenance/alarm", {"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": member}
+    )
+    hosts.release("h2")
+    assert "space exceeded" in run.expect(3).summary["reason"]
+    assert "alarm disarm" in relight("resume", plan).expect(2).stderr
+    assert "h3" not in hosts.restarts
+
+
 def test_machines_share_the_lease_and_what_is_retired(relight, hosts, etcd, leased_plan, elsewhere):
     plan = leased_plan(etcd(), "10m")
     inside = [relight.path, "retire", plan, "--yes", "--hosts", "h4"]

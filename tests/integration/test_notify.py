@@ -2,10 +2,10 @@
 
 import json
 import signal
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from harness.alertmanager import Alertmanager
 from harness.gated_fleet import GatedFleet
 from harness.ports import free_port
 from harness.programs import require_program
@@ -15,35 +15,6 @@ from harness.stand_in import hung, in_turn
 @pytest.fixture
 def hosts(stand_in):
     return GatedFleet(stand_in, size=3)
-
-
-class Alertmanager:
-    def __init__(self, processes, folder):
-        (folder / "config.yml").write_text("route: {receiver: x}\nreceivers: [{name: x}]\n")
-        self.url = f"http://127.0.0.1:{free_port()}"
-        process = processes.start(
-            [
-                require_program("prometheus-alertmanager"),
-                f"--config.file={folder}/config.yml",
-                f"--storage.path={folder}",
-                "--cluster.listen-address=",
-                f"--web.listen-address={self.url.removeprefix('http://')}",
-            ]
-        )
-        process.wait_until(lambda: self.call("status"), "Alertmanager to answer")
-
-    def call(self, path, document=None):
-        body = document and json.dumps(document).encode()
-        request = Request(f"{self.url}/api/v2/{path}", body, {"Content-Type": "application/json"})
-        with build_opener(ProxyHandler({})).open(request, timeout=10) as reply:
-            return json.loads(reply.read() or "null")
-
-    def active(self):
-        return [each for each in self.call("silences") if each["status"]["state"] != "expired"]
-
-    def silenced_instances(self):
-        alerts = self.call("alerts")
-        return [each["labels"]["instance"] for each in alerts if each["status"]["silencedBy"]]
 
 
 @pytest.fixture
@@ -106,7 +77,7 @@ def test_a_host_is_silenced_for_as_long_as_it_is_in_flight(
     instances = ["h1:9100", "h10:9100", "h2:9100"]
     alertmanager.call("alerts", [{"labels": {"instance": name}} for name in instances])
     hosts.cold.add("h1")
-    notify = {"alertmanager": {"url": alertmanager.url, "duration": "6s"}}
+    notify = {"alertmanager": {"url": alertmanager.url, "duration": "6s", "linger": "0s"}}
     run = relight.start("restart", write_plan(hosts.plan(notify=notify)), "--yes")
 
     (first,) = run.wait_until(alertmanager.active, "a silence")
@@ -131,7 +102,8 @@ def test_silences_left_by_a_crash_are_lifted(relight, write_plan, hosts, alertma
         "silences", {"matchers": matchers, "createdBy": "ops", "comment": "x", **times}
     )
     hosts.cold.add("h1")
-    notify = {"alertmanager": {"url": alertmanager.url, "match": {"node": "{{name}}"}}}
+    match = {"node": "{{name}}"}
+    notify = {"alertmanager": {"url": alertmanager.url, "match": match, "linger": "0s"}}
     plan = write_plan(hosts.plan(notify=notify))
     run = relight.start("restart", plan, "--yes")
     run.wait_until(lambda: len(alertmanager.active()) == 2 and hosts.restarts, "a silence")

@@ -110,6 +110,12 @@ def test_etcd_starts_over_when_its_revision_is_compacted(etcd, stand_in, list_ho
     assert names(list_hosts({"etcd": source})) == [*listed[1:], "late"]
 
 
+def test_an_etcd_without_its_gateway_gets_the_remedy(etcd, list_hosts):
+    cluster = etcd(flags=["--enable-grpc-gateway=false"])
+    run = list_hosts({"etcd": {"endpoints": cluster.endpoint, "prefix": "/f/"}}).expect(2)
+    assert "enable-grpc-gateway: true" in run.stderr
+
+
 def test_a_plain_text_error_from_etcd_is_shown(stand_in, list_hosts):
     proxy = stand_in({"/v3/kv/range": (502, "no healthy upstream")})
     run = list_hosts({"etcd": {"endpoints": proxy.url, "prefix": "/f/"}}).expect(2)
@@ -320,6 +326,30 @@ def test_a_consul_token_is_sent_and_never_shown(consul, list_hosts):
     refused = list_hosts(with_token, env={"TOKEN": "open-barley"}).expect(2)
     assert "403" in refused.stdout and "barley" not in refused.stdout + refused.stderr
     assert "token" in list_hosts({"consul": source}).expect(2).stdout
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("consul", ["open-sesame"], indirect=True)
+def test_consuls_own_variables_are_used(consul, list_hosts):
+    url, put = consul
+    put("catalog/register", {"Node": "fe1", "Address": "192.0.2.1", "Service": {"Service": "web"}})
+
+    def ask(token):
+        variables = {"CONSUL_HTTP_ADDR": url.removeprefix("http://"), "CONSUL_HTTP_TOKEN": token}
+        return list_hosts({"consul": {"service": "web"}}, env=variables)
+
+    assert names(ask("open-sesame")) == ["fe1"]
+    assert "ACLs" in ask(None).expect(2).stderr
+
+
+def test_a_list_that_consul_marks_as_filtered_is_refused(stand_in, list_hosts):
+    """Consul 1.7 is older than the header."""
+    part = json.dumps([{"Node": {"Node": "fe1", "Address": "192.0.2.1"}, "Service": {"ID": "web"}}])
+    agent = stand_in(
+        {"/v1/health/service/web": (200, part, {"X-Consul-Results-Filtered-By-ACLs": "true"})}
+    )
+    source = {"endpoints": agent.url, "service": "web", "token": "narrow"}
+    assert "node:read" in list_hosts({"consul": source}).expect(2).stderr
 
 
 @pytest.mark.cluster

@@ -11,7 +11,6 @@
 enum {
     FAILURES_TOLD_MAX = 10, /* The closing news counts the rest. */
     NEWS_BYTES_MAX = 3500,  /* Slack splits a longer message. */
-    PATIENCE_MS = 8000,
     HURRIED_PATIENCE_MS = 300,
     CLOSING_POLL_MS = 10,
 };
@@ -66,18 +65,25 @@ static void tell(struct notifiers *notifiers, enum news_kind kind, const struct 
     }
 }
 
-static void cover(struct notifiers *notifiers, host_id host, bool is_in_flight) {
+static void cover(struct notifiers *notifiers, host_id host, enum host_state state) {
+    enum cover wanted = host_state_is_in_flight(state) ? COVER_IN_FLIGHT
+                        : state == HOST_DONE           ? COVER_AFTERMATH
+                                                       : COVER_NONE;
     for (size_t index = 0; index < notifiers->notifier_count; index++) {
         const struct notifier *notifier = &notifiers->notifiers[index];
-        if (notifier->ops->cover) notifier->ops->cover(notifier->self, host, is_in_flight);
+        if (notifier->ops->cover) notifier->ops->cover(notifier->self, host, wanted);
     }
 }
 
-static void tick_all(struct notifiers *notifiers, int64_t now_ms, bool is_closing) {
+static void tick_notifiers(struct notifiers *notifiers, int64_t now_ms, bool is_closing) {
     notifiers->now_ms = now_ms;
     for (size_t index = 0; index < notifiers->notifier_count; index++) {
         notifiers->notifiers[index].ops->tick(notifiers->notifiers[index].self, now_ms, is_closing);
     }
+}
+
+static void tick_all(struct notifiers *notifiers, int64_t now_ms, bool is_closing) {
+    tick_notifiers(notifiers, now_ms, is_closing);
     if (notifiers->metrics) metrics_file_tick(notifiers->metrics, now_ms);
 }
 
@@ -117,7 +123,8 @@ struct notifiers *notifiers_open(const struct plan *plan, const struct adapter_c
     if (plan->metrics)
         notifiers->metrics = metrics_file_open(plan->metrics, &notifiers->run, progress);
     for (host_id host = 0; host < progress->host_count; host++) {
-        if (host_state_is_in_flight(progress->hosts[host].state)) cover(notifiers, host, true);
+        enum host_state state = progress->hosts[host].state;
+        if (host_state_is_in_flight(state)) cover(notifiers, host, state);
     }
     if (!is_to_abort) tell_of_controller(notifiers, controller);
     notifiers_tick(notifiers, controller->time_ms);
@@ -143,7 +150,7 @@ static enum news_kind news_in(struct notifiers *notifiers, const struct fact *fa
 void notifiers_take(struct notifiers *notifiers, const struct fact *fact) {
     notifiers->now_ms = ms_max(notifiers->now_ms, fact->time_ms);
     if (fact->kind == FACT_TRANSITION) {
-        cover(notifiers, fact->host, host_state_is_in_flight(fact->transition.to));
+        cover(notifiers, fact->host, fact->transition.to);
     }
     enum news_kind kind = news_in(notifiers, fact);
     if (kind == NEWS_KIND_COUNT) return;
@@ -176,8 +183,12 @@ void notifiers_finish(struct notifiers *notifiers, int64_t now_ms, bool is_hurri
     tell(notifiers, run_outcome_is_unfinished(outcome) ? NEWS_HALTED : NEWS_ENDED, NULL);
     tick_all(notifiers, now_ms, true);
     uv_update_time(loop);
-    uint64_t deadline_ms = uv_now(loop) + (is_hurried ? HURRIED_PATIENCE_MS : PATIENCE_MS);
-    while (is_busy(notifiers) && uv_now(loop) < deadline_ms) loop_run_for(loop, CLOSING_POLL_MS);
+    uint64_t began_ms = uv_now(loop);
+    uint64_t deadline_ms = began_ms + (is_hurried ? HURRIED_PATIENCE_MS : NOTIFIER_PATIENCE_MS);
+    while (is_busy(notifiers) && uv_now(loop) < deadline_ms) {
+        loop_run_for(loop, CLOSING_POLL_MS);
+        tick_notifiers(notifiers, now_ms + (int64_t)(uv_now(loop) - began_ms), true);
+    }
     if (is_busy(notifiers))
         warn(notifiers, "not waiting any longer for notifications to be delivered");
     notifiers->is_finished = true;

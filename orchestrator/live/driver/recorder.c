@@ -102,6 +102,13 @@ static void on_uploaded(void *context, const struct lease_answer *answer) {
         report(recorder, "the lease has ended, so its store refuses this controller's records");
         return;
     }
+    if (answer->verdict == LEASE_REFUSED) {
+        struct text problem = {0};
+        text_add_format(&problem, "the lease's store refuses the journal: %s", answer->problem);
+        report(recorder, problem.bytes);
+        text_free(&problem);
+        return;
+    }
     upload->offset += upload->in_flight;
     upload->sent += upload->in_flight;
     upload->in_flight = 0;

@@ -39,7 +39,7 @@ static void on_answer(void *context, const struct lease_answer *answer) {
     awaited->verdict = answer->verdict;
     awaited->ttl_ms = answer->ttl_ms;
     text_clear(&awaited->text);
-    if (answer->verdict == LEASE_UNKNOWN) text_add(&awaited->text, answer->problem);
+    if (answer->problem) text_add(&awaited->text, answer->problem);
     if (answer->bytes) text_add_bytes(&awaited->text, answer->bytes, answer->length);
 }
 
@@ -70,7 +70,7 @@ static void on_renewed(void *context, const struct lease_answer *answer) {
     keeper->is_idle = true;
     if (answer->verdict == LEASE_OK) extend(keeper, keeper->renewal_sent_ms, answer->ttl_ms);
     if (answer->verdict == LEASE_DENIED) keeper->has_ended = true;
-    if (answer->verdict == LEASE_UNKNOWN) {
+    if (answer->problem) {
         text_format(keeper->trouble, sizeof keeper->trouble, "%s", answer->problem);
     }
     schedule_renewal(keeper,
@@ -88,13 +88,14 @@ static void finish_renewal(struct lease_keeper *keeper) {
     loop_run_until(keeper->loop, &keeper->is_idle);
 }
 
-static int refuse_as_unreachable(const struct lease_keeper *keeper, const char *problem,
-                                 struct error *err) {
-    return error_set(err, ERROR_SYSTEM,
-                     "if it is down, make sure that nobody runs relight on this fleet from another "
-                     "machine, then add --without-lease --reason TEXT to go on under the file lock",
-                     "%s, which holds the fleet's lease, does not answer: %s", keeper->store_name,
-                     problem);
+static int refuse_as_unusable(const struct lease_keeper *keeper, enum lease_verdict verdict,
+                              const char *problem, struct error *err) {
+    return error_set(
+        err, ERROR_SYSTEM,
+        "if it cannot be mended now, make sure that nobody runs relight on this fleet from another "
+        "machine, then add --without-lease --reason TEXT to go on under the file lock",
+        "%s, which holds the fleet's lease, %s: %s", keeper->store_name,
+        verdict == LEASE_REFUSED ? "refuses" : "does not answer", problem);
 }
 
 static int refuse_as_busy(const struct lease_keeper *keeper, const struct holder *holder,
@@ -131,8 +132,8 @@ static int try_to_acquire(struct lease_keeper *keeper, const struct holder *self
     *may_retry = verdict == LEASE_UNKNOWN;
     if (verdict == LEASE_OK) {
         extend(keeper, asked_ms, answer.ttl_ms);
-    } else if (verdict == LEASE_UNKNOWN) {
-        status = refuse_as_unreachable(keeper, text_string(&answer.text), err);
+    } else if (verdict != LEASE_DENIED) {
+        status = refuse_as_unusable(keeper, verdict, text_string(&answer.text), err);
     } else if (is_known && holder_encloses_us(&holder)) {
         keeper->ops->join(keeper->store);
         keeper->is_borrowed = true;
@@ -197,7 +198,7 @@ int lease_keeper_refresh(struct lease_keeper *keeper, struct error *err) {
         if (!lease_keeper_problem(keeper)) return 0;
         loop_run_for(keeper->loop, RETRY_MS);
     }
-    if (!keeper->has_ended) return refuse_as_unreachable(keeper, keeper->trouble, err);
+    if (!keeper->has_ended) return refuse_as_unusable(keeper, LEASE_UNKNOWN, keeper->trouble, err);
     return error_set(err, ERROR_BUSY, "run the command again", "%s", keeper->problem);
 }
 
@@ -205,14 +206,14 @@ int lease_keeper_fetch(struct lease_keeper *keeper, struct text *out, struct err
     struct awaited answer = {0};
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
         keeper->ops->fetch(keeper->store, on_answer, &answer);
-        if (await(keeper, &answer) == LEASE_OK) break;
+        if (await(keeper, &answer) != LEASE_UNKNOWN) break;
         loop_run_for(keeper->loop, RETRY_MS);
     }
     int status = 0;
     if (answer.verdict == LEASE_OK) {
         text_add_bytes(out, text_string(&answer.text), answer.text.length);
     } else {
-        status = refuse_as_unreachable(keeper, text_string(&answer.text), err);
+        status = refuse_as_unusable(keeper, answer.verdict, text_string(&answer.text), err);
     }
     text_free(&answer.text);
     return status;

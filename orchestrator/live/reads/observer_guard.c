@@ -52,16 +52,17 @@ static void send_query(struct guard_read *read, const char *query, reply_fn *don
     text_free(&url);
 }
 
-static bool is_answer(const struct reply *reply, struct problem *problem) {
-    if (reply->kind == REPLY_OK) return true;
-    if (!promql_error((struct span){reply->body, reply->length}, problem))
-        problem_set(problem, "%s", reply->problem);
+static bool is_answer(struct guard_read *read, const struct reply *reply) {
+    struct span answer = {reply->body, reply->length};
+    if (reply->kind == REPLY_OK)
+        return promql_is_whole(answer, read->guard->accept_warnings, &read->problem);
+    if (!promql_error(answer, &read->problem)) problem_set(&read->problem, "%s", reply->problem);
     return false;
 }
 
 static void on_ages(void *context, const struct reply *reply) {
     struct guard_read *read = context;
-    if (!is_answer(reply, &read->problem) ||
+    if (!is_answer(read, reply) ||
         !promql_is_fresh(read->query, (struct span){reply->body, reply->length},
                          read->guard->max_age_ms, &read->problem))
         read->verdict = VERDICT_UNKNOWN;
@@ -71,7 +72,7 @@ static void on_ages(void *context, const struct reply *reply) {
 static enum verdict judge_answer(struct guard_read *read, const struct reply *reply,
                                  const struct bounds *bounds) {
     double number = 0;
-    if (!is_answer(reply, &read->problem) ||
+    if (!is_answer(read, reply) ||
         !promql_number((struct span){reply->body, reply->length}, &number, &read->problem))
         return VERDICT_UNKNOWN;
     const char *value = arena_format(&read->arena, "%.15g", number);
