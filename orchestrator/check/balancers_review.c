@@ -1,4 +1,5 @@
 /* balancers_review.c: whether the plan's balancers can do what the plan asks of them. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "live/loop.h"
@@ -57,22 +58,106 @@ static void review_ramps(const struct balancers *balancers, const struct balance
     }
 }
 
-static uint32_t floor_of(const struct pace_settings *pace, const struct cell *cell) {
-    uint32_t floor = amount_round_up(pace->min_serving, cell->size);
-    return pace->min_serving_given ? floor : count_min(floor, cell->size - 1);
+static bool is_only_a_backup(const struct balancers *balancers, host_id host) {
+    for (size_t i = 0; i < balancers->member_count && balancers->members[i].views; i++) {
+        const struct server_view *part = &balancers->members[i].views[host];
+        if (part->servers > 0 && part->place_count == 0) return false;
+    }
+    const struct server_view *view = &balancers->views[host];
+    for (uint16_t i = 0; i < view->place_count; i++) {
+        if (!view->places[i].is_backup) return false;
+    }
+    return view->place_count > 0;
+}
+
+/* By host_id. In a cell of nothing but backups, those that carry traffic now have the floor. */
+static bool *find_backups(const struct balancers *balancers) {
+    const struct fleet *fleet = balancers->around->fleet;
+    bool *is_backup = memory_new((size_t)fleet->host_count + 1, sizeof *is_backup);
+    bool *has_active = memory_new((size_t)fleet->cell_count + 1, sizeof *has_active);
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        is_backup[host] = is_only_a_backup(balancers, host);
+        has_active[fleet->hosts[host].cell] |= !is_backup[host];
+    }
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        const struct server_view *view = &balancers->views[host];
+        bool carries = view->open_servers > 0 && view->check != CHECK_DOWN && !view->is_idle_backup;
+        if (carries && !has_active[fleet->hosts[host].cell]) is_backup[host] = false;
+    }
+    free(has_active);
+    return is_backup;
+}
+
+int balancers_set_floors(const struct balancers *balancers, enum run_mode mode,
+                         const struct run_host *hosts, struct run_cell *cells, struct error *err) {
+    bool *is_backup = find_backups(balancers);
+    int rc = plan_set_floors(balancers->plan, balancers->around->fleet, mode, hosts, is_backup,
+                             cells, err);
+    free(is_backup);
+    return rc;
+}
+
+/* The floors of a restart of the selected hosts. */
+struct floors {
+    struct run_cell *cells;
+    uint32_t *active; /* By cell_id: its hosts that are not mere backups. */
+};
+
+/* A floor that is too high whatever the balancers say is for the review of the plan to report. */
+static struct floors review_floors(const struct balancers *balancers, struct arena *arena,
+                                   struct findings *findings) {
+    const struct plan *plan = balancers->plan;
+    const struct fleet *fleet = balancers->around->fleet;
+    struct floors floors = {arena_new(arena, fleet->cell_count, sizeof *floors.cells),
+                            arena_new(arena, fleet->cell_count, sizeof *floors.active)};
+    struct run_host *hosts = arena_new(arena, fleet->host_count, sizeof *hosts);
+    bool *is_backup = find_backups(balancers);
+    struct error err;
+    (void)plan_set_floors(plan, fleet, MODE_RESTART, hosts, is_backup, floors.cells, &err);
+    uint32_t backups = 0;
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        cell_id cell = fleet->hosts[host].cell;
+        floors.active[cell] += !is_backup[host];
+        backups += is_backup[host];
+        hosts[host].is_selected = !balancers->selected || balancers->selected[host];
+    }
+    struct run_cell *tried = arena_new(arena, fleet->cell_count, sizeof *tried);
+    if (backups > 0 && !balancers->skips_floor &&
+        plan_set_floors(plan, fleet, MODE_RESTART, hosts, NULL, tried, &err) == 0) {
+        if (plan_set_floors(plan, fleet, MODE_RESTART, hosts, is_backup, tried, &err) != 0) {
+            findings_add_error(findings, "floor", &err);
+        } else {
+            findings_add(findings, FINDING_OK, "floor", NOWHERE,
+                         "%u of the hosts are backups, so the floor is kept among the other %u",
+                         backups, fleet->host_count - backups);
+        }
+    }
+    free(is_backup);
+    return floors;
+}
+
+static const bool *find_needs_of_peers(const struct balancers *balancers,
+                                       const struct floors *floors, struct arena *arena) {
+    const struct fleet *fleet = balancers->around->fleet;
+    bool *needs_peer = arena_new(arena, fleet->host_count, sizeof *needs_peer);
+    for (host_id host = 0; host < fleet->host_count && !balancers->skips_floor; host++) {
+        needs_peer[host] = (!balancers->selected || balancers->selected[host]) &&
+                           floors->cells[fleet->hosts[host].cell].floor > 0;
+    }
+    return needs_peer;
 }
 
 /* How the hosts of one cell stand in the balancers. */
 struct presence {
     uint32_t whole;
-    uint32_t partial; /* Open in some seats, and closed in others. */
+    uint32_t partial; /* Open in some servers, and closed in others. */
     host_id a_partial;
     bool has_selected;
 };
 
 static void report_partial(const struct balancers *balancers, const struct cell *cell,
-                           const struct presence *presence, struct findings *findings) {
-    uint32_t floor = floor_of(&balancers->plan->pace, cell);
+                           uint32_t floor, const struct presence *presence,
+                           struct findings *findings) {
     if (!presence->has_selected || presence->partial == 0) return;
     if (floor == 0 || presence->whole > floor) return;
     findings_add(findings, presence->whole == 0 ? FINDING_FAULT : FINDING_WARNING, "floor",
@@ -85,8 +170,9 @@ static void report_partial(const struct balancers *balancers, const struct cell 
                               "backends: [\"{{cell}}\"] does");
 }
 
-/* The floor relies only on a host whose seats are all open. */
-static void review_partial_hosts(const struct balancers *balancers, struct findings *findings) {
+/* The floor relies only on a host whose servers are all open. */
+static void review_partial_hosts(const struct balancers *balancers, const struct floors *floors,
+                                 struct findings *findings) {
     const struct fleet *fleet = balancers->around->fleet;
     struct presence *cells = memory_new((size_t)fleet->cell_count + 1, sizeof *cells);
     for (host_id host = 0; host < fleet->host_count; host++) {
@@ -101,25 +187,25 @@ static void review_partial_hosts(const struct balancers *balancers, struct findi
         }
     }
     for (cell_id cell = 0; cell < fleet->cell_count; cell++) {
-        report_partial(balancers, &fleet->cells[cell], &cells[cell], findings);
+        report_partial(balancers, &fleet->cells[cell], floors->cells[cell].floor, &cells[cell],
+                       findings);
     }
     free(cells);
 }
 
 /* Under the threshold the balancer ignores health, so a drained or cold host would get traffic. */
 static void review_panic(const struct balancers *balancers, const struct balancer_facts *facts,
-                         struct findings *findings) {
-    const struct pace_settings *pace = &balancers->plan->pace;
+                         const struct floors *floors, struct findings *findings) {
     const struct fleet *fleet = balancers->around->fleet;
     if (facts->panic_percent <= 0) return;
     for (cell_id id = 0; id < fleet->cell_count; id++) {
         const struct cell *cell = &fleet->cells[id];
-        uint32_t floor = floor_of(pace, cell);
-        if (floor * 100.0 >= facts->panic_percent * cell->size) continue;
+        uint32_t floor = floors->cells[id].floor;
+        if (floor * 100.0 >= facts->panic_percent * floors->active[id]) continue;
         findings_add(findings, FINDING_FAULT, "panic", facts->place,
                      "the floor of %u of %u hosts in cell %s is under the balancer's panic "
                      "threshold of %g%%, where it sends traffic to every host",
-                     floor, cell->size, cell->name, facts->panic_percent);
+                     floor, floors->active[id], cell->name, facts->panic_percent);
         findings_advise(findings, "raise pace.min_serving to %g%% or more", facts->panic_percent);
         return;
     }
@@ -152,11 +238,11 @@ static void review_soak(const struct plan *plan, const struct member *member, in
 }
 
 static void review_member(const struct member *member, const struct balancer_needs *needs,
-                          struct findings *findings) {
+                          const struct floors *floors, struct findings *findings) {
     if (member->ops->review) member->ops->review(member->self, needs, findings);
     const struct balancer_facts *facts =
         member->ops->facts ? member->ops->facts(member->self) : NULL;
-    if (facts) review_panic(member->owner, facts, findings);
+    if (facts) review_panic(member->owner, facts, floors, findings);
     review_soak(member->owner->plan, member, facts ? balancer_facts_notice_ms(facts) : 0, findings);
 }
 
@@ -165,6 +251,7 @@ void balancers_review(struct balancers *balancers, bool is_live, struct findings
     struct balancer_needs needs = {
         .selected = balancers->selected,
         .drain = &plan->drain,
+        .balancers = &plan->balancers,
         .ramps_weights = plan->pace.slow_start_ms > 0 || plan->recover.slow_start_ms > 0,
         .ramps_share = plan->traffic != NULL,
         .counts_errors = plan->traffic && !plan->traffic->errors,
@@ -172,6 +259,9 @@ void balancers_review(struct balancers *balancers, bool is_live, struct findings
     size_t faults = findings_count(findings, FINDING_FAULT);
     is_live = is_live && balancers->member_count > 0;
     if (is_live) read_once(balancers);
+    struct arena arena = {0};
+    const struct floors floors = review_floors(balancers, &arena, findings);
+    needs.needs_peer = find_needs_of_peers(balancers, &floors, &arena);
     for (size_t i = 0; i < balancers->member_count; i++) {
         const struct member *member = &balancers->members[i];
         if (is_live && member->problem) {
@@ -181,12 +271,13 @@ void balancers_review(struct balancers *balancers, bool is_live, struct findings
                                       "here at that address");
         }
         needs.was_read = is_live && !member->problem;
-        review_member(member, &needs, findings);
+        review_member(member, &needs, &floors, findings);
     }
     if (is_live && findings_count(findings, FINDING_FAULT) == faults) {
         review_absences(balancers, findings);
-        if (!balancers->skips_floor) review_partial_hosts(balancers, findings);
+        if (!balancers->skips_floor) review_partial_hosts(balancers, &floors, findings);
     }
+    arena_free(&arena);
     review_ramps(balancers, &needs, findings);
     if (plan->shutdown && plan->shutdown->grace_ms > 0) {
         shutdown_review(plan->shutdown, plan->shutdown->grace_ms, "the plan", findings);

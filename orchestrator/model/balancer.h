@@ -36,6 +36,9 @@ extern const struct section balancer_facts_section;
 struct balancer_needs {
     const bool *selected; /* By host_id, or NULL for all. */
     const struct drain_settings *drain;
+    const struct adapter_list *balancers; /* All of the plan's. */
+    /* By host_id: the run will take it out though it serves, and its cell is to serve meanwhile. */
+    const bool *needs_peer;
     bool ramps_weights;
     bool ramps_share;
     bool counts_errors; /* The ramp relies on the balancer's own counts. */
@@ -48,7 +51,7 @@ struct balancer_ops {
     /* Complete after the first good read. */
     struct balancer_traits (*traits)(const void *self);
     void (*read)(void *self, snapshot_fn *done, void *context);
-    /* OUTCOME_OK means that it was read back from every seat. Copies *order. Orders that come
+    /* OUTCOME_OK means that it was read back from every server. Copies *order. Orders that come
      * together are sent together. */
     void (*set_server)(void *self, const struct server_order *order, outcome_fn *done,
                        void *context);
@@ -62,16 +65,27 @@ struct balancer_ops {
     /* Adds what the operator should know before a run. A fault refuses the run. May run the loop.
      */
     void (*review)(const void *self, const struct balancer_needs *needs, struct findings *findings);
-    /* Adds a fault that says why the last read found no seat for this host. */
+    /* Adds a fault that says why the last read found no server for this host. */
     void (*explain_absence)(const void *self, host_id host, struct findings *findings);
 };
 
+bool balancer_needs_host(const struct balancer_needs *needs, host_id host);
+/* Refuses to take out a backend's only server. kind is the balancer's word for a backend. */
+void findings_add_sole_server(struct findings *findings, struct place place, const char *server,
+                              const char *kind, const char *backend);
 /* How long the balancer needs to notice a dead host, or 0 when the plan does not say. */
 int64_t balancer_facts_notice_ms(const struct balancer_facts *facts);
-/* Adds part's seats to sum, which starts zeroed. Leaves the memo alone. */
+/* Adds part's servers to sum, which starts zeroed. Leaves the memo and the places alone. */
 void server_view_add(struct server_view *sum, const struct server_view *part);
-/* Leaves out of a serving host's seats those in a backend or balancer where no host is open. The
- * floor relies only on a host whose seats are all open, and it has nothing to guard there. */
+/* Adds a server to a host's places, of which there are *count, with room for one more. Servers in
+ * one backend share a place. */
+void backend_places_add(struct backend_place *places, uint16_t *count, struct backend_place server);
+/* Points the view at a copy of its places. */
+void server_view_keep_places(struct server_view *view, struct arena *arena);
+/* Whether they agree in all but the memo. */
+bool server_view_equal(const struct server_view *left, const struct server_view *right);
+/* Leaves out of a serving host's servers those in a backend or balancer where no host is open. The
+ * floor relies only on a host whose servers are all open, and it has nothing to guard there. */
 void server_view_discount(struct server_view *view, uint32_t spare_servers);
 /* Adds part to sum, whose share starts as SHARE_UNKNOWN. Of two shares the lower is kept, so that
  * one left low is never hidden. */

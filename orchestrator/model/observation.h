@@ -141,6 +141,10 @@ struct server_view {
     /* Of a host that is open and not down, the part of its traffic that the balancer keeps from it:
      * 100 for an idle backup or a host that is yet to be let in, and less on a ramp. */
     uint8_t withheld_percent;
+    bool is_idle_backup; /* Each server that is open and not down is a backup on standby. */
+    /* A reload has brought back a hold or a weight of ours that we had lifted: it is nobody else's,
+     * and WANT_SERVE ends it. */
+    bool has_old_hold;
     int32_t sessions;
     uint32_t check_ms;       /* How long the last check took, or 0. */
     uint32_t check_failures; /* A counter; it may start again from 0. */

@@ -10,7 +10,6 @@ struct arrangement {
     const struct plan *plan;
     const struct pace_settings *pace;
     const struct fleet *fleet;
-    enum run_mode mode;
     struct run_host *hosts;
     struct run_cell *cells;
     bool *marks; /* By host_id. */
@@ -93,44 +92,60 @@ static int add_pause(const struct arrangement *run, const char *name, struct run
 }
 
 struct cell_count {
-    uint32_t members;
-    uint32_t selected;
+    uint32_t active;
+    uint32_t backups;
+    uint32_t selected; /* Of the active. */
 };
 
-static int refuse_floor(const struct arrangement *run, cell_id cell, uint32_t members,
+static int refuse_floor(const struct arrangement *run, cell_id cell, struct cell_count count,
                         struct error *err) {
-    if (members == 1)
+    if (count.active + count.backups == 1)
         return error_at(err, place_of(run, "min_serving"),
                         "leave min_serving out or set it to 0, move the host to another cell, or "
                         "pass it over with --exclude",
                         "min_serving keeps the only host of cell %s serving, so the floor can "
                         "never let it out",
                         run->fleet->cells[cell].name);
-    error_at(err, place_of(run, "min_serving"), "",
-             "min_serving keeps %u of the %u hosts of cell %s serving, so the floor can never let "
-             "one out",
-             run->cells[cell].floor, members, run->fleet->cells[cell].name);
-    return error_remedy(err, "set pace.min_serving to %u or less, or add hosts", members - 1);
+    error_at(
+        err, place_of(run, "min_serving"), "",
+        "min_serving keeps %u of the %u hosts of cell %s serving%s, so the floor can never let "
+        "one out",
+        run->cells[cell].floor, count.active, run->fleet->cells[cell].name,
+        count.backups > 0 ? " (backups do not count)" : "");
+    return error_remedy(err, "set pace.min_serving to %u or less, or add hosts", count.active - 1);
 }
 
-static int set_floors(const struct arrangement *run, struct error *err) {
-    struct cell_count *counts = memory_new(run->fleet->cell_count, sizeof *counts);
-    for (host_id id = 0; id < run->fleet->host_count; id++) {
-        const struct run_host *host = &run->hosts[id];
-        bool returns = run->mode == MODE_UNRETIRE && host->is_selected;
-        if (host->custody == CUSTODY_RETIRED && !returns) continue;
-        counts[run->fleet->hosts[id].cell].members++;
-        counts[run->fleet->hosts[id].cell].selected += host->is_selected;
+/* The default always lets one host go. So does a share, where a backup can stand in. */
+static uint32_t floor_of(const struct pace_settings *pace, struct cell_count count) {
+    if (count.active == 0) return 0;
+    uint32_t floor = amount_round_up(pace->min_serving, count.active);
+    bool yields = !pace->min_serving_given || (pace->min_serving.is_percent && count.backups > 0);
+    return yields ? count_min(floor, count.active - 1) : floor;
+}
+
+int plan_set_floors(const struct plan *plan, const struct fleet *fleet, enum run_mode mode,
+                    const struct run_host *hosts, const bool *is_backup, struct run_cell *cells,
+                    struct error *err) {
+    const struct arrangement run = {
+        .plan = plan, .pace = plan_pace(plan, mode), .fleet = fleet, .cells = cells};
+    struct cell_count *counts = memory_new(fleet->cell_count, sizeof *counts);
+    for (host_id id = 0; id < fleet->host_count; id++) {
+        struct cell_count *count = &counts[fleet->hosts[id].cell];
+        bool returns = mode == MODE_UNRETIRE && hosts[id].is_selected;
+        if (hosts[id].custody == CUSTODY_RETIRED && !returns) continue;
+        if (is_backup && is_backup[id]) {
+            count->backups++;
+        } else {
+            count->active++;
+            count->selected += hosts[id].is_selected;
+        }
     }
-    bool takes_good_hosts_out = run->mode == MODE_RESTART || run->mode == MODE_RETIRE;
+    bool takes_good_hosts_out = mode == MODE_RESTART || mode == MODE_RETIRE;
     int rc = 0;
-    for (cell_id id = 0; id < run->fleet->cell_count && rc == 0; id++) {
-        uint32_t members = counts[id].members;
-        if (members == 0) continue;
-        uint32_t floor = amount_round_up(run->pace->min_serving, members);
-        run->cells[id].floor = run->pace->min_serving_given ? floor : count_min(floor, members - 1);
-        if (takes_good_hosts_out && counts[id].selected > 0 && run->cells[id].floor >= members)
-            rc = refuse_floor(run, id, members, err);
+    for (cell_id id = 0; id < fleet->cell_count && rc == 0; id++) {
+        cells[id].floor = floor_of(run.pace, counts[id]);
+        if (takes_good_hosts_out && counts[id].selected > 0 && cells[id].floor >= counts[id].active)
+            rc = refuse_floor(&run, id, counts[id], err);
     }
     free(counts);
     return rc;
@@ -142,7 +157,7 @@ int plan_arrange_run(const struct plan *plan, const struct fleet *fleet, enum ru
     if (mode == MODE_RETIRE && !plan->stop)
         return error_at(err, plan->place, "add one, such as stop: {ssh: sudo systemctl stop UNIT}",
                         "retire needs a stop call, and the plan has none");
-    struct arrangement run = {plan, plan_pace(plan, mode), fleet, mode, hosts, cells, NULL};
+    struct arrangement run = {plan, plan_pace(plan, mode), fleet, hosts, cells, NULL};
     run.marks = memory_new(fleet->host_count, sizeof *run.marks);
     setup->mode = mode;
     setup->fleet = fleet;
@@ -153,7 +168,7 @@ int plan_arrange_run(const struct plan *plan, const struct fleet *fleet, enum ru
     int rc = rank_all(&run, err);
     for (size_t i = 0; i < run.pace->pause_after.count && rc == 0; i++)
         rc = add_pause(&run, run.pace->pause_after.items[i], setup, err);
-    if (rc == 0) rc = set_floors(&run, err);
+    if (rc == 0) rc = plan_set_floors(plan, fleet, mode, hosts, NULL, cells, err);
     free(run.marks);
     return rc;
 }

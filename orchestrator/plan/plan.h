@@ -165,3 +165,8 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
 int plan_arrange_run(const struct plan *plan, const struct fleet *fleet, enum run_mode mode,
                      struct run_host *hosts, struct run_cell *cells, struct run_setup *setup,
                      struct error *err);
+/* The part of plan_arrange_run that sets the floors, for when the balancers have been read.
+ * is_backup (by host_id, or NULL) marks hosts that get traffic only in place of others. */
+int plan_set_floors(const struct plan *plan, const struct fleet *fleet, enum run_mode mode,
+                    const struct run_host *hosts, const bool *is_backup, struct run_cell *cells,
+                    struct error *err);

@@ -52,7 +52,12 @@ int new_run_prepare(struct controller *controller, struct fleet_lock *fleet_lock
         return -1;
     if (controller->request->is_offline)
         return balancers_open(controller->plan, &controller->around, &controller->balancers, err);
-    if (controller_preflight(controller, err) != 0) return -1;
+    const struct run_setup *setup = &controller->header.setup;
+    if (controller_preflight(controller, err) != 0 ||
+        balancers_set_floors(controller->balancers, mode, setup->hosts,
+                             (struct run_cell *)setup->cells, err) != 0) {
+        return -1;
+    }
     return preflight_run(controller->plan, &controller->around, &controller->header.setup,
                          controller->request->waivers, err);
 }

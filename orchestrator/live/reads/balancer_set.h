@@ -11,7 +11,7 @@ struct member {
     void *self;
     char *problem;             /* NULL when its last read was good. */
     struct server_view *views; /* By host_id; NULL until a read was good. */
-    bool is_in_use;            /* One of the fleet's seats in it is open. */
+    bool is_in_use;            /* One of the fleet's servers in it is open. */
     struct cell_traffic *traffic;
     struct arena answer;
 };
@@ -29,7 +29,9 @@ struct balancers {
     void *context;
     bool reloaded;
     bool reports_all;
-    struct server_view *views; /* Of the last good reading. Owns the memos. */
+    struct server_view *views; /* Of the last good reading. Owns the memos and places. */
+    struct backend_place *joined_places;
+    size_t joined_place_capacity;
     struct server_change *changes;
     struct cell_traffic *traffic;
 };

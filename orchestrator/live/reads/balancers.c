@@ -1,5 +1,5 @@
 /* A joined memo has a part for each balancer, in the plan's order: "haproxy:...|!nginx:...".
- * The "!" marks a balancer in which the host had no open seat. */
+ * The "!" marks a balancer in which the host had no open server. */
 #include "live/reads/balancer_set.h"
 
 #include <stdlib.h>
@@ -43,8 +43,10 @@ void balancers_close(struct balancers *balancers) {
     }
     for (host_id host = 0; host < balancers->around->fleet->host_count; host++) {
         free((char *)balancers->views[host].memo);
+        free((void *)balancers->views[host].places);
     }
     free(balancers->views);
+    free(balancers->joined_places);
     free(balancers->changes);
     free(balancers->traffic);
     free(balancers->members);
@@ -73,8 +75,21 @@ struct balancer_traits balancers_traits(const struct balancers *balancers) {
     return sum;
 }
 
-static struct server_view join_views(const struct balancers *balancers, host_id host,
-                                     struct text *memo) {
+/* The places are good until the next host is joined. */
+static void join_places(struct balancers *balancers, size_t member, const struct server_view *part,
+                        struct server_view *sum) {
+    for (uint16_t i = 0; i < part->place_count && sum->place_count < UINT16_MAX; i++) {
+        balancers->joined_places =
+            memory_grow(balancers->joined_places, &balancers->joined_place_capacity,
+                        (size_t)sum->place_count + 1, sizeof *sum->places);
+        struct backend_place *place = &balancers->joined_places[sum->place_count++];
+        *place = part->places[i];
+        place->backend = (uint32_t)(place->backend * balancers->member_count + member);
+    }
+    sum->places = balancers->joined_places;
+}
+
+static struct server_view join_views(struct balancers *balancers, host_id host, struct text *memo) {
     struct server_view sum = {0};
     uint32_t spare = 0;
     text_clear(memo);
@@ -82,6 +97,7 @@ static struct server_view join_views(const struct balancers *balancers, host_id 
         const struct member *member = &balancers->members[i];
         struct server_view part = member->views[host];
         server_view_add(&sum, &part);
+        join_places(balancers, i, &part, &sum);
         if (!member->is_in_use) spare += part.servers;
         if (i > 0) text_add_char(memo, '|');
         if (part.open_servers == 0) text_add_char(memo, '!');
@@ -93,10 +109,16 @@ static struct server_view join_views(const struct balancers *balancers, host_id 
     return sum;
 }
 
-static bool views_equal(const struct server_view *a, const struct server_view *b) {
-    return a->admin == b->admin && a->check == b->check && a->servers == b->servers &&
-           a->open_servers == b->open_servers && a->sessions == b->sessions &&
-           a->check_ms == b->check_ms && a->check_failures == b->check_failures;
+/* A copy of view's places, which takes over the memory of last's. */
+static const struct backend_place *keep_places(const struct server_view *last,
+                                               const struct server_view *view) {
+    struct backend_place *kept = (struct backend_place *)last->places;
+    if (view->place_count != last->place_count) {
+        free(kept);
+        kept = view->place_count > 0 ? memory_new(view->place_count, sizeof *kept) : NULL;
+    }
+    for (uint16_t i = 0; i < view->place_count; i++) kept[i] = view->places[i];
+    return kept;
 }
 
 static size_t update_views(struct balancers *balancers) {
@@ -106,10 +128,11 @@ static size_t update_views(struct balancers *balancers) {
         struct server_view *last = &balancers->views[host];
         struct server_view view = join_views(balancers, host, &memo);
         bool has_same_memo = text_equal(last->memo, text_string(&memo));
-        if (has_same_memo && views_equal(last, &view) && !balancers->reports_all) continue;
+        if (has_same_memo && server_view_equal(last, &view) && !balancers->reports_all) continue;
         char *kept = (char *)last->memo;
         if (!has_same_memo) memory_replace(&kept, text_string(&memo));
         view.memo = kept;
+        view.places = keep_places(last, &view);
         *last = view;
         balancers->changes[count++] = (struct server_change){host, view};
     }
@@ -160,6 +183,7 @@ static void keep_answer(struct member *member, const struct balancer_snapshot *s
         member->is_in_use |= snapshot->views[host].open_servers > 0;
         const char *memo = snapshot->views[host].memo;
         if (memo) member->views[host].memo = arena_text(&member->answer, memo);
+        server_view_keep_places(&member->views[host], &member->answer);
     }
     member->traffic = NULL;
     if (!snapshot->traffic) return;
@@ -249,7 +273,7 @@ static struct joint_change *joint_change_new(outcome_fn *done, void *context) {
 }
 
 /* One that was never read is taken to have it. */
-static bool has_seat(const struct member *member, host_id host) {
+static bool has_server(const struct member *member, host_id host) {
     return !member->views || member->views[host].servers > 0;
 }
 
@@ -257,7 +281,7 @@ static bool has_share_of(const struct member *member, cell_id cell) {
     const struct fleet *fleet = member->owner->around->fleet;
     if (!traits_of(member).has_share) return false;
     for (host_id host = 0; host < fleet->host_count; host++) {
-        if (fleet->hosts[host].cell == cell && has_seat(member, host)) return true;
+        if (fleet->hosts[host].cell == cell && has_server(member, host)) return true;
     }
     return false;
 }
@@ -268,12 +292,12 @@ void balancers_set_server(struct balancers *balancers, const struct server_order
     struct joint_change *change = joint_change_new(done, context);
     bool is_anywhere = false;
     for (size_t i = 0; i < balancers->member_count; i++) {
-        is_anywhere |= has_seat(&balancers->members[i], order->host);
+        is_anywhere |= has_server(&balancers->members[i], order->host);
     }
     for (size_t i = 0; i < balancers->member_count; i++) {
         const struct member *member = &balancers->members[i];
-        /* With no seat anywhere all are asked, so that one says why it cannot be done. */
-        if (is_anywhere && !has_seat(member, order->host)) continue;
+        /* With no server anywhere all are asked, so that one says why it cannot be done. */
+        if (is_anywhere && !has_server(member, order->host)) continue;
         struct text memo = {0};
         struct server_order own = order_for(member, order, &memo);
         change->pending = ++change->total;
@@ -303,7 +327,7 @@ void balancers_describe(const struct balancers *balancers, const struct server_o
     size_t start = out->length;
     for (size_t i = 0; i < balancers->member_count; i++) {
         const struct member *member = &balancers->members[i];
-        if (!has_seat(member, order->host)) continue;
+        if (!has_server(member, order->host)) continue;
         struct text memo = {0};
         struct server_order own = order_for(member, order, &memo);
         if (out->length > start) text_add_char(out, '\n');

@@ -62,8 +62,10 @@ static void on_balancers(void *context, const struct balancers_reading *reading)
     survey->views = keep_array(survey, snapshot->views, fleet->host_count, sizeof *survey->views);
     survey->traffic =
         keep_array(survey, snapshot->traffic, fleet->cell_count, sizeof *survey->traffic);
-    for (host_id host = 0; survey->views && host < fleet->host_count; host++)
+    for (host_id host = 0; survey->views && host < fleet->host_count; host++) {
         survey->views[host].memo = keep(survey, survey->views[host].memo);
+        server_view_keep_places(&survey->views[host], &survey->arena);
+    }
 }
 
 static void start_looks(struct sweep *sweep);
