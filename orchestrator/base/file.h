@@ -10,9 +10,11 @@
 int file_read(const char *path, size_t max_bytes, struct text *out, struct error *err);
 /* As file_read, then file_decode. For every file that a person may have saved. */
 int file_read_text(const char *path, size_t max_bytes, struct text *out, struct error *err);
-/* Rewrites text as UTF-8 with \n line ends and no byte-order mark. It may be UTF-8, UTF-16 or
- * Windows-1252, with any line ends. Binary data is refused, naming path. */
+/* Rewrites UTF-8, or UTF-16 with its mark, as UTF-8 with unified lines. Anything else is refused,
+ * naming path, and left as it is. */
 int file_decode(const char *path, struct text *text, struct error *err);
+/* Ends each line with \n, and takes out UTF-8's byte-order marks and DOS's end of file. */
+void text_unify_lines(struct text *text);
 /* Readers see the old content or the new, also after a power cut. An existing file keeps its mode.
  */
 int file_write_atomic(const char *path, const char *bytes, size_t length, struct error *err);

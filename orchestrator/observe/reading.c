@@ -17,10 +17,11 @@ struct reply_page document_open(const char *bytes, size_t length) {
     struct reply_page document = {.text = {bytes, length}};
     bool is_marked = length > 0 && (unsigned char)bytes[0] >= 0xEF;
     if (!is_marked && !memchr(bytes, '\r', length) && !memchr(bytes, '\0', length)) return document;
-    struct error ignored; /* Binary data stays as it is, and no selector finds a value in it. */
+    struct error ignored; /* A page in another encoding still has its ASCII words and figures. */
     text_add_bytes(&document.recoded, bytes, length);
-    if (file_decode("the reply", &document.recoded, &ignored) == 0)
-        document.text = (struct span){text_string(&document.recoded), document.recoded.length};
+    if (file_decode("the reply", &document.recoded, &ignored) != 0)
+        text_unify_lines(&document.recoded);
+    document.text = (struct span){text_string(&document.recoded), document.recoded.length};
     return document;
 }
 

@@ -65,7 +65,7 @@ static void every_way_of_saving_gives_the_same_text(void **state) {
         const char *bytes;
         size_t length;
     } saved[] = {{"\xEF\xBB\xBF€\r\n", 8},
-                 {"\x80\r", 2},
+                 {"€\r\x1A", 5},
                  {"\xFF\xFE\xAC\x20\r\0\n\0", 8},
                  {"\xFE\xFF\x20\xAC\0\n", 6}};
     struct text text = {0};
