@@ -43,6 +43,9 @@ struct action {
             uint32_t weight_percent; /* Of the memo's weight, with WANT_SERVE. */
             const char *memo;
         } server;
+        struct {
+            bool is_start; /* The host has no process, so the plan's `start` will do. */
+        } restart;
         uint32_t share_percent;
     };
 };

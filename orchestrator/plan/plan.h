@@ -28,9 +28,19 @@ struct identity_plan {
     struct reading reading;
 };
 
+enum probe_time { PROBE_ALWAYS, PROBE_AFTER_RESTART };
+
 struct probe_plan {
     struct place place;
     const char *name; /* Never NULL: probe1, probe2 and so on when the plan gives none. */
+    enum probe_time when;
+    struct reading reading;
+    struct bounds bounds;
+};
+
+/* It holds when its call succeeds and its value fits. */
+struct test_plan {
+    struct place place;
     struct reading reading;
     struct bounds bounds;
 };
@@ -48,6 +58,7 @@ struct guard_plan {
 
 struct authority_plan {
     struct place place;
+    const char *inventory;             /* The fleet's own hosts, each as this template; or NULL. */
     const struct adapter_use *adapter; /* NULL: take the reading. */
     struct reading reading;
 };
@@ -60,6 +71,8 @@ struct membership_plan {
     struct reading host;
     enum map_comparison compare;
     int64_t settle_ms;
+    struct amount may_lack;
+    const char *member; /* What a map calls a host, as a template; or NULL. */
 };
 
 /* A host's own counters of real requests. */
@@ -98,7 +111,9 @@ struct plan {
     const char *machine; /* A template. */
     struct ssh_settings ssh;
     struct command_plan restart;
+    const struct command_plan *start;
     const struct command_plan *stop;
+    const struct test_plan *skip_if;
     struct identity_plan identity;
     const struct reading *started;
     struct probe_list probes;
