@@ -73,8 +73,10 @@ static struct node *value_node(struct ini *ini, const char *text) {
     const char *close = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
     if (close && is_comment_or_end(close + 1)) length = (size_t)(close - ++text);
     struct arena *arena = &ini->ansible->arena;
-    struct node *node = node_scalar(arena, ini->lines.place, arena_bytes(arena, text, length));
-    node->is_plain = false;
+    const char *value = arena_bytes(arena, text, length);
+    const bool is_null = !close && (text_equal(value, "None") || text_equal(value, "null"));
+    struct node *node = node_scalar(arena, ini->lines.place, is_null ? "null" : value);
+    node->is_plain = is_null;
     return node;
 }
 

@@ -121,6 +121,7 @@ static bool add_value(const struct ansible_scope *scope, const char *name, unsig
     const struct node *verbatim = node_get(value, "__ansible_unsafe");
     if (verbatim) value = verbatim;
     if (!value || !value->text || value->is_tagged || depth > REFERENCE_DEPTH_MAX) return false;
+    if (node_is_null(value)) return true;
     const char *rest = value->text;
     for (struct template_slot slot; !verbatim && template_next(rest, &slot); rest = slot.end) {
         text_add_bytes(out, rest, (size_t)(slot.start - rest));
@@ -135,11 +136,12 @@ int ansible_scope_get(const struct ansible_scope *scope, const char *name, struc
                       const char **value, struct error *err) {
     const struct node *node = find_value(scope, name);
     *value = NULL;
-    if (!node || node_is_null(node) || text_equal(node->text, "")) return 0;
+    if (!node) return 0;
     struct text text = {0};
-    if (add_value(scope, name, 0, &text)) *value = arena_text(arena, text_string(&text));
+    const bool is_known = add_value(scope, name, 0, &text);
+    if (is_known && text.length > 0) *value = arena_text(arena, text.bytes);
     text_free(&text);
-    if (*value) return 0;
+    if (is_known) return 0;
     return error_at(err, node->place, "write its plain value in the inventory",
                     "the variable %s of %s is a list, a map, encrypted, or an expression that "
                     "only Ansible can work out",

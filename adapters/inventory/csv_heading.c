@@ -67,11 +67,20 @@ static bool is_title(const struct csv_rows *rows) {
     return strpbrk(first, " =") || (csv_column_role(first) != COLUMN_LABEL && !may_be_host(rows));
 }
 
+/* A column of row numbers may be headed # alone. */
+static bool next_but_comments(struct csv_rows *rows) {
+    while (csv_rows_next(rows)) {
+        if (!rows->is_marked || (text_equal(rows->fields[0], "#") && score(rows) > 0)) return true;
+        csv_rows_drop_comment(rows);
+    }
+    return false;
+}
+
 /* Raises *best_score, and sets *best, if this delimiter shows better headings. */
 static void search(const char *text, char delimiter, struct csv_heading *best, size_t *best_score) {
     struct csv_rows rows = {.rest = text, .delimiter = delimiter};
     size_t widest_above = 0; /* Of the rows that may be data. */
-    for (size_t i = 0; i < TITLE_ROWS_MAX && csv_rows_next(&rows); i++) {
+    for (size_t i = 0; i < TITLE_ROWS_MAX && next_but_comments(&rows); i++) {
         size_t points = score(&rows);
         bool is_better =
             points > *best_score || (points > 0 && points == *best_score &&

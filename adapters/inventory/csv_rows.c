@@ -36,10 +36,11 @@ static void read_row(struct csv_rows *rows) {
     rows->line = ++rows->lines_read;
     rows->count = rows->filled = 0;
     rows->fault = NULL;
-    const char *first = rows->rest + strspn(rows->rest, " ");
-    if (*first == '#') rows->rest += strcspn(rows->rest, "\n");
+    rows->start = rows->rest;
+    rows->is_marked = rows->rest[strspn(rows->rest, " ")] == '#';
     for (size_t index = 0;; index++, rows->rest++) {
         read_field(rows);
+        rows->width = index + 1;
         const char *bytes = text_string(&rows->field);
         size_t length = rows->field.length;
         trim_pasted(&bytes, &length);
@@ -60,6 +61,12 @@ bool csv_rows_next(struct csv_rows *rows) {
         if (rows->filled > 0 || rows->fault) return true;
     }
     return false;
+}
+
+void csv_rows_drop_comment(struct csv_rows *rows) {
+    rows->rest = rows->start + strcspn(rows->start, "\n");
+    if (*rows->rest == '\n') rows->rest++;
+    rows->lines_read = rows->line;
 }
 
 void csv_rows_free(struct csv_rows *rows) {

@@ -37,8 +37,6 @@ struct import {
     struct arena arena;
     struct ansible ansible; /* Gathered over all files, since one may add to another's groups. */
     unsigned char *group_found; /* For each of settings->groups. */
-    const char *first_vault;    /* Of the encrypted files of variables, which are passed over. */
-    size_t vault_count;
 };
 
 /* name is the text's path, or says where it came from. */

@@ -35,7 +35,7 @@ static void on_refreshed(void *context, const char *problem) {
         /* The probes that were sent along with this question went to the old address. */
         text_format(words, sizeof words, "pod %s has only just appeared", pod->name);
     } else {
-        reply = (struct reply){REPLY_OK, -1, pod->uid, strlen(pod->uid), "", 0, NULL};
+        reply = (struct reply){REPLY_OK, -1, pod->uid, strlen(pod->uid), .problem = ""};
     }
     question->done(question->context, &reply);
     free(question);

@@ -35,7 +35,8 @@ static void on_reply(void *context, const struct reply *reply) {
     struct text said = {0};
     bool has_run = reply->kind == REPLY_OK || reply->kind == REPLY_BAD;
     if (has_run && asking->judge(asking->name, (struct span){reply->body, reply->length}, &said)) {
-        answer = (struct reply){REPLY_OK, 0, said.bytes, said.length, "", reply->latency_ms, NULL};
+        answer = (struct reply){REPLY_OK,    0,  said.bytes,
+                                said.length, "", .latency_ms = reply->latency_ms};
     } else if (said.length > 0 || reply->kind == REPLY_OK) {
         answer.kind = REPLY_BAD;
         answer.problem = said.length > 0 ? said.bytes : "the service manager's answer is garbled";
@@ -47,7 +48,7 @@ static void on_reply(void *context, const struct reply *reply) {
 
 static void on_closed(uv_handle_t *handle) {
     struct asking *asking = handle->data;
-    struct reply reply = {REPLY_NOT_MADE, -1, "", 0, asking->err.cause, 0, NULL};
+    struct reply reply = {REPLY_NOT_MADE, -1, "", 0, .problem = asking->err.cause};
     asking->done(asking->context, &reply);
     asking_free(asking);
 }

@@ -250,6 +250,7 @@ static void add_last_words(struct text *out, const struct text *output) {
 
 void child_conclude(struct job *job, int wait_status, const struct text *errors) {
     if (WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == 0) {
+        if (errors->length > 0) text_add_bytes(&job->remarks, errors->bytes, errors->length);
         job_succeed(job, 0);
         return;
     }

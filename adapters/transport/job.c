@@ -94,6 +94,7 @@ static void on_job_closed(uv_handle_t *timer) {
     job->reply.body = text_string(&job->body);
     job->reply.length = job->body.length;
     job->reply.header = job->header.bytes;
+    job->reply.remarks = job->remarks.bytes;
     job->reply.problem = text_string(&job->problem);
     job->done(job->context, &job->reply);
     job->transport->unanswered--;
@@ -101,6 +102,7 @@ static void on_job_closed(uv_handle_t *timer) {
     drop_body(job);
     wake(job);
     text_free(&job->header);
+    text_free(&job->remarks);
     text_free(&job->problem);
     free(job);
 }

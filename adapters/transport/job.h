@@ -84,6 +84,7 @@ struct job {
 
     struct text body;
     struct text header;
+    struct text remarks;
     struct text problem;
     struct reply reply;
 };

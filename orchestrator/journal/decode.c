@@ -81,7 +81,7 @@ static int take_host(struct decoder *decoder, const json_t *record, struct error
         return -1;
     }
     if (fleet_find_host(fleet, entry.name) != NO_HOST) return refuse_field(err, "host");
-    if (fleet_add(fleet, &entry, err) != 0) return -1;
+    if (fleet_add_known(fleet, &entry, err) != 0) return -1;
     decoder->hosts =
         memory_grow(decoder->hosts, &decoder->host_capacity, fleet->host_count, sizeof host);
     decoder->hosts[fleet->host_count - 1] = host;

@@ -191,7 +191,7 @@ const struct section optional_reading_section = {"reading", sizeof(struct readin
                                                  .finish = optional_reading_finish};
 
 static const struct key bounds_keys[] = {
-    {"equals", KEY_TEXT, offsetof(struct bounds, equals), KEY_TEMPLATE,
+    {"equals", KEY_TEXT, offsetof(struct bounds, equals), KEY_TEMPLATE | KEY_TAKES_NULL,
      .help = "The value that the reading must have."},
     {"min", KEY_NUMBER, offsetof(struct bounds, min), .help = "The least that it may be."},
     {"max", KEY_NUMBER, offsetof(struct bounds, max), .help = "The most that it may be."},

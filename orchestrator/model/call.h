@@ -106,6 +106,7 @@ struct reply {
     const char *problem; /* One line for people; "" when the call succeeded. */
     double latency_ms;   /* From when it really began, not from when it was queued. */
     const char *header;  /* The value of the call's kept_header, or NULL. */
+    const char *remarks; /* The end of what a program that succeeded wrote to stderr, or NULL. */
 };
 
 typedef void reply_fn(void *context, const struct reply *reply);

@@ -1,5 +1,6 @@
 #include "model/fleet.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -150,7 +151,7 @@ static void add_details(struct fleet *fleet, struct host *host, const struct hos
     add_labels(fleet, host, entry->labels);
 }
 
-int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error *err) {
+int fleet_add_known(struct fleet *fleet, const struct host_entry *entry, struct error *err) {
     if (check_entry(entry, err) != 0) return -1;
     host_id id = fleet_find_host(fleet, entry->name);
     if (id == NO_HOST) {
@@ -172,6 +173,38 @@ int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error 
     }
     add_details(fleet, host, entry);
     return 0;
+}
+
+/* How many numbers, with dots between, stand before its end or its port; 0 if anything else does.
+ */
+static size_t count_numbers(const char *address) {
+    const char *colon = strchr(address, ':');
+    if (colon && strchr(colon + 1, ':')) return 0;
+    for (size_t count = 1;; count++) {
+        const bool is_hex = address[0] == '0' && (address[1] == 'x' || address[1] == 'X');
+        if (is_hex) address += 2;
+        const size_t digits = strspn(address, is_hex ? "0123456789abcdefABCDEF" : "0123456789");
+        address += digits;
+        if (digits == 0) return 0;
+        if (*address == '\0' || *address == ':') return count;
+        if (*address++ != '.') return 0;
+    }
+}
+
+/* The system reads 010 as 8, and 10.1 as 10.0.0.1. A host may still be named 0710 or 1.10. */
+static int check_address(const struct host_entry *entry, struct error *err) {
+    const char *address = entry->address ? entry->address : entry->name;
+    if (count_numbers(address) < (text_equal(address, entry->name) ? 3U : 1U)) return 0;
+    char bare[INET_ADDRSTRLEN + 1];
+    struct in_addr parsed;
+    text_format(bare, sizeof bare, "%.*s", (int)strcspn(address, ":"), address);
+    if (inet_pton(AF_INET, bare, &parsed) == 1) return 0;
+    return error_at(err, entry->place, "write four numbers from 0 to 255, with no leading zeros",
+                    "the address %.100s is ambiguous: programs read it in different ways", address);
+}
+
+int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error *err) {
+    return check_address(entry, err) != 0 ? -1 : fleet_add_known(fleet, entry, err);
 }
 
 /* The list doubles whenever its length reaches a power of two. */

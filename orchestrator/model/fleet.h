@@ -79,6 +79,8 @@ struct host_entry {
 
 /* Checks the entry and adds it. A repeat is merged, or refused when it contradicts the first. */
 int fleet_add(struct fleet *fleet, const struct host_entry *entry, struct error *err);
+/* As fleet_add, for a host that a fleet or a journal already holds: its address stands. */
+int fleet_add_known(struct fleet *fleet, const struct host_entry *entry, struct error *err);
 /* Checks the entry, and adds it as a further name of the host. */
 int fleet_add_alias(struct fleet *fleet, host_id id, const struct host_entry *entry,
                     struct error *err);

@@ -45,6 +45,7 @@ enum key_flag {
     KEY_NO_HOST = 1 << 8,     /* Templates at or under it are about no one host. */
     KEY_ASSIGNMENTS = 1 << 9, /* A list of KEY=VALUE texts, which may be written as a map. */
     KEY_NEEDS_HOST = 1 << 10, /* Refused under KEY_NO_HOST. */
+    KEY_TAKES_NULL = 1 << 11, /* null is its text, and does not leave it out. */
 };
 
 #define LIST_OF(type)      \

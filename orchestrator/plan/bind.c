@@ -84,19 +84,26 @@ static int bind_scalar(const struct binder *binder, const struct key *key, struc
     return error_at(err, site.place, why.remedy, "%s: %s", site.trail->path, why.cause);
 }
 
+/* JSON has no other way than null to leave a key out. */
+static bool is_left_out(const struct key *key, const struct node *node) {
+    return node_is_null(node) && !node_is_blank(node) &&
+           !(key->flags & (KEY_TAKES_NULL | KEY_JSON_TEXT));
+}
+
 static int bind_pairs(const struct binder *binder, const struct key *key, struct site site,
                       struct pairs *pairs, struct error *err) {
     if (site.node->kind != NODE_MAP && !node_is_blank(site.node))
         return refuse_shape(site, "a map of names to values", err);
     struct pair *items = arena_new(binder->arena, site.node->count, sizeof *items);
+    *pairs = (struct pairs){items, 0};
     for (size_t i = 0; i < site.node->count; i++) {
         const struct member *member = &site.node->members[i];
+        if (is_left_out(key, member->value)) continue;
         struct trail trail = trail_to(binder, site.trail, NULL, member->key);
         if (take_text(binder, key, (struct site){member->value, member->place, &trail}, err) != 0)
             return -1;
-        items[i] = (struct pair){member->key, member->value->text};
+        items[pairs->count++] = (struct pair){member->key, member->value->text};
     }
-    *pairs = (struct pairs){items, site.node->count};
     return 0;
 }
 
@@ -109,7 +116,7 @@ static int bind_counts(const struct binder *binder, const struct key *key, struc
     *limits = (struct label_limits){items, 0};
     for (size_t i = 0; i < site.node->count; i++) {
         const struct member *member = &site.node->members[i];
-        if (node_is_null(member->value) && !node_is_blank(member->value)) continue;
+        if (is_left_out(key, member->value)) continue;
         struct trail trail = trail_to(binder, site.trail, NULL, member->key);
         struct label_limit *limit = &items[limits->count++];
         limit->label = member->key;
@@ -291,12 +298,6 @@ static int bind_default(const struct binder *binder, const struct key *key, stru
                          err) != 0)
             return -1;
     return 0;
-}
-
-/* JSON has no other way than null to leave a key out. As a text, "null" is kept. */
-static bool is_left_out(const struct key *key, const struct node *node) {
-    bool is_text = key->type == KEY_TEXT && !(key->flags & KEY_LIST);
-    return node_is_null(node) && !node_is_blank(node) && !is_text;
 }
 
 /* Sets *index to the member that gives the key, or to the map's count. */

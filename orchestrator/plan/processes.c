@@ -1,11 +1,16 @@
 /* processes.c: finds the inventory's entries that are one process, and makes one host of them. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "model/wording.h"
 #include "plan/plan.h"
 
-static struct scope scope_of(const struct plan *plan, const struct fleet *fleet, host_id id) {
-    return (struct scope){.vars = plan->vars, .fleet = fleet, .host = &fleet->hosts[id]};
+/* To DNS, Web1 and web1 are one address. */
+static struct host with_small_address(struct host host, struct arena *arena) {
+    char *address = arena_text(arena, host.address);
+    for (char *at = address; *at; at++) *at = (char)tolower((unsigned char)*at);
+    host.address = address;
+    return host;
 }
 
 /* Whether the restart would read the same for no host at all, as `docker compose restart` does. */
@@ -38,7 +43,8 @@ static bool find_firsts(const struct plan *plan, const struct fleet *fleet, host
     struct text process = {0};
     bool has_aliases = false;
     for (host_id id = 0; id < fleet->host_count; id++) {
-        const struct scope scope = scope_of(plan, fleet, id);
+        const struct host host = with_small_address(fleet->hosts[id], &arena);
+        const struct scope scope = {.vars = plan->vars, .fleet = fleet, .host = &host};
         firsts[id] = id;
         text_clear(&process);
         if (!describe_process(plan, &scope, &process)) continue;
@@ -60,7 +66,7 @@ static int inherit_labels(struct fleet *fleet, host_id id, struct pairs labels,
         const struct pair label = {limits.items[i].label, pairs_get(labels, limits.items[i].label)};
         const struct host_entry more = {.name = fleet->hosts[id].name, .labels = {&label, 1}};
         if (!label.value || pairs_get(fleet->hosts[id].labels, label.name)) continue;
-        if (fleet_add(fleet, &more, err) != 0) return -1;
+        if (fleet_add_known(fleet, &more, err) != 0) return -1;
     }
     return 0;
 }
@@ -70,7 +76,7 @@ static int add_folded(const struct plan *plan, const struct fleet *listed, const
     for (host_id id = 0; id < listed->host_count; id++) {
         const struct host_entry entry = fleet_entry(listed, &listed->hosts[id]);
         if (firsts[id] == id) {
-            if (fleet_add(folded, &entry, err) != 0) return -1;
+            if (fleet_add_known(folded, &entry, err) != 0) return -1;
             continue;
         }
         host_id host = fleet_find_host(folded, listed->hosts[firsts[id]].name);

@@ -70,6 +70,7 @@ def test_file_sd_targets_of_one_machine_are_one_process(relight, write_plan, tmp
     ("second", "keys", "count"),
     [
         ({}, {"restart": OVER_SSH}, 1),
+        ({"address": "X"}, {"restart": OVER_SSH}, 1),
         ({"address": "y"}, {"restart": {"command": ["vm", "{{vm}}"]}, "machine": "{{vm}}"}, 1),
         ({}, {"restart": {"command": ["up"]}, "identity": {"http": "http://{{address}}/"}}, 1),
         ({}, {"restart": page("/restart")}, 2),

@@ -156,6 +156,11 @@ SAME_TWO_HOSTS = {
     "titled": "\ufeffEdge fleet, May;;\n\nHost Name;IP;ZONE;\n"
     'fe1 ;192.0.2.1;"a"\n;;\n# spare\n="0710";192.0.2.2;b\n',
     "joined.csv": CSV + CSV,
+    "reordered.csv": "name,address,zone\nfe1,192.0.2.1,a\nZone,Name,Address\nb,0710,192.0.2.2\n",
+    "tickets.csv": "change,name,address,zone\n#2210,fe1,192.0.2.1,a\n# spare,,,\n"
+    '# ask Ops, "not me\n#N/A,0710,192.0.2.2,b\n',
+    "numbered.csv": "#,name,address,zone\n1,fe1,192.0.2.1,a\n2,0710,192.0.2.2,b\n",
+    "one-left-out.csv": CSV + "#fe3,192.0.2.3,a\n",
     "hosts.ini": "[a]\r\nfe1 ansible_host=192.0.2.1 \r\n[b]\r\n0710 ansible_host=192.0.2.2\r\n"
     "[a:vars]\r\nzone = a  # first\r\n[b:vars]\r\nzone=b\r\n",
     "by-group.yml": "zone:\n children:\n"
@@ -213,11 +218,87 @@ def test_plain_lists(files, hosts, text, names):
         ("h.csv", "name,cell\nfe1,a,b\n", "h.csv:2:"),
         ("h.csv", "name,cell\nfe1,a\nfe1,b\n", "h.csv:3: fe1 is listed again"),
         ("h.csv", "name,cores\nfe1,2\nTotal,2\n", "h.csv:3:"),
+        ("h.csv", "name,cores\nfe1,2\nTotals:,2\n", "h.csv:3: 'Totals:' is a row of totals"),
+        ("h.csv", "rack,name\nr1,fe1\nTotals,1\n", "h.csv:3: 'Totals' is a row of totals"),
+        ("h.csv", "name,cell\nfe1,Web\nfe2,web\n", "h.csv:3: 'web' under 'cell' differs only in"),
+        ("h.csv", "name\nWeb\nweb\n", "h.csv:3: 'web' under 'name' differs only in case"),
+        ("h.csv", "name,address\nfe1,N/A\n", "h.csv:2: 'N/A' cannot be a host's address"),
+        ("h.csv", "name,ip\nfe1,192.0.2.1/24\n", "h.csv:2: '192.0.2.1/24' cannot be"),
+        ("h.csv", "name,cell\nfe1,a\n#REF!,a\n", "h.csv:3: '#REF!' cannot be a host's name"),
+        ("h.csv", "name,cell\nfe1,a\ncell,name,rack\n", "h.csv:3: this row looks like headings"),
+        ("h.csv", "note,name\nx,fe1\n# as of May, 2024\n", "h.csv:3: this line begins with #"),
+        ("h.csv", "name,rack\nfe1,Стойка\n".encode("cp1251"), "h.csv:2: this line is not UTF-8"),
+        ("h.csv", "name,rack\nfe1,東京\n".encode("shift_jis"), "h.csv:2: this line is not UTF-8"),
+        ("h.ini", "[web]\r\nfe1\r\n# Zürich\r\n".encode("latin-1"), "h.ini:3: this line is not"),
+        ("h", "fe1\n".encode("utf-16-le"), "UTF-16 without its byte-order mark"),
+        ("h", "fe1\n127.000.000.010\n", "h:2: the address 127.000.000.010 is ambiguous"),
+        ("h.ini", "fe1 ansible_host=127.1\n", "h.ini:1: the address 127.1 is ambiguous"),
+        ("h.csv", "name,ip\nfe1,0x7f000001\n", "h.csv:2: the address 0x7f000001 is ambiguous"),
+        ("h.json", '[{"targets": ["127.0.0.010:80"]}]', "the address 127.0.0.010 is ambiguous"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_refused(files, run_hosts, name, text, message):
     files({name: text})
     assert message in run_hosts({"file": name}).expect(2).stderr
+
+
+def test_a_group_in_two_spellings_loses_no_host(files, run_hosts):
+    files({"h.csv": "name,group\nfe1,web\nfe2,Web\n"})
+    assert "only in case" in run_hosts({"file": "h.csv", "group": "web"}).expect(2).stderr
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("h.csv", "name,tier\nfe1,NULL\n"),
+        ("h.csv", "name,tier\nfe1,#N/A\n"),
+        ("h.ini", "fe1 tier=None\n"),
+        ("h.yml", "web: {hosts: {fe1: {tier: '{{ other }}', other: null}}}\n"),
+        ("h.json", '[{"name": "fe1", "labels": {"tier": null}}]'),
+    ],
+)
+def test_null_in_a_file_is_no_value(files, hosts, name, text):
+    files({name: text})
+    assert hosts({"file": name}, **USES_TIER)["fe1"]["labels"] == {}
+
+
+def test_null_in_a_plan_is_no_value(hosts, run_hosts):
+    entry = {"name": "fe1", "address": None, "cell": None, "labels": {"a": None, "b": "null"}}
+    host = hosts({"list": [entry]})["fe1"]
+    assert (host["address"], host["cell"], host["labels"]) == ("fe1", "default", {"b": "null"})
+    run = run_hosts({"list": ["fe1"]}, **{**USES_TIER, "vars": {"tier": None}})
+    assert "{{tier}}" in run.expect(2).stderr
+
+
+def test_only_the_files_of_variables_that_ansible_reads_apply(files, run_hosts, tmp_path):
+    files(
+        {
+            "inventory/hosts": "[web]\nfe1\n[db]\ndb1\n",
+            "inventory/group_vars/web/main.yml": "ansible_host: 192.0.2.1\n",
+            "inventory/group_vars/web/old.yml/main.yml": "ansible_host: 192.0.2.7\n",
+            "inventory/group_vars/web.yml": "ansible_host: 192.0.2.8\n",
+            "inventory/host_vars/db1.yml": "ansible_host: 192.0.2.2\n",
+            "inventory/host_vars/db1.yaml": "ansible_host: 192.0.2.9\nansible_user: stale\n",
+        }
+    )
+    listing = output_of("ansible-inventory", "-i", tmp_path / "inventory", "--list")
+    run = run_hosts({"file": "inventory"}).expect(0)
+    listed = {host["name"]: host for host in run.find("host")}
+    assert connections(listed) == connections_by_ansible(json.loads(listing))
+    assert "web.yml and other files are passed over" in run.stderr
+    files({"inventory/old.ini": "[web]\ngone\n"})
+    assert "old.ini is read, though Ansible" in run_hosts({"file": "inventory"}).expect(0).stderr
+
+
+def test_a_source_that_fails_in_ansible_fails_the_inventory(files, run_hosts):
+    files({"static": "[web]\nfe1\n", "cloud.yml": "plugin: no.such.cloud\n"})
+    command = [require_program("ansible-inventory"), "-i", "static", "-i", "cloud.yml", "--list"]
+    assert "cloud.yml" in run_hosts({"command": command}).expect(2).stderr
+
+
+def test_the_warnings_of_a_command_are_shown(run_hosts):
+    run = run_hosts({"command": ["sh", "-c", "echo fe1; echo one region is slow >&2"]}).expect(0)
+    assert "one region is slow" in run.stderr
 
 
 def test_the_plan_must_fit_the_inventory(files, run_hosts):
