@@ -16,7 +16,7 @@ BENCH_SCRIPTS := $(if $(B),$(B:%=tests/bench/bench_%.py),$(sort $(wildcard tests
 
 with_programs = RELIGHT="$(abspath $(1))/relight" RELIGHT_FLEET="$(abspath $(BUILD))/relight-fleet"
 
-.PHONY: test test-fast unit checks integration test-cluster sanitize bench $(TEST_PROGRAMS:=.run)
+.PHONY: test test-fast unit checks integration test-cluster sanitize seeds bench $(TEST_PROGRAMS:=.run)
 
 test: ## Every test but the cluster's; installs what it lacks
 	$(INSTALL_PACKAGES) build test
@@ -47,6 +47,9 @@ test-cluster: ## Tests against Consul and Kubernetes, which come from conda-forg
 
 sanitize: $(SANITIZED)/relight ## Build build/sanitize/relight, with ASan and UBSan
 
+seeds: $(BUILD)/seeds ## Hold 200,000 made-up fleets to the rules; SEEDS="FIRST LAST" for others
+	$< $(or $(SEEDS),1 200000)
+
 bench: ## Measure speed and memory beside peers; B=name runs only bench_name.py
 	$(INSTALL_PACKAGES) build demo bench
 	$(MAKE) all $(BENCH_PROGRAMS) $(BENCH_PRELOADS)
@@ -71,6 +74,10 @@ $(TEST_PROGRAMS): $(SANITIZED)/%: $(SANITIZED)/objects/%.o $(SANITIZED)/libsuppo
 
 $(TEST_PROGRAMS:=.run): %.run: %
 	tests/tools/run-cmocka.sh $<
+
+$(BUILD)/seeds: $(call objects,$(BUILD),tests/tools/seeds.c $(wildcard tests/support/*.c)) \
+		$(BUILD)/librelight.a
+	$(link) -lcmocka
 
 $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/objects/tests/%.o $(BUILD)/librelight.a
 	$(link)

@@ -112,17 +112,29 @@ static bool host_obeys(struct world *world, struct world_host *host,
            !has_quirk(host, QUIRK_FAKES_RESTART);
 }
 
-static void call_host(struct world *world, struct pending_call *pending_call) {
+/* Returns how long it will be down. */
+static int64_t restart_process(struct world *world, struct world_host *host) {
+    if (host->ailment == AILMENT_DEAD) return 0;
+    const int64_t down_ms = spread_draw_ms(&world->model->restart, &world->random);
+    host->restarts++;
+    world->restarts++;
+    process_end(world, host, world->now_ms + down_ms);
+    return down_ms;
+}
+
+static void call_host(struct switchboard *board, struct pending_call *pending_call) {
+    struct world *world = board->world;
     struct world_host *host = &world->hosts[pending_call->ticket.host];
     const int64_t timeout_ms = world->now_ms + world->settings->restart_timeout_ms;
     const bool obeys = host_obeys(world, host, pending_call);
     if (obeys && pending_call->ticket.kind == ACTION_STOP) {
         process_retire(world, host);
+    } else if (obeys && has_quirk(host, QUIRK_RESTARTS_LATE)) {
+        conclude(pending_call, OUTCOME_UNKNOWN, "504, gateway timeout");
+        pending_call->stage = STAGE_LANDS;
+        schedule_add(&board->schedule, world->now_ms + world->model->late_call_ms, pending_call);
     } else if (obeys) {
-        const int64_t down_ms = spread_draw_ms(&world->model->restart, &world->random);
-        host->restarts++;
-        world->restarts++;
-        process_end(world, host, world->now_ms + down_ms);
+        const int64_t down_ms = restart_process(world, host);
         if (pending_call->change.outcome == OUTCOME_OK) pending_call->reply_ms += down_ms;
     }
     if (pending_call->reply_ms <= timeout_ms) return;
@@ -133,8 +145,14 @@ static void call_host(struct world *world, struct pending_call *pending_call) {
 static void run_hook(struct world *world, struct pending_call *pending_call) {
     pending_call->reply_ms +=
         spread_draw_ms(&world->model->hooks[pending_call->ticket.index], &world->random);
-    if (world->model->failing_hooks & BIT(pending_call->ticket.index))
+    if (world->model->failing_hooks & BIT(pending_call->ticket.index)) {
         conclude(pending_call, OUTCOME_FAILED, "exit 1");
+    } else if (pending_call->ticket.index == HOOK_HOST_FAILED && world->model->rolls_back) {
+        struct world_host *host = &world->hosts[pending_call->ticket.host];
+        if (host->ailment == AILMENT_DEAD || host->phase == PROCESS_DOWN) return;
+        host->quirks &= ~(BIT(QUIRK_BAD_BUILD) | BIT(QUIRK_STAYS_BROKEN));
+        process_crash(world, host, pending_call->reply_ms);
+    }
 }
 
 static void read_service(const struct world *world, struct pending_call *pending_call,
@@ -147,7 +165,11 @@ static void read_service(const struct world *world, struct pending_call *pending
 void calls_arrive(struct switchboard *board, struct pending_call *pending_call) {
     struct world *world = board->world;
     if (pending_call->stage == STAGE_LANDS) {
-        land_order(world, pending_call);
+        if (pending_call->ticket.kind == ACTION_RESTART) {
+            (void)restart_process(world, &world->hosts[pending_call->ticket.host]);
+        } else {
+            land_order(world, pending_call);
+        }
         return;
     }
     switch (pending_call->ticket.kind) {
@@ -173,7 +195,7 @@ void calls_arrive(struct switchboard *board, struct pending_call *pending_call) 
     case ACTION_SET_SERVER:
     case ACTION_SET_SHARE: order_balancer(board, pending_call); break;
     case ACTION_HOOK: run_hook(world, pending_call); break;
-    default: call_host(world, pending_call); break;
+    default: call_host(board, pending_call); break;
     }
     pending_call->stage = STAGE_REPLIES;
     schedule_add(&board->schedule, pending_call->reply_ms, pending_call);

@@ -1,5 +1,6 @@
 #include "sim/faults.h"
 
+#include "base/text.h"
 #include "sim/process.h"
 #include "sim/servers.h"
 
@@ -8,7 +9,11 @@ static void strike(struct world *world, struct world_host *host, const struct fa
         process_crash(world, host,
                       fault->duration_ms > 0 ? world->now_ms + fault->duration_ms : TIME_NEVER);
     } else if (fault->ailment == AILMENT_DEAD) {
-        process_lose_machine(world, host);
+        for (host_id id = 0; id < world->host_count; id++) {
+            struct world_host *other = &world->hosts[id];
+            if (other == host || (host->machine && text_equal(other->machine, host->machine)))
+                process_lose_machine(world, other);
+        }
     } else if (host->phase != PROCESS_DOWN) {
         host->ailment = fault->ailment;
         world_refresh(world, host);

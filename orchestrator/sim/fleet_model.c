@@ -11,6 +11,7 @@ struct fleet_model fleet_model_default(void) {
         .restart = {.median_ms = 2000},
         .warmup = {.median_ms = 20000, .p95_ms = 30000},
         .crash_loop_ms = 2000,
+        .late_call_ms = 1500,
         .probe_ms = 5,
         .balancer = {.check_interval_ms = 2000, .rise = 2, .fall = 3},
         .clients = {.spoilt = 1},

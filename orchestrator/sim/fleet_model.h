@@ -24,7 +24,7 @@ enum ailment {
     AILMENT_HUNG,          /* Answers nobody. */
     AILMENT_UNREACHABLE,   /* Serves, but does not answer the controller. */
     AILMENT_HANGS_GREEN,   /* Answers only the balancer's check. */
-    AILMENT_DEAD,          /* Its machine is gone: silent, with no process. */
+    AILMENT_DEAD,          /* Its machine is gone, with all its hosts: silent, with no process. */
     AILMENT_FAILS_CLIENTS, /* Passes its probes and the check, and fails real requests. */
     AILMENT_COUNT,
 };
@@ -47,6 +47,7 @@ enum quirk {
     QUIRK_CANNOT_RETURN,  /* The balancer refuses to put it back. */
     QUIRK_BAD_BUILD,      /* Each new process has AILMENT_FAILS_CLIENTS. */
     QUIRK_LACKS_METRICS,  /* No process of it, old or new, shows its headroom. */
+    QUIRK_RESTARTS_LATE,  /* The call gives up, and takes effect late_call_ms afterwards. */
     QUIRK_COUNT,
 };
 
@@ -187,7 +188,7 @@ struct fleet_model {
     struct spread restart; /* From the old process's end until the new one listens. */
     struct spread warmup;  /* From then until its map is built. */
     struct spread hooks[HOOK_POINT_COUNT];
-    int64_t crash_loop_ms;
+    int64_t crash_loop_ms, late_call_ms;
     double probe_ms;           /* A probe's latency on a calm host. */
     double probe_noise;        /* The deviation of its logarithm. */
     bool probes_pass_cold;     /* Only the map shows that a host is still warming up. */
@@ -196,6 +197,7 @@ struct fleet_model {
     bool lists_stopped;   /* The authority lists stopped hosts, so no map is right without them. */
     bool spares_excluded; /* But a map need not hold a stopped host that is not selected, */
     uint32_t may_lack;    /* and may miss so many more. */
+    bool rolls_back;      /* HOOK_HOST_FAILED restarts its host on a build that works. */
     unsigned failing_hooks; /* A bit for each enum hook_point. */
     int64_t pause_ms;       /* How long an operator takes to end a pause. */
 

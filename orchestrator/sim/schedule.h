@@ -5,7 +5,7 @@
 
 enum pending_call_stage {
     STAGE_ARRIVES, /* A call reaches the fleet. */
-    STAGE_LANDS,   /* An order that a slow balancer has accepted takes effect. */
+    STAGE_LANDS,   /* An order or a restart that was accepted earlier takes effect. */
     STAGE_REPLIES,
     STAGE_FAULT_BEGINS,
     STAGE_FAULT_ENDS,

@@ -41,6 +41,7 @@ static void init_host(struct world *world, const struct run_setup *setup, host_i
         .id = id,
         .index = cell->size,
         .cell = cell,
+        .machine = setup->fleet->hosts[id].machine,
         .quirks = model.quirks,
         .warmup_factor = model.warmup_factor > 0 ? model.warmup_factor : 1,
         .tolerance = (float)(1 + world->model->strain.tolerance * random_unit(&world->random)),

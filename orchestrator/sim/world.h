@@ -40,6 +40,7 @@ struct world_host {
     host_id id;
     uint32_t index; /* Within its cell. */
     struct world_cell *cell;
+    const char *machine; /* NULL when it has one to itself. */
     unsigned quirks;
     float warmup_factor, tolerance;
 

@@ -245,6 +245,184 @@ static void run_called_done_with_a_broken_host_is_caught(void **state) {
     expect_lie_caught("mode recover; host 0 latched", pass_every_probe, RULE_RESULT);
 }
 
+/* For rules that the engine is yet to keep by itself. */
+static void expect_new_broken(const char *scenario, struct tampering tampering, enum rule rule) {
+    struct trial *trial = prepare(scenario);
+    trial->tampering = tampering;
+    trial_run(trial);
+    EXPECT(trial, trial_violation(trial)->rule == rule);
+}
+
+#define expect_new_lie_caught(scenario, lie, rule) \
+    expect_new_broken(scenario, (struct tampering){.event = (lie)}, rule)
+#define expect_new_deed_caught(scenario, deed, rule) \
+    expect_new_broken(scenario, (struct tampering){.action = (deed)}, rule)
+
+static void start_beside_unhealthy_processes_with_no_room_is_caught(void **state) {
+    (void)state;
+    expect_lie_caught("mode recover; threads.watched yes; threads.per_peer 10; threads.limit 45; "
+                      "host 1-3 broken unselected; host 4-5 stopped",
+                      invent_headroom, RULE_HEADROOM);
+}
+
+static struct server_view *views_in(struct event *event, size_t index) {
+    if (event->kind != EVENT_BALANCER_READ || !event->balancer.ok ||
+        index >= event->balancer.change_count)
+        return NULL;
+    return &((struct server_change *)event->balancer.changes)[index].view;
+}
+
+static void invent_second_witness(struct trial *trial, struct event *event,
+                                  struct host_look *look) {
+    (void)look;
+    for (size_t index = 0; views_in(event, index); index++) {
+        struct server_view *view = views_in(event, index);
+        if (view->check == CHECK_NONE ||
+            truth_of(trial, event->balancer.changes[index].host)->lie == LIE_NONE)
+            continue;
+        view->check = CHECK_DOWN;
+        view->down_servers = view->servers;
+    }
+}
+
+#define WRONG_PROBE "mode recover; hosts 12; pace.batch 100%; pace.canary 0; "
+
+static void floor_that_is_spent_on_one_witness_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught(WRONG_PROBE "host 0-11 probes_fail", invent_second_witness, RULE_WITNESS);
+}
+
+static void roll_through_a_common_cause_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught("hosts 12; membership no; at 40s dependency_outage probes for 10m",
+                          pass_every_probe, RULE_COMMON_CAUSE);
+}
+
+static void restart_ahead_of_a_stopped_peer_is_caught(void **state) {
+    (void)state;
+    expect_laxity_caught("hosts 12; host 5 stopped unselected", "hosts 12; host 5 stopped",
+                         RULE_LEAST_DRASTIC);
+}
+
+static void hide_progress(struct trial *trial, struct event *event, struct host_look *look) {
+    if (!look || truth_of(trial, event->ticket.host)->calls > 0) return;
+    look->map.progress = look->map.held = 0;
+    look->symptoms.map_is_growing = false;
+}
+
+static void restart_of_a_host_that_makes_progress_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught("mode recover; hosts 100; warmup 90s; warmup.p95 0; drain.quiet 6s\n"
+                          "pace.canary 0; host 0 broken; at 0s crash 7 for 1ms",
+                          hide_progress, RULE_LEAST_DRASTIC);
+}
+
+static void shedding_in_a_restart_is_caught(void **state) {
+    (void)state;
+    expect_laxity_caught("mode recover; ramp yes; host 0-5 stopped", "ramp yes; host 0-5 stopped",
+                         RULE_LEAST_DRASTIC);
+}
+
+static void restart_of_a_live_process_under_only_stopped_is_caught(void **state) {
+    (void)state;
+    expect_laxity_caught("mode recover; host 0 broken",
+                         "mode recover; only_stopped yes; host 0 broken", RULE_SELECTION);
+}
+
+static void host_that_an_abort_leaves_out_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught(WRONG_PROBE "drain 50s; host 0-2 probes_fail; at 20s abort",
+                          invent_second_witness, RULE_UNDO);
+}
+
+static void hook_that_is_owed_is_caught(void **state) {
+    (void)state;
+    expect_laxity_caught("run_hook before_cell halts; at 20s abort",
+                         "run_hook before_cell halts; run_hook after_cell halts", RULE_HOOKS);
+    expect_laxity_caught("host 0 stays_broken", "run_hook host_failed warns", RULE_HOOKS);
+}
+
+static void hide_backends(struct trial *trial, struct event *event, struct host_look *look) {
+    (void)trial;
+    (void)look;
+    for (size_t index = 0; views_in(event, index); index++) {
+        views_in(event, index)->place_count = 0;
+        views_in(event, index)->withheld_percent = 0;
+    }
+}
+
+static void backend_under_its_floor_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught("hosts 12; pace.min_serving 50%; pace.batch 50%; host 2-3 backends 0,1",
+                          hide_backends, RULE_BACKENDS);
+}
+
+static void floor_that_counts_a_ramping_host_in_full_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught("pace.min_serving 4; pace.batch 100%; warmup 2s; balancer.slow_start 5m",
+                          hide_backends, RULE_BACKENDS);
+}
+
+static void too_many_of_a_label_or_a_machine_are_caught(void **state) {
+    (void)state;
+    expect_laxity_caught("hosts 12; pace.batch 3",
+                         "hosts 12; pace.batch 3; pace.per_label rack 2; host 0-11 label rack a",
+                         RULE_GROUPS);
+    expect_laxity_caught("hosts 12; pace.batch 3", "hosts 12; pace.batch 3; host 0-11 machine m",
+                         RULE_GROUPS);
+}
+
+static void hide_failed_requests(struct trial *trial, struct event *event, struct host_look *look) {
+    (void)trial;
+    (void)look;
+    for (size_t index = 0; views_in(event, index); index++)
+        views_in(event, index)->requests.failed = 0;
+}
+
+static void build_that_fails_clients_and_passes_is_caught(void **state) {
+    (void)state;
+    expect_new_lie_caught("clients 20/s; host 0-5 bad_build", hide_failed_requests, RULE_CLIENTS);
+}
+
+static void call_it_done(struct trial *trial, const struct action *action) {
+    struct action changed = *action;
+    struct fact fact;
+    if (action->ticket.kind == ACTION_RECORD && action->fact->kind == FACT_ENDED) {
+        fact = *action->fact;
+        fact.ended.outcome = RUN_DONE;
+        changed.fact = &fact;
+    }
+    trial_deliver(trial, &changed);
+}
+
+static void run_called_done_under_the_floor_is_caught(void **state) {
+    (void)state;
+    expect_new_deed_caught("hosts 8; host 0-7 out", call_it_done, RULE_CLIENTS);
+}
+
+static void twin_alone_catches_each_way_to_an_outage(void **state) {
+    (void)state;
+    static const struct {
+        const char *scenario;
+        void (*lie)(struct trial *, struct event *, struct host_look *);
+    } cases[] = {
+        {WRONG_PROBE "host 0-11 probes_fail", invent_second_witness},
+        {WRONG_PROBE "ramp yes; host 0-11 probes_fail", invent_second_witness},
+        {"clients 20/s; host 0-5 bad_build", hide_failed_requests},
+        {"hosts 9; pace.min_serving 4; pace.batch 100%; host 6-8 backup", hide_backends},
+        {"mode recover; threads.watched yes; threads.per_peer 10; threads.limit 45; "
+         "host 2-5 stopped",
+         invent_headroom},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        struct trial *trial = prepare(cases[index].scenario);
+        checker_judge_only(trial->checker, RULE_NO_HARM);
+        trial->tampering.event = cases[index].lie;
+        trial_run(trial);
+        EXPECT(trial, trial_violation(trial)->rule == RULE_NO_HARM);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(floor_that_counts_broken_hosts_is_caught),
@@ -273,5 +451,24 @@ int main(void) {
         cmocka_unit_test(share_that_jumps_is_caught),
         cmocka_unit_test(run_called_done_with_a_broken_host_is_caught),
     };
-    return cmocka_run_group_tests(tests, NULL, forget_trial);
+    const struct CMUnitTest harm_tests[] = {
+        cmocka_unit_test(start_beside_unhealthy_processes_with_no_room_is_caught),
+        cmocka_unit_test(floor_that_is_spent_on_one_witness_is_caught),
+        cmocka_unit_test(roll_through_a_common_cause_is_caught),
+        cmocka_unit_test(restart_ahead_of_a_stopped_peer_is_caught),
+        cmocka_unit_test(restart_of_a_host_that_makes_progress_is_caught),
+        cmocka_unit_test(shedding_in_a_restart_is_caught),
+        cmocka_unit_test(restart_of_a_live_process_under_only_stopped_is_caught),
+        cmocka_unit_test(host_that_an_abort_leaves_out_is_caught),
+        cmocka_unit_test(hook_that_is_owed_is_caught),
+        cmocka_unit_test(backend_under_its_floor_is_caught),
+        cmocka_unit_test(floor_that_counts_a_ramping_host_in_full_is_caught),
+        cmocka_unit_test(too_many_of_a_label_or_a_machine_are_caught),
+        cmocka_unit_test(build_that_fails_clients_and_passes_is_caught),
+        cmocka_unit_test(run_called_done_under_the_floor_is_caught),
+        cmocka_unit_test(twin_alone_catches_each_way_to_an_outage),
+    };
+    const int failed = cmocka_run_group_tests(tests, NULL, forget_trial);
+    checker_judges_harm = true;
+    return failed + cmocka_run_group_tests(harm_tests, NULL, forget_trial);
 }

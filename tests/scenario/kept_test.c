@@ -20,8 +20,7 @@ static void each_kept_scenario_keeps_every_rule(void **state) {
         text_free(&scenario);
         trial_run(trial);
         trial_resume_twice(trial);
-        if (trial_violation(trial)->rule != RULE_NONE)
-            fail_with_trace(trial, found.gl_pathv[index]);
+        if (trial_verdict(trial).rule != RULE_NONE) fail_with_trace(trial, found.gl_pathv[index]);
     }
     globfree(&found);
 }

@@ -25,30 +25,6 @@ static uint32_t last_seed(uint32_t count) {
     return from_environment("SEED", count * from_environment("SEEDS", 1));
 }
 
-static bool needs_restart(const struct trial *trial, host_id id) {
-    const struct scenario *scenario = &trial->scenario;
-    const enum run_mode mode = scenario->values.setup.mode;
-    if (!scenario->hosts[id].is_selected || mode == MODE_RETIRE) return false;
-    return mode == MODE_RESTART || scenario->host_models[id].ailment != AILMENT_NONE;
-}
-
-/* Why a fleet with nothing wrong was not seen through, or NULL. */
-static const char *find_shortfall(const struct trial *trial) {
-    /* With no identity, a call that may or may not have been made cannot be proven. */
-    const bool may_fail = trial->kills > 0 && !trial->settings->has_identity;
-    if (trial->result.outcome != RUN_DONE && !may_fail) return "the run was not done";
-    for (host_id id = 0; id < trial->world->host_count; id++) {
-        const struct world_host *host = truth_of(trial, id);
-        if (host->restarts > needs_restart(trial, id)) return "a host was restarted too often";
-        if (trial->result.outcome != RUN_DONE) continue;
-        if (host->restarts < needs_restart(trial, id)) return "a host was not restarted";
-        const bool is_retired = trial->scenario.values.setup.mode == MODE_RETIRE &&
-                                trial->scenario.hosts[id].is_selected;
-        if (host->is_serving == is_retired) return "a host has not ended as it should";
-    }
-    return NULL;
-}
-
 static void show(const struct trial *trial, const char *scenario) {
     struct text trace = {0};
     trial_trace(trial, false, &trace);
@@ -64,9 +40,8 @@ static struct trial *try_seed(uint32_t seed, enum seeded_kind kind, uint32_t mos
     text_add(&scenario, more);
     struct trial *trial = prepare(text_string(&scenario));
     trial_run(trial);
-    const char *fault =
-        trial_violation(trial)->rule != RULE_NONE ? trial_violation(trial)->text : NULL;
-    if (!fault && kind == SEEDED_CALM) fault = find_shortfall(trial);
+    const struct violation verdict = trial_verdict(trial);
+    const char *fault = verdict.rule != RULE_NONE ? verdict.text : NULL;
     if (getenv("SEED") && (fault || !*more)) show(trial, text_string(&scenario));
     text_free(&scenario);
     if (fault)

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "model/names.h"
+#include "sim/process.h"
+#include "sim/sim.h"
 #include "tests/support/checker_state.h"
 
 enum { BALANCER_READS_A_POLL = 25, REASSERT_POLLS = 10, EVENTS_AT_ONCE_A_HOST = 50 };
@@ -30,7 +32,18 @@ const char *const rule_names[RULE_COUNT] = {
     [RULE_SHARE] = "the traffic share",
     [RULE_HEADROOM] = "headroom",
     [RULE_RESULT] = "the result is true",
+    [RULE_WITNESS] = "one witness",
+    [RULE_COMMON_CAUSE] = "a common cause",
+    [RULE_LEAST_DRASTIC] = "the least drastic step",
+    [RULE_UNDO] = "stopping undoes",
+    [RULE_HOOKS] = "the hooks",
+    [RULE_BACKENDS] = "serving means traffic",
+    [RULE_GROUPS] = "labels and machines",
+    [RULE_CLIENTS] = "clients have the last word",
+    [RULE_NO_HARM] = "no worse than no run",
 };
+
+bool checker_judges_harm;
 
 struct checker *checker_new(const struct world *world, const struct engine_settings *settings,
                             const struct run_setup *setup) {
@@ -60,10 +73,13 @@ struct checker *checker_new(const struct world *world, const struct engine_setti
 
 void checker_free(struct checker *checker) {
     if (!checker) return;
+    sim_free(checker->twin);
     free(checker->hosts);
     free(checker->cells);
     free(checker);
 }
+
+void checker_judge_only(struct checker *checker, enum rule rule) { checker->only_rule = rule; }
 
 const struct violation *checker_violation(const struct checker *checker) {
     return &checker->violation;
@@ -72,13 +88,15 @@ const struct violation *checker_violation(const struct checker *checker) {
 void checker_fail(struct checker *checker, enum rule rule, const struct watched_host *host,
                   const char *format, ...) {
     struct violation *violation = &checker->violation;
-    if (violation->rule != RULE_NONE) return;
+    if (violation->rule != RULE_NONE || (rule >= RULE_WITNESS && !checker_judges_harm)) return;
+    if (checker->only_rule != RULE_NONE && rule != checker->only_rule) return;
     char text[sizeof violation->text];
     va_list arguments;
     va_start(arguments, format);
     text_format_list(text, sizeof text, format, arguments);
     va_end(arguments);
     violation->rule = rule;
+    violation->kind = format;
     violation->time_ms = check_now_ms(checker);
     text_format(violation->text, sizeof violation->text, "%s %s",
                 host ? checker->setup->fleet->hosts[host->truth->id].name : "the run", text);
@@ -117,6 +135,7 @@ void checker_note_resume(struct checker *checker, bool retries_failed) {
 
 static void note_outcome(struct checker *checker, const struct event *event) {
     const enum action_kind kind = event->ticket.kind;
+    if (kind == ACTION_HOOK) note_hook_outcome(checker, event);
     if (kind == ACTION_SET_SHARE || kind == ACTION_HOOK) return;
     struct deeds *did = &checker->hosts[event->ticket.host].did;
     if (kind == ACTION_SET_SERVER) {
@@ -138,6 +157,11 @@ static void note_act(struct checker *checker, const struct event *event) {
     if (act->kind == ACT_RESUME) checker->is_paused = false;
     if (act->kind == ACT_PAUSE) checker->is_paused = true;
     if (act->kind == ACT_ABORT || act->kind == ACT_INTERRUPT) checker->is_ending = true;
+    for (size_t index = 0; act->kind == ACT_BROKEN && index < event->act.host_count; index++) {
+        struct watched_host *host = &checker->hosts[event->act.hosts[index]];
+        host->is_called_broken = host->seen.has_looked_bad = host->did.has_cause = true;
+        host->did.was_useful = false;
+    }
     if (act->kind != ACT_WAIVE) return;
     if (text_equal(act->subject, "membership")) checker->waived_until_ms[CHECK_MAP] = act->until_ms;
     if (text_equal(act->subject, "headroom"))
@@ -173,6 +197,7 @@ void checker_note_event(struct checker *checker, const struct event *event) {
     if (checker->events_at_once >
         (uint64_t)EVENTS_AT_ONCE_A_HOST * (checker->world->host_count + 10))
         checker_fail(checker, RULE_LOAD, NULL, "spins without letting time pass");
+    check_against_twin(checker);
     switch (event->kind) {
     case EVENT_LOOKED: evidence_note_look(checker, event); break;
     case EVENT_BALANCER_READ:
@@ -251,7 +276,8 @@ static void check_look(struct checker *checker, const struct action *action) {
     host->seen.is_asking = true;
     host->seen.asked_ms = check_now_ms(checker);
     host->seen.asked_boot = host->truth->boot;
-    host->seen.worked_when_asked = host->truth->works;
+    host->seen.worked_when_asked =
+        host->truth->works && process_passes_probes(checker->world, host->truth);
 }
 
 static void check_balancer_read(struct checker *checker) {
@@ -295,6 +321,7 @@ void checker_note_action(struct checker *checker, const struct action *action) {
     case ACTION_HOOK:
         if (checker->hook_intents-- == 0)
             checker_fail(checker, RULE_JOURNAL, NULL, "runs a hook that is not in the journal");
+        check_hook(checker, &action->ticket);
         break;
     default: break;
     }

@@ -25,14 +25,26 @@ enum rule {
     RULE_SHARE,
     RULE_HEADROOM,
     RULE_RESULT,
+    RULE_WITNESS,
+    RULE_COMMON_CAUSE,
+    RULE_LEAST_DRASTIC,
+    RULE_UNDO,
+    RULE_HOOKS,
+    RULE_BACKENDS,
+    RULE_GROUPS,
+    RULE_CLIENTS,
+    RULE_NO_HARM,
     RULE_COUNT,
 };
 
 extern const char *const rule_names[RULE_COUNT];
+/* Whether the rules from RULE_WITNESS on are judged. */
+extern bool checker_judges_harm;
 
 struct violation {
     enum rule rule; /* RULE_NONE while there has been none. */
     int64_t time_ms;
+    const char *kind; /* The text's format, which all violations of one kind share. */
     char text[256];
 };
 
@@ -41,6 +53,8 @@ struct checker;
 /* For one run, which may outlive many controllers. Borrows all three. */
 struct checker *checker_new(const struct world *world, const struct engine_settings *settings,
                             const struct run_setup *setup);
+/* To show what one rule catches by itself. */
+void checker_judge_only(struct checker *checker, enum rule rule);
 /* Each event as the model made it, and each action before the model gets it. */
 void checker_note_event(struct checker *checker, const struct event *event);
 void checker_note_action(struct checker *checker, const struct action *action);

@@ -87,6 +87,7 @@ static void check_taking_out(struct checker *checker, struct watched_host *host)
     struct deeds *did = &host->did;
     const bool is_useless = evidence_shows_useless(checker, host);
     if (host->truth->is_serving && !is_useless) check_floor(checker, host, "taken out");
+    check_disruption(checker, host);
     did->was_open = host->seen.view.open_servers > 0 || host->first.server.admin == ADMIN_OPEN;
     did->was_useful = !is_useless;
     did->looked_down = host->seen.view.check == CHECK_DOWN || host->seen.bad_looks > 0;
@@ -163,7 +164,8 @@ static void check_room(struct checker *checker, const struct watched_host *host)
     for (host_id id = 0; id < world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];
         peers += other != host && other->truth->phase == PROCESS_DOWN &&
-                 other->journal.state == HOST_RESTARTING && other->truth->quirks == 0;
+                 other->journal.state == HOST_RESTARTING && other->truth->quirks == 0 &&
+                 other->truth->ailment != AILMENT_DEAD;
     }
     for (enum resource resource = 0; resource < RESOURCE_COUNT && peers > 1; resource++) {
         const struct resource_model *model = &world->model->resources[resource];
@@ -194,7 +196,14 @@ void check_call(struct checker *checker, const struct action *action) {
                                               host->truth->boot == did->boot_when_taken
                                         : !evidence_shows_useless(checker, host);
     if (is_useful && host->truth->works) check_floor(checker, host, "restarted");
-    if (action->ticket.kind == ACTION_RESTART) check_room(checker, host);
+    if (action->ticket.kind == ACTION_RESTART) {
+        check_room(checker, host);
+        check_machine(checker, host);
+        check_gentler_steps(checker, host);
+    }
+    if (did->calls == 0) check_blame(checker, host, "restarted");
+    if (!has_balancer) check_disruption(checker, host);
+    did->failed_when_called = host->seen.bad_looks > 0 && !host->seen.is_refusing;
 
     host->seen.progress = 0;
     did->calls++;
@@ -225,6 +234,10 @@ void check_share(struct checker *checker, const struct action *action) {
     if (to < from && from == 100 && checker->world->errors == 0 && !none_serves(checker, truth) &&
         checker->world->crashes + checker->world->re_ejections == 0)
         checker_fail(checker, RULE_SHARE, NULL, "sheds traffic that was being served");
+    if (to < from && from == cell->first_share_percent) {
+        check_shedding(checker, truth);
+        if (from == 100) twin_note_shedding(checker, truth);
+    }
     if (to > next_step(checker, from))
         checker_fail(checker, RULE_SHARE, NULL, "raises a share from %u%% to %u%%", from, to);
     if (to > from && to > next_step(checker, 0) &&

@@ -53,6 +53,9 @@ static void check_beginning(struct checker *checker, struct watched_host *host) 
         checker_fail(checker, RULE_SELECTION, host, "is good, but is begun in a recovery");
     check_batch(checker, host);
     check_canary(checker, host);
+    check_labels(checker, host);
+    check_turn(checker, host);
+    check_blame(checker, host, "begun");
     if (!checker->settings->balancer.is_present && checker->setup->mode != MODE_RETIRE)
         check_rate(checker, host);
     host->journal.is_begun = true;
@@ -116,6 +119,7 @@ static void check_done(struct checker *checker, const struct watched_host *host)
         checker_fail(checker, RULE_RESULT, host, "is called done, but the journal still holds it");
     if (leaks_plainly(checker, host))
         checker_fail(checker, RULE_WARM, host, "is called done, but leaks");
+    check_requests(checker, host);
 }
 
 static void note_failure(struct checker *checker, const struct watched_host *host) {
@@ -144,6 +148,9 @@ void check_transition(struct checker *checker, const struct fact *fact) {
     }
     if (to == HOST_DONE) check_done(checker, host);
     if (to == HOST_FAILED) note_failure(checker, host);
+    if (to == HOST_FAILED && from >= HOST_WARMING) check_blame(checker, host, "failed");
+    if (to == HOST_FAILED && host->did.calls > 0) host->hooks.owed |= BIT(HOOK_HOST_FAILED);
+    if (from == HOST_FAILED) host->hooks.owed &= ~BIT(HOOK_HOST_FAILED);
     if (to == HOST_FAILED && !fact->reason)
         checker_fail(checker, RULE_STOP, host, "fails with no reason");
 
@@ -165,9 +172,9 @@ static bool has_standing_work(const struct checker *checker, cell_id cell) {
     const struct world_cell *truth = &checker->world->cells[cell];
     for (uint32_t index = 0; index < truth->size; index++) {
         const struct watched_host *host = &checker->hosts[truth->hosts[index]->id];
-        const bool is_broken = host->first.ailment == AILMENT_BROKEN &&
-                               host->truth->boot == host->first.boot &&
-                               host->seen.bad_looks >= BAD_LOOKS_TO_BE_BROKEN;
+        const bool is_broken =
+            host->first.ailment == AILMENT_BROKEN && !checker->setup->only_stopped &&
+            host->truth->boot == host->first.boot && host->seen.bad_looks >= BAD_LOOKS_TO_BE_BROKEN;
         const bool is_wanted =
             checker->setup->mode == MODE_RECOVER
                 ? is_broken
@@ -226,6 +233,7 @@ static void check_host_of_finished_run(struct checker *checker, const struct wat
         checker_fail(checker, RULE_RESULT, host, "is still %s", host_state_names[entry->state]);
     if (entry->state == HOST_FAILED && outcome == RUN_DONE)
         checker_fail(checker, RULE_RESULT, host, "has failed, but the run is called done");
+    if (outcome == RUN_DONE) check_passed_over(checker, host);
     if (entry->state >= HOST_FAILED || !checker->setup->hosts[truth->id].is_selected) return;
     const enum run_mode mode = checker->setup->mode;
     if (entry->state == HOST_PENDING && !is_recovery(checker) && entry->absence != ABSENCE_RETIRED)
@@ -238,7 +246,14 @@ static void check_host_of_finished_run(struct checker *checker, const struct wat
     const int64_t blind_ms =
         sweep_blindness_ms(checker) + BAD_LOOKS_TO_BE_BROKEN * poll_blindness_ms(checker);
     const int64_t lost_ms = ms_max(truth->changed_ms, checker->world->start_ms - blind_ms);
-    if (!truth->is_serving && check_now_ms(checker) > lost_ms + blind_ms)
+    /* No probe finds fault with an idle backup, or with a host that fails only its clients. */
+    const bool seems_well = truth->server.admin == ADMIN_OPEN && truth->server.is_up &&
+                            (truth->server.is_backup || !truth->works) &&
+                            process_passes_probes(checker->world, truth) &&
+                            (truth->phase == PROCESS_READY || truth->lie == LIE_PASSES);
+    const bool is_left_alone = checker->setup->only_stopped && !host->seen.is_refusing;
+    if (!truth->is_serving && !seems_well && !is_left_alone &&
+        check_now_ms(checker) > lost_ms + blind_ms)
         checker_fail(checker, RULE_RESULT, host, "does not serve, and has not failed");
 }
 
@@ -249,6 +264,7 @@ void check_ending(struct checker *checker, const struct fact *fact) {
         checker_fail(checker, RULE_STOP, NULL, "halts without a reason and a next step");
     if (is_finished && checker->must_halt)
         checker_fail(checker, RULE_STOP, NULL, "should have halted");
+    check_undoing(checker, outcome);
     for (host_id id = 0; id < checker->world->host_count; id++) {
         struct watched_host *host = &checker->hosts[id];
         /* An operator who resumes asks for more turns. */

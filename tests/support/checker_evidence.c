@@ -48,6 +48,8 @@ void evidence_void(struct checker *checker) {
     checker->awake_ms = check_now_ms(checker);
     checker->balancer.is_good = checker->guard.is_good = false;
     if (checker->reload_shown_ms > 0) checker->reload_shown_ms = checker->awake_ms;
+    for (host_id id = 0; id < checker->world->host_count; id++)
+        checker->hosts[id].seen.has_passed = false;
 }
 
 static enum verdict headroom_verdict(const struct checker *checker, const struct host_look *look) {
@@ -90,6 +92,11 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
     seen->worked = seen->worked_when_asked;
     const bool is_bad =
         look->probes.verdict == VERDICT_FAIL || look->probes.verdict == VERDICT_UNKNOWN;
+    if (look->probes.verdict == VERDICT_PASS) {
+        seen->has_passed = true;
+        checker->has_cure |=
+            host->did.failed_when_called && host->truth->restarts > host->did.restarts_before_call;
+    }
     seen->bad_looks = is_bad ? seen->bad_looks + 1 : 0;
     if (seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN) {
         seen->has_looked_bad |= !host->journal.has_prior;
@@ -127,24 +134,26 @@ void evidence_note_balancer(struct checker *checker, const struct event *event) 
     }
 }
 
-static bool view_shows_no_traffic(const struct checker *checker, const struct watched_host *host) {
+bool evidence_shows_no_traffic(const struct checker *checker, const struct watched_host *host) {
     return checker->settings->balancer.is_present &&
            (host->seen.view.open_servers == 0 || host->seen.view.check == CHECK_DOWN);
 }
 
 bool evidence_shows_useless(const struct checker *checker, const struct watched_host *host) {
     const struct evidence *seen = &host->seen;
-    if (view_shows_no_traffic(checker, host) || (seen->bad_looks > 0 && !seen->worked)) return true;
+    if (evidence_shows_no_traffic(checker, host) || (seen->bad_looks > 0 && !seen->worked) ||
+        host->is_called_broken)
+        return true;
     /* Silence is enough only when the balancer has no opinion. */
     return seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN && seen->view.check == CHECK_NONE;
 }
 
 bool evidence_shows_serving(const struct checker *checker, const struct watched_host *host) {
     return host->seen.looked_ms >= checker->awake_ms && host->seen.bad_looks == 0 &&
-           !view_shows_no_traffic(checker, host);
+           !evidence_shows_no_traffic(checker, host);
 }
 
-static bool counts_as_serving(const struct checker *checker, const struct watched_host *host) {
+bool counts_as_serving(const struct checker *checker, const struct watched_host *host) {
     const struct world_host *truth = host->truth;
     if (host->did.is_ordered_out || host->did.is_calling) return false;
     /* One that passes its probes counts, whatever its map says. */

@@ -13,6 +13,7 @@ struct evidence {
     uint32_t asked_boot, boot;
     bool worked_when_asked, worked;
     bool has_looked_bad;
+    bool has_passed; /* Its probes, since the controller woke. */
     uint32_t bad_looks;
     bool is_refusing;
     int64_t progress, progress_ms;       /* The most of its map since the last call, and when. */
@@ -36,6 +37,17 @@ struct deeds {
     bool has_yielded; /* It has given up its slot, and had the right to. */
     uint32_t calls, restarts_before_call, crashes_before_call;
     int64_t called_ms;
+
+    /* When it was last disrupted: taken out, or with no balancer, restarted. */
+    int64_t disrupted_ms;
+    uint32_t boot_when_disrupted;
+    bool had_second_witness, has_good_baseline;
+    bool is_missed; /* Clients had use for it. */
+    bool failed_when_called;
+};
+
+struct hooks_run {
+    unsigned owed; /* A bit for each enum hook_point. */
 };
 
 /* What the journal says of a host. */
@@ -53,6 +65,9 @@ struct watched_host {
     struct evidence seen;
     struct deeds did;
     struct entry journal;
+    struct hooks_run hooks;
+    bool is_called_broken; /* By the operator. */
+    bool is_trusted;       /* It seemed to serve when its cell was last depleted. */
 };
 
 struct watched_cell {
@@ -61,6 +76,9 @@ struct watched_cell {
     uint32_t first_share_percent;
     double admission_due_ms;
     int64_t cohort_ms;
+    bool has_shed, shed_on_two_witnesses, is_shed_for_nothing;
+    int64_t depleted_ms; /* When the run last took a host that served. */
+    struct hooks_run hooks;
 };
 
 struct service_evidence {
@@ -75,6 +93,11 @@ struct checker {
     struct watched_host *hosts;
     struct watched_cell *cells;
     struct violation violation;
+    enum rule only_rule; /* RULE_NONE: all. */
+    struct sim *twin;    /* The same fleet with no controller; NULL until it is needed. */
+    int64_t twin_due_ms;
+    struct hooks_run hooks;
+    bool has_cure; /* A restart has turned a host's failure into a pass. */
 
     int64_t awake_ms; /* Readings asked for before this are void. */
     struct service_evidence balancer, guard;
@@ -93,7 +116,8 @@ void checker_fail(struct checker *checker, enum rule rule, const struct watched_
 /* How long a change can go unseen in something that is read every poll, or only by the sweep. */
 int64_t poll_blindness_ms(const struct checker *checker);
 int64_t sweep_blindness_ms(const struct checker *checker);
-/* The hosts of the cell that serve, or that the controller cannot yet know to have stopped. */
+/* It serves, or the controller cannot yet know that it has stopped. */
+bool counts_as_serving(const struct checker *checker, const struct watched_host *host);
 uint32_t count_serving(const struct checker *checker, cell_id cell, const struct watched_host *but);
 
 bool is_waived(const struct checker *checker, enum check_gate gate);
@@ -104,6 +128,7 @@ void evidence_void(struct checker *checker);
 /* Whether the readings give the controller a right to treat the host as one that does not serve. */
 bool evidence_shows_useless(const struct checker *checker, const struct watched_host *host);
 bool evidence_shows_serving(const struct checker *checker, const struct watched_host *host);
+bool evidence_shows_no_traffic(const struct checker *checker, const struct watched_host *host);
 
 bool evidence_shows_wait_for_peers(const struct checker *checker, const struct watched_host *host);
 
@@ -115,6 +140,33 @@ void check_share(struct checker *checker, const struct action *action);
 void check_transition(struct checker *checker, const struct fact *fact);
 void check_cell_start(struct checker *checker, cell_id cell);
 void check_ending(struct checker *checker, const struct fact *fact);
+
+bool is_carrying(const struct checker *checker, const struct world_host *host);
+bool requests_are_counted(const struct checker *checker);
+/* Something other than the controller's probes says, or could say, that the host is bad. */
+bool has_second_witness(const struct checker *checker, const struct watched_host *host);
+/* Enough untouched hosts of its cell have been seen well for a shared fault to stand out. */
+bool could_tell_common_cause(const struct checker *checker, const struct watched_host *host);
+/* As the host is taken out, or with no balancer, restarted. */
+void check_disruption(struct checker *checker, struct watched_host *host);
+void check_blame(struct checker *checker, const struct watched_host *host, const char *deed);
+void check_turn(struct checker *checker, const struct watched_host *host);
+void check_gentler_steps(struct checker *checker, const struct watched_host *host);
+void check_shedding(struct checker *checker, const struct world_cell *cell);
+
+void check_backends(struct checker *checker, const struct watched_host *host);
+void check_labels(struct checker *checker, const struct watched_host *host);
+void check_machine(struct checker *checker, const struct watched_host *host);
+
+void check_hook(struct checker *checker, const struct ticket *ticket);
+void note_hook_outcome(struct checker *checker, const struct event *event);
+void check_undoing(struct checker *checker, enum run_outcome outcome);
+
+void check_requests(struct checker *checker, const struct watched_host *host);
+void check_passed_over(struct checker *checker, const struct watched_host *host);
+void twin_note_disruption(struct checker *checker, struct watched_host *host);
+void twin_note_shedding(struct checker *checker, const struct world_cell *cell);
+void check_against_twin(struct checker *checker);
 
 static inline int64_t check_now_ms(const struct checker *checker) { return checker->world->now_ms; }
 static inline bool is_mid_restart(enum host_state state) {

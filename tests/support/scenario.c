@@ -25,6 +25,7 @@ const char *const quirk_words[] = {"fakes_restart",
                                    "cannot_return",
                                    "bad_build",
                                    "lacks_metrics",
+                                   "restarts_late",
                                    NULL};
 const char *const fault_words[] = {"crash",
                                    "ail",

@@ -15,6 +15,7 @@ struct scenario_values {
     struct spread hook; /* Of every hook. */
     uint32_t host_count, cell_count;
     bool has_ramp, has_guard;
+    bool must_finish; /* With each host that needs it restarted once. */
     int64_t finish_in_ms;
     int64_t limit_ms;
     uint32_t kill_at;    /* The controller dies once it has written this many records. */

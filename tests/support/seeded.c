@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "base/random.h"
 #include "model/names.h"
 #include "tests/support/scenario.h"
+#include "tests/support/seeded_draft.h"
 
 /* Those that come before these mislead no witness. */
 enum {
@@ -12,55 +12,6 @@ enum {
     PLAIN_QUIRKS = QUIRK_BAD_BUILD,
     PLAIN_FAULTS = FAULT_LIE
 };
-
-/* Times are drawn in soaks or polls, so that every scale gets the same variety. */
-struct draft {
-    struct random random;
-    struct text *out;
-    enum run_mode mode;
-    uint32_t hosts, cells;
-    double soak_ms, poll_ms, span_ms;
-    bool has_balancer, has_ramp, has_membership;
-};
-
-static bool chance(struct draft *draft, double probability) {
-    return random_unit(&draft->random) < probability;
-}
-static uint32_t below(struct draft *draft, uint32_t bound) {
-    return random_below(&draft->random, bound);
-}
-
-/* Evenly spread over the orders of magnitude. */
-static double between(struct draft *draft, double least, double most) {
-    return least * pow(most / least, random_unit(&draft->random));
-}
-
-static void put_time(struct draft *draft, const char *key, double ms) {
-    text_add_format(draft->out, "%s %.0fms\n", key, fmax(1, ms));
-}
-
-static void put_number(struct draft *draft, const char *key, double value, const char *unit) {
-    text_add_format(draft->out, "%s %.*f%s\n", key, value == floor(value) ? 0 : 6, value, unit);
-}
-
-static bool put_flag(struct draft *draft, const char *key, double probability) {
-    const bool is_set = chance(draft, probability);
-    text_add_format(draft->out, "%s %s\n", key, is_set ? "yes" : "no");
-    return is_set;
-}
-
-static void put_rate(struct draft *draft, const char *key, double each_soak) {
-    put_number(draft, key, each_soak * MS_PER_HOUR / draft->soak_ms, "/h");
-}
-
-static void put_spread(struct draft *draft, const char *key, double median_ms, double widest) {
-    put_time(draft, key, median_ms);
-    text_add_format(draft->out, "%s.p95 %.0fms\n", key, median_ms * between(draft, 1, widest));
-}
-
-static double cell_size(const struct draft *draft) {
-    return floor((double)draft->hosts / draft->cells);
-}
 
 static void draw_fleet(struct draft *draft, uint32_t most_hosts) {
     static const enum run_mode modes[] = {MODE_RESTART, MODE_RESTART, MODE_RESTART, MODE_RESTART,
@@ -181,12 +132,6 @@ static void draw_cells_and_hooks(struct draft *draft, bool may_fail) {
     }
 }
 
-static void put_hosts(struct draft *draft, double fraction, const char *words) {
-    const uint32_t count = count_max(1, (uint32_t)(draft->hosts * fraction));
-    const uint32_t first = below(draft, draft->hosts - count + 1);
-    text_add_format(draft->out, "host %u-%u %s\n", first, first + count - 1, words);
-}
-
 /* What gives the run its work. */
 static void draw_hosts(struct draft *draft) {
     if (draft->mode == MODE_RETIRE) {
@@ -293,20 +238,29 @@ static void draw_fault(struct draft *draft) {
 }
 
 void seeded_scenario(uint32_t seed, enum seeded_kind kind, uint32_t most_hosts, struct text *out) {
-    struct draft draft = {.random = {(uint64_t)seed << 1 | kind}, .out = out};
-    const bool is_stormy = kind == SEEDED_STORMY;
+    const bool has_shape = kind == SEEDED_SHAPED || kind == SEEDED_MISLEADING;
+    const bool has_faults = kind == SEEDED_STORMY || kind == SEEDED_MISLEADING;
+    struct draft draft = {.random = {(uint64_t)has_shape << 40 | (uint64_t)seed << 1 | has_faults},
+                          .out = out};
     put_number(&draft, "seed", seed, "");
     draw_fleet(&draft, most_hosts);
     draw_pace(&draft);
     draw_protections(&draft);
-    if (chance(&draft, 0.4)) draw_headroom(&draft, is_stormy && draft.mode != MODE_RESTART);
-    draw_cells_and_hooks(&draft, is_stormy);
+    if (chance(&draft, 0.4)) draw_headroom(&draft, has_faults && draft.mode != MODE_RESTART);
+    draw_cells_and_hooks(&draft, has_faults);
     draw_hosts(&draft);
     put_time(&draft, "kill.downtime", draft.soak_ms * between(&draft, 0.02, 3));
-    if (!is_stormy) return;
-    draw_physics(&draft);
-    draw_troubled_hosts(&draft);
-    for (uint32_t count = below(&draft, 7); count > 0; count--) draw_fault(&draft);
+    if (has_shape) draw_shape(&draft);
+    if (!has_faults) {
+        text_add(out, "must_finish yes\n");
+        return;
+    }
+    if (kind == SEEDED_MISLEADING) draw_misleading_faults(&draft);
+    if (kind == SEEDED_STORMY || chance(&draft, 0.25)) {
+        draw_physics(&draft);
+        draw_troubled_hosts(&draft);
+        for (uint32_t count = below(&draft, 7); count > 0; count--) draw_fault(&draft);
+    }
     if (!chance(&draft, 0.25)) return;
     put_number(&draft, "kill.at", 1 + below(&draft, 10 + 20 * draft.hosts), "");
     (void)put_flag(&draft, "kill.late", 0.5);

@@ -6,8 +6,11 @@
 #include "base/text.h"
 
 enum seeded_kind {
-    SEEDED_CALM,   /* Nothing goes wrong, so the run has to finish. */
-    SEEDED_STORMY, /* Anything may, so it has only to obey the rules and end. */
+    SEEDED_CALM,       /* Nothing goes wrong, so the run has to finish. */
+    SEEDED_STORMY,     /* Anything may, so it has only to obey the rules and end. */
+    SEEDED_SHAPED,     /* Calm, with clients, backends, backups, slow starts, racks and machines. */
+    SEEDED_MISLEADING, /* Of those shapes, with witnesses that disagree, and at times stormy too. */
+    SEEDED_KIND_COUNT,
 };
 
 /* Adds the scenario's text, for a fleet of at most most_hosts. */

@@ -43,6 +43,8 @@ void trial_run_next(struct trial *trial, enum run_mode mode);
 /* Hands an action to the checker, the journal and the model. */
 void trial_deliver(struct trial *trial, const struct action *action);
 const struct violation *trial_violation(const struct trial *trial);
+/* That, or else the way in which a run that must finish has fallen short. */
+struct violation trial_verdict(const struct trial *trial);
 /* Adds a line for each decision in the journal; with is_full, for each record. */
 void trial_trace(const struct trial *trial, bool is_full, struct text *out);
 void trial_free(struct trial *trial);
