@@ -292,10 +292,14 @@ static void floor_that_is_spent_on_one_witness_is_caught(void **state) {
     expect_new_lie_caught(WRONG_PROBE "host 0-11 probes_fail", invent_second_witness, RULE_WITNESS);
 }
 
+static void hide_outage(struct trial *trial, struct event *event, struct host_look *look) {
+    if (trial->world->outages > 0) pass_every_probe(trial, event, look);
+}
+
 static void roll_through_a_common_cause_is_caught(void **state) {
     (void)state;
     expect_new_lie_caught("hosts 12; membership no; at 40s dependency_outage probes for 10m",
-                          pass_every_probe, RULE_COMMON_CAUSE);
+                          hide_outage, RULE_COMMON_CAUSE);
 }
 
 static void restart_ahead_of_a_stopped_peer_is_caught(void **state) {
