@@ -62,17 +62,32 @@ static int wants_backend(struct loading *loading, const char *backend, bool *is_
                     "HAProxy has servers in both %s and %s", loading->first_backend, backend);
 }
 
+/* A server with a DNS name of its own is a host also while that does not resolve.
+ * The slots of a server-template share one name, or have none until filled. */
+static struct span address_of(const struct haproxy_state *state, struct span answer) {
+    if (state->address.length > 0 || state->dns_name.length == 0) return state->address;
+    struct haproxy_rows rows;
+    uint32_t sharers = 0;
+    (void)haproxy_state_begin(&rows, answer);
+    for (struct haproxy_state other; sharers < 2 && haproxy_state_next(&rows, &other);) {
+        sharers += span_equal(other.backend, state->backend) && other.port == state->port &&
+                   span_equal(other.dns_name, state->dns_name);
+    }
+    return sharers == 1 ? state->dns_name : state->address;
+}
+
 static int add_server(struct loading *loading, const struct haproxy_state *state,
-                      struct error *err) {
+                      struct span answer, struct error *err) {
     struct arena *arena = &loading->arena;
     const char *backend = arena_bytes(arena, state->backend.bytes, state->backend.length);
     bool is_wanted;
     if (wants_backend(loading, backend, &is_wanted, err) != 0) return -1;
-    /* An unfilled slot of a server-template has no address. */
-    if (!is_wanted || span_is(state->address, "-") || span_is(state->address, "0.0.0.0")) return 0;
+    if (!is_wanted) return 0;
+    struct span address = address_of(state, answer);
+    if (address.length == 0 || span_is(address, "0.0.0.0")) return 0;
     struct host_entry entry = {
         .name = arena_bytes(arena, state->server.bytes, state->server.length),
-        .address = arena_bytes(arena, state->address.bytes, state->address.length),
+        .address = arena_bytes(arena, address.bytes, address.length),
         .cell = loading->plan->cell_from == CELL_FROM_BACKEND ? backend : NULL,
         .place = loading->plan->place,
     };
@@ -94,7 +109,7 @@ static int add_servers(struct loading *loading, const struct haproxy_talk *talk,
     struct haproxy_rows rows;
     bool has_begun = haproxy_state_begin(&rows, talk->answers[0]);
     for (struct haproxy_state state; has_begun && haproxy_state_next(&rows, &state);) {
-        if (add_server(loading, &state, err) != 0) return -1;
+        if (add_server(loading, &state, talk->answers[0], err) != 0) return -1;
     }
     if (has_begun && !rows.is_garbled) return 0;
     return error_at(err, talk->socket->place, "name HAProxy's stats socket",

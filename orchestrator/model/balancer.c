@@ -70,6 +70,12 @@ static void add_checks(struct server_view *sum, const struct server_view *part) 
     }
 }
 
+void request_counts_add(struct request_counts *sum, struct request_counts part) {
+    sum->is_known |= part.is_known;
+    sum->total += part.total;
+    sum->failed += part.failed;
+}
+
 void server_view_add(struct server_view *sum, const struct server_view *part) {
     if (part->servers == 0) return;
     add_checks(sum, part);
@@ -79,9 +85,7 @@ void server_view_add(struct server_view *sum, const struct server_view *part) {
     sum->sessions = add_sessions(sum->sessions, part->sessions);
     sum->check_ms = count_max(sum->check_ms, part->check_ms);
     sum->check_failures += part->check_failures;
-    sum->requests.is_known |= part->requests.is_known;
-    sum->requests.total += part->requests.total;
-    sum->requests.failed += part->requests.failed;
+    request_counts_add(&sum->requests, part->requests);
 }
 
 void backend_places_add(struct backend_place *places, uint16_t *count,

@@ -75,6 +75,7 @@ void findings_add_sole_server(struct findings *findings, struct place place, con
                               const char *kind, const char *backend);
 /* How long the balancer needs to notice a dead host, or 0 when the plan does not say. */
 int64_t balancer_facts_notice_ms(const struct balancer_facts *facts);
+void request_counts_add(struct request_counts *sum, struct request_counts part);
 /* Adds part's servers to sum, which starts zeroed. Leaves the memo and the places alone. */
 void server_view_add(struct server_view *sum, const struct server_view *part);
 /* Adds a server to a host's places, of which there are *count, with room for one more. Servers in

@@ -21,7 +21,7 @@ static void read_tables(struct span answer) {
          begun && haproxy_state_next(&rows, &state);) {
         require_inside(state.server, answer);
         require_inside(state.address, answer);
-        REQUIRE(state.own <= SEAT_MAINT && state.effective <= SEAT_MAINT);
+        REQUIRE(state.own <= SERVER_MAINT && state.effective <= SERVER_MAINT);
     }
 }
 

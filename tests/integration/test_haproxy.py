@@ -22,7 +22,7 @@ def plan(hosts, sockets, haproxy_keys=None, **keys):
     return plan_for([host.port for host in hosts], balancer=balancer, **keys)
 
 
-def seats(proxy):
+def states(proxy):
     """{(backend, server): (admin state, weight)}"""
     rows = (line.split() for line in proxy.command("show servers state").splitlines()[2:] if line)
     return {(row[1], row[3]): (int(row[6]), int(row[7])) for row in rows}
@@ -33,7 +33,7 @@ def hosts(stand_in):
     return [stand_in() for _ in range(4)]
 
 
-def test_every_kind_of_seat_is_out_for_the_restart_and_ends_as_it_began(
+def test_every_kind_of_server_is_out_for_the_restart_and_ends_as_it_began(
     hosts, haproxy, sshd, relight, write_plan
 ):
     port = free_port()
@@ -44,13 +44,13 @@ def test_every_kind_of_seat_is_out_for_the_restart_and_ends_as_it_began(
     first.change("set server web/s1 weight 40;set server api/s1 state maint")
     second.change("set server web/s1 state drain;set server web/s2 weight 0")
     proxies = (first, second, third)
-    before = [seats(proxy) for proxy in proxies]
+    before = [states(proxy) for proxy in proxies]
     statuses = []
     for number, host in enumerate(hosts, 1):
 
         def note(server=f"s{number}"):
             rows = (item for proxy in proxies for item in proxy.stat().items())
-            statuses.extend(row["status"][:5] for seat, row in rows if seat[1] == server)
+            statuses.extend(row["status"][:5] for key, row in rows if key[1] == server)
 
         host.on_restart(note)
     sockets = [first.socket, f"127.0.0.1:{port}", {"ssh": "127.0.0.1", "path": third.socket}]
@@ -61,7 +61,7 @@ def test_every_kind_of_seat_is_out_for_the_restart_and_ends_as_it_began(
 
     assert [host.restarts for host in hosts] == [1] * 4
     assert sorted(statuses) == ["DRAIN"] + ["MAINT"] * 15
-    assert [seats(proxy) for proxy in proxies] == before
+    assert [states(proxy) for proxy in proxies] == before
 
 
 def test_a_restart_waits_for_the_request_in_flight(hosts, haproxy, relight, write_plan):
@@ -87,7 +87,7 @@ def test_a_restart_waits_for_the_request_in_flight(hosts, haproxy, relight, writ
 
     run.expect(0)
     assert hosts[0].restarts == 1
-    assert seats(proxy)["web", "s1"] == (0, 1)
+    assert states(proxy)["web", "s1"] == (0, 1)
 
 
 def test_a_weight_survives_a_reload_during_the_restart(hosts, haproxy, relight, write_plan):
@@ -96,7 +96,7 @@ def test_a_weight_survives_a_reload_during_the_restart(hosts, haproxy, relight, 
     hosts[0].on_restart(proxy.reload)
     path = write_plan(plan(hosts, [proxy.socket], pace={"slow_start": "300ms"}))
     relight("restart", path, "--yes", "--hosts=s1").expect(0)
-    assert seats(proxy)["web", "s1"] == (0, 40)
+    assert states(proxy)["web", "s1"] == (0, 40)
 
 
 def test_a_host_that_someone_took_out_comes_back_only_when_adopted(
@@ -106,9 +106,9 @@ def test_a_host_that_someone_took_out_comes_back_only_when_adopted(
     proxy.change("set server web/s1 weight 40;set server web/s1 state maint")
     path = write_plan(plan(hosts, [proxy.socket]))
     relight("restart", path, "--yes", "--hosts=s[1-2]")
-    assert seats(proxy)["web", "s1"] == (1, 40)
+    assert states(proxy)["web", "s1"] == (1, 40)
     relight("restart", path, "--yes", "--hosts=s1", "--adopt").expect(0)
-    assert seats(proxy)["web", "s1"] == (0, 40)
+    assert states(proxy)["web", "s1"] == (0, 40)
 
 
 SLOW_START = {"pace": {"slow_start": "1s"}}
@@ -131,14 +131,14 @@ def test_what_cannot_work_is_refused_before_any_change(
     case, stand_in, haproxy, relight, write_plan
 ):
     config, haproxy_keys, keys, cause, remedy = REFUSALS[case]
-    hosts = [stand_in()] * 2
+    hosts = [stand_in(), stand_in()]
     proxy = haproxy(backend("web", hosts, **{"options": "weight 100", **config}))
-    before = seats(proxy)
+    before = states(proxy)
     path = write_plan(plan(hosts, [proxy.socket], haproxy_keys, **keys))
     for command in (["check", path, "--live"], ["restart", path, "--yes"]):
         said = relight(*command).expect(2).stderr
         assert cause in said and remedy in said and "plan.yaml:" in said
-    assert hosts[0].restarts == 0 and seats(proxy) == before
+    assert hosts[0].restarts == 0 and states(proxy) == before
 
 
 def test_a_socket_below_admin_is_refused(hosts, haproxy, relight, write_plan):
@@ -153,7 +153,8 @@ def test_check_reads_the_real_interval_and_hash_type(hosts, haproxy, relight, wr
     proxy = haproxy(backend("web", hosts, "weight 100 check", header))
     path = write_plan(plan(hosts, [proxy.socket], **SLOW_START))
     warnings = relight("check", path, "--live", "--json").expect(0).find("finding", level="warning")
-    assert [warning["remedy"] for warning in warnings] == ["set soak to 12s or more"]
+    remedies = [warning["remedy"] for warning in warnings if warning["topic"] != "reload"]
+    assert remedies == ["set soak to 12s or more"]
 
 
 def share_config(hosts, share_map):
@@ -172,7 +173,7 @@ def share_config(hosts, share_map):
 def test_a_ramp_that_the_map_cannot_express_is_refused(
     entries, steps, cell, cause, stand_in, haproxy, relight, write_plan, tmp_path
 ):
-    hosts = [stand_in()] * 4
+    hosts = [stand_in() for _ in range(4)]
     (tmp_path / "share.map").write_text(f"{entries}\n")
     proxy = haproxy(share_config(hosts, tmp_path / "share.map"))
     ramped = plan(hosts, [proxy.socket], {"share_map": "share.map"}, traffic={"steps": steps})
@@ -218,20 +219,20 @@ def test_the_inventory_lists_the_servers_of_the_named_backends(hosts, haproxy, r
 def test_a_standby_backend_does_not_hold_the_floor(hosts, haproxy, relight, write_plan):
     live = haproxy(backend("blue", hosts) + backend("green", hosts, "disabled"))
     standby = haproxy(backend("blue", hosts, "disabled"))
-    before = seats(live), seats(standby)
+    before = states(live), states(standby)
     balancers = [{"haproxy": {"sockets": [proxy.socket]}} for proxy in (live, standby)]
     path = write_plan(plan_for([host.port for host in hosts], balancer=balancers))
     relight("restart", path, "--yes", "--hosts=s1").expect(0)
-    assert hosts[0].restarts == 1 and (seats(live), seats(standby)) == before
+    assert hosts[0].restarts == 1 and (states(live), states(standby)) == before
 
 
 def test_hosts_split_between_backends_are_refused_until_the_plan_names_each_cells_own(
     hosts, haproxy, relight, write_plan
 ):
     proxy = haproxy(backend("edge_a", hosts) + backend("edge_b", hosts))
-    for seat in ("edge_b/s1", "edge_b/s2", "edge_a/s3", "edge_a/s4"):
-        proxy.change(f"set server {seat} state maint")
-    before = seats(proxy)
+    for name in ("edge_b/s1", "edge_b/s2", "edge_a/s3", "edge_a/s4"):
+        proxy.change(f"set server {name} state maint")
+    before = states(proxy)
     path = write_plan(plan(hosts, [proxy.socket]))
     assert "would wait on the floor" in relight("restart", path, "--yes").expect(2).stderr
     relight("recover", path, "--yes").expect(0)
@@ -242,7 +243,7 @@ def test_hosts_split_between_backends_are_refused_until_the_plan_names_each_cell
     during = []
     hosts[2].on_restart(lambda: during.append(proxy.status("edge_b", "s3")))
     relight("restart", write_plan(by_cell), "--yes", "--hosts=s1,s3").expect(0)
-    assert during == ["MAINT"] and seats(proxy) == before
+    assert during == ["MAINT"] and states(proxy) == before
 
 
 @pytest.mark.parametrize("relay", ["socat", "python3", "nc"])

@@ -8,7 +8,7 @@
 #include "adapters/balancer/calls/host_states.h"
 #include "adapters/balancer/haproxy/config.h"
 #include "adapters/balancer/haproxy/memo.h"
-#include "adapters/balancer/haproxy/table.h"
+#include "adapters/balancer/haproxy/slots.h"
 #include "adapters/balancer/nginx/file.h"
 
 #define STAT_HEAD \
@@ -17,11 +17,15 @@
 
 static int build(struct haproxy_table *table, const char *stat, const char *state,
                  const char *map) {
-    struct haproxy_names names = {.host_count = 1};
+    struct haproxy_names names = {0};
+    haproxy_names_begin(&names, 1, false);
     name_table_put(&names.hosts, "s1", 0);
     struct error err;
     int rc = haproxy_table_build(table, &names, span_of(stat), span_of(state), span_of(map), &err);
-    name_table_free(&names.hosts);
+    struct haproxy_slots slots = {0};
+    if (rc == 0) haproxy_slots_follow(&slots, table, &names, false);
+    haproxy_slots_free(&slots);
+    haproxy_names_free(&names);
     return rc;
 }
 
@@ -45,7 +49,9 @@ static void every_haproxy_status_is_understood(void **state) {
         {"DRAIN 1/3", 16, ADMIN_DRAINED, CHECK_SHAKY},
         {"MAINT", 1, ADMIN_HELD, CHECK_NONE},
         {"MAINT (via pool/a)", 2, ADMIN_HELD, CHECK_NONE},
-        {"MAINT (resolution)", 32, ADMIN_HELD, CHECK_NONE},
+        {"MAINT (resolution)", 32, ADMIN_OPEN, CHECK_DOWN},
+        {"MAINT (resolution)", 40, ADMIN_DRAINED, CHECK_DOWN},
+        {"MAINT (resolution)", 33, ADMIN_HELD, CHECK_NONE},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         char stat[256];
@@ -55,7 +61,7 @@ static void every_haproxy_status_is_understood(void **state) {
         text_format(states, sizeof states, STATE_HEAD "web s1 127.0.0.1 %d 5 5\n", forms[i].mask);
         struct haproxy_table table = {0};
         assert_int_equal(build(&table, stat, states, ""), 0);
-        const struct server_view *view = &haproxy_first_seat(&table, 0)->view;
+        const struct server_view *view = &haproxy_first_server(&table, 0)->view;
         assert_int_equal(view->admin, forms[i].admin);
         assert_int_equal(view->check, forms[i].health);
         assert_int_equal(view->sessions, 3);
@@ -99,24 +105,29 @@ static void an_order_follows_the_memo(void **state) {
         const char *memo;
         enum server_want want;
         uint32_t percent;
-        struct seat_target target;
+        struct server_target target;
     } orders[] = {
-        {"web@a=ready,40", WANT_HOLD, 100, {SEAT_MAINT, 40}},
-        {"web@a=ready,40", WANT_STANDBY, 100, {SEAT_DRAIN, 40}},
-        {"web@a=ready,40", WANT_SERVE, 10, {SEAT_READY, 4}},
-        {"web@a=ready,2", WANT_SERVE, 1, {SEAT_READY, 1}},
-        {"web@b=ready,9 web@a=drain,40", WANT_HOLD, 100, {SEAT_DRAIN, 40}},
-        {"web@a=maint,40 web@b=ready,9", WANT_SERVE, 10, {SEAT_MAINT, 40}},
-        {"web@moved=ready,7", WANT_SERVE, 100, {SEAT_READY, 7}},
-        {"web@a=maint,40", WANT_DRAIN, 100, {SEAT_MAINT, 40}},
-        {"web@a=maint,40 api@a=via,1", WANT_STANDBY, 100, {SEAT_DRAIN, 40}},
-        {"web@a=ready,0", WANT_SERVE, 100, {SEAT_READY, 100}},
-        {NULL, WANT_SERVE, 100, {SEAT_READY, 100}},
-        {NULL, WANT_DRAIN, 100, {SEAT_DRAIN, WEIGHT_KEEP}},
+        {"web@a=ready,40", WANT_HOLD, 100, {SERVER_MAINT, 40, false}},
+        {"web@a=ready,40", WANT_STANDBY, 100, {SERVER_DRAIN, 40, false}},
+        {"web@a=ready,40", WANT_SERVE, 10, {SERVER_READY, 4, false}},
+        {"web@a=ready,2", WANT_SERVE, 1, {SERVER_READY, 1, false}},
+        {"web@b=ready,9 web@a=drain,40", WANT_HOLD, 100, {SERVER_DRAIN, 40, false}},
+        {"web@a=maint,40 web@b=ready,9", WANT_SERVE, 10, {SERVER_MAINT, 40, false}},
+        {"web@moved=ready,7", WANT_SERVE, 100, {SERVER_READY, 7, false}},
+        {"web@a=maint,40", WANT_DRAIN, 100, {SERVER_MAINT, 40, false}},
+        {"web@a=maint,40 api@a=via,1", WANT_STANDBY, 100, {SERVER_DRAIN, 40, false}},
+        {"web@a=ready,0", WANT_SERVE, 100, {SERVER_READY, 100, false}},
+        {"web@a=ready,9,s2 web@a=ready,40,s1,agent", WANT_SERVE, 100, {SERVER_READY, 40, true}},
+        {"web@a=ready,40,s1,agent", WANT_SERVE, 50, {SERVER_READY, 20, false}},
+        {"web@a=ready,40,s2,agent", WANT_SERVE, 100, {SERVER_READY, 40, false}},
+        {NULL, WANT_SERVE, 100, {SERVER_READY, 100, false}},
+        {NULL, WANT_DRAIN, 100, {SERVER_DRAIN, WEIGHT_KEEP, false}},
     };
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         struct server_order order = {0, orders[i].want, orders[i].percent, orders[i].memo};
-        struct seat_target target = haproxy_seat_target(&order, "web", "a", 100);
+        struct server_target target =
+            haproxy_server_target(&order, (struct server_key){"web", "a", "s1"}, 100, false);
+        assert_int_equal(target.has_agent, orders[i].target.has_agent);
         assert_int_equal(target.state, orders[i].target.state);
         assert_int_equal(target.weight, orders[i].target.weight);
     }

@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "adapters/balancer/haproxy/haproxy.h"
-#include "adapters/balancer/haproxy/memo.h"
 
-/* One seat or one map entry that a change sets. */
+/* One server or one map entry that a change sets. */
 struct setting {
     size_t change;
     const char *name; /* BACKEND/SERVER, or the entry's key. */
-    struct seat_target target;
+    struct server_target target;
+    const char *endpoint; /* Where the server pointed when the order was made up, or NULL. */
+    bool is_release;      /* Of a slot that the change's host has left. */
     size_t first_command;
     size_t end_command;
     bool was_seen;
@@ -18,7 +19,7 @@ struct setting {
 /* What is said to one HAProxy. */
 struct exchange {
     struct round *round;
-    const struct haproxy_instance *instance;
+    struct haproxy_instance *instance;
     struct haproxy_talk talk;
     struct setting *settings;
     size_t setting_count, setting_capacity;
@@ -34,20 +35,36 @@ struct round {
     struct exchange *exchanges;
     size_t pending;
     bool *has_setting; /* By change. */
-    bool *has_open_seat;
+    bool *has_open_server;
     struct arena arena;
 };
 
-/* A seat that opens gets its weight first, and one that closes gets it last. */
-static void add_seat_commands(struct haproxy_talk *talk, const char *name,
-                              struct seat_target target) {
-    bool opens = target.state == SEAT_READY;
+/* A server that opens gets its weight first, and one that closes gets it last. Its agent is heard
+ * only outside of both. */
+static void add_server_commands(struct haproxy_talk *talk, const char *name,
+                                struct server_target target, bool has_agent) {
+    bool opens = target.state == SERVER_READY;
+    if (has_agent && !target.has_agent) haproxy_talk_add(talk, "disable agent %s", name);
     if (!opens)
-        haproxy_talk_add(talk, "set server %s state %s", name, seat_state_names[target.state]);
+        haproxy_talk_add(talk, "set server %s state %s", name, server_state_names[target.state]);
     if (target.weight != WEIGHT_KEEP) {
         haproxy_talk_add(talk, "set server %s weight %d", name, target.weight);
     }
     if (opens) haproxy_talk_add(talk, "set server %s state ready", name);
+    if (target.has_agent) haproxy_talk_add(talk, "enable agent %s", name);
+}
+
+static bool has_agent(const struct haproxy_instance *instance,
+                      const struct haproxy_server *server) {
+    const struct haproxy_slot *slot = &instance->slots.items[server->slot];
+    return server->has_agent || (slot->hold != HOLD_NOT_OURS && slot->rest.has_agent);
+}
+
+static struct server_target target_of(const struct haproxy_instance *instance,
+                                      const struct haproxy_server *server,
+                                      const struct server_order *order) {
+    return haproxy_server_target(order, haproxy_key(instance, server), server->configured_weight,
+                                 has_agent(instance, server));
 }
 
 /* Its commands are those added since first_command. */
@@ -57,23 +74,50 @@ static void add_setting(struct exchange *exchange, struct setting setting) {
                                      exchange->setting_count + 1, sizeof setting);
     name_table_put(&exchange->setting_ids, setting.name, (uint32_t)exchange->setting_count);
     exchange->settings[exchange->setting_count++] = setting;
-    exchange->round->has_setting[setting.change] = true;
+    exchange->round->has_setting[setting.change] |= !setting.is_release;
+}
+
+static void set_server(struct exchange *exchange, const struct haproxy_server *server,
+                       struct setting setting) {
+    setting.name = server->name;
+    setting.endpoint = server->dns_name ? NULL : server->endpoint;
+    setting.first_command = exchange->talk.command_count;
+    add_server_commands(&exchange->talk, server->name, setting.target,
+                        has_agent(exchange->instance, server));
+    add_setting(exchange, setting);
+    exchange->is_touched[server->backend] = true;
 }
 
 static void add_order(struct exchange *exchange, size_t change, const struct server_order *order) {
-    const struct haproxy_instance *instance = exchange->instance;
-    const char *server = instance->owner->names.servers[order->host];
-    FOR_EACH_SEAT(seat, &instance->table, order->host) {
-        const char *backend = instance->table.backends[seat->backend].name;
-        struct setting setting = {
-            .change = change,
-            .name = arena_format(&exchange->round->arena, "%s/%s", backend, server),
-            .target = haproxy_seat_target(order, backend, instance->tag, seat->configured_weight),
-            .first_command = exchange->talk.command_count,
-        };
-        add_seat_commands(&exchange->talk, setting.name, setting.target);
-        add_setting(exchange, setting);
-        exchange->is_touched[seat->backend] = true;
+    struct haproxy_instance *instance = exchange->instance;
+    if (!instance->slots.is_held) return;
+    const struct server_order last = {order->host, WANT_SERVE, 100, order->memo};
+    instance->slots.is_held[order->host] = order->want != WANT_SERVE || order->weight_percent < 100;
+    FOR_EACH_SERVER(server, &instance->table, order->host) {
+        struct server_target target = target_of(instance, server, order);
+        struct server_target rest = target_of(instance, server, &last);
+        set_server(exchange, server, (struct setting){.change = change, .target = target});
+        haproxy_slots_note_order(&instance->slots, server, target, rest);
+    }
+}
+
+/* A hold that a host has left behind in a slot ends with the next order for that host. */
+static void add_releases(struct exchange *exchange) {
+    struct haproxy_instance *instance = exchange->instance;
+    const struct change_batch *batch = exchange->round->batch;
+    for (size_t i = 0; i < instance->table.server_count; i++) {
+        const struct haproxy_server *server = &instance->table.servers[i];
+        const struct haproxy_slot *slot = &instance->slots.items[server->slot];
+        for (size_t change = 0; slot->hold == HOLD_OLD && change < batch->count; change++) {
+            if (batch->items[change].is_share ||
+                batch->items[change].order.host != slot->held_for) {
+                continue;
+            }
+            set_server(
+                exchange, server,
+                (struct setting){.change = change, .target = slot->rest, .is_release = true});
+            break;
+        }
     }
 }
 
@@ -104,6 +148,7 @@ static void compose(struct exchange *exchange) {
             add_order(exchange, i, &change->order);
         }
     }
+    add_releases(exchange);
     exchange->first_read_back = exchange->talk.command_count;
     if (exchange->sets_share) {
         haproxy_talk_add(&exchange->talk, "show map %s", exchange->instance->map);
@@ -124,7 +169,7 @@ static void judge_answers(struct exchange *exchange) {
     for (size_t i = 0; i < exchange->setting_count; i++) {
         const struct setting *setting = &exchange->settings[i];
         for (size_t command = setting->first_command; command < setting->end_command; command++) {
-            struct span answer = span_first_line(exchange->talk.answers[command]);
+            struct span answer = haproxy_message(exchange->talk.answers[command]);
             if (answer.length == 0) continue;
             change_fail(change_of(exchange, setting), OUTCOME_FAILED,
                         "HAProxy at %s refused to change %s: %.*s",
@@ -149,27 +194,44 @@ static void judge_shares(struct exchange *exchange, struct span answer) {
     }
 }
 
-static void judge_seats(struct exchange *exchange, struct span answer) {
+static bool has_moved(const struct setting *setting, const struct haproxy_state *state) {
+    if (!setting->endpoint || state->address.length == 0) return false;
+    char endpoint[SERVER_NAME_BYTES];
+    text_format(endpoint, sizeof endpoint, "%.*s:%u", SPAN_SHOWN(state->address),
+                (unsigned)state->port);
+    return !text_equal(endpoint, setting->endpoint);
+}
+
+/* An agent that is heard again may speak at once. */
+static bool is_as_set(struct server_target target, const struct haproxy_state *state) {
+    if (target.has_agent) return state->has_agent;
+    return state->own == target.state &&
+           (target.weight == WEIGHT_KEEP || target.weight == (int32_t)state->weight);
+}
+
+static void judge_servers(struct exchange *exchange, struct span answer) {
     struct haproxy_rows rows;
     if (!haproxy_state_begin(&rows, answer)) return;
+    const char *label = exchange->instance->socket.label;
     for (struct haproxy_state state; haproxy_state_next(&rows, &state);) {
-        char name[SEAT_NAME_BYTES];
-        haproxy_seat_name(name, state.backend, state.server);
+        char name[SERVER_NAME_BYTES];
+        haproxy_server_name(name, state.backend, state.server);
         uint32_t id;
         if (!name_table_get(&exchange->setting_ids, name, &id)) continue;
         struct setting *setting = &exchange->settings[id];
         setting->was_seen = true;
-        exchange->round->has_open_seat[setting->change] |=
-            state.effective == SEAT_READY && state.weight > 0;
-        struct seat_target target = setting->target;
-        if (state.own == target.state &&
-            (target.weight == WEIGHT_KEEP || target.weight == (int32_t)state.weight)) {
-            continue;
+        if (setting->is_release) continue;
+        exchange->round->has_open_server[setting->change] |=
+            state.effective == SERVER_READY && state.weight > 0;
+        if (has_moved(setting, &state)) {
+            change_fail(change_of(exchange, setting), OUTCOME_UNKNOWN,
+                        "HAProxy at %s has just pointed %s at another address", label, name);
+        } else if (!is_as_set(setting->target, &state)) {
+            change_fail(change_of(exchange, setting), OUTCOME_FAILED,
+                        "HAProxy at %s shows %s as %s at weight %u after it was set to %s", label,
+                        name, server_state_names[state.own], state.weight,
+                        server_state_names[setting->target.state]);
         }
-        change_fail(change_of(exchange, setting), OUTCOME_FAILED,
-                    "HAProxy at %s shows %s as %s at weight %u after it was set to %s",
-                    exchange->instance->socket.label, name, seat_state_names[state.own],
-                    state.weight, seat_state_names[target.state]);
     }
 }
 
@@ -180,7 +242,7 @@ static void judge(struct exchange *exchange) {
         judge_answers(exchange);
         size_t command = exchange->first_read_back;
         if (exchange->sets_share) judge_shares(exchange, talk->answers[command++]);
-        while (command < talk->command_count) judge_seats(exchange, talk->answers[command++]);
+        while (command < talk->command_count) judge_servers(exchange, talk->answers[command++]);
     }
     bool may_have_run = talk->may_have_run || exchange->round->haproxy->instance_count > 1;
     for (size_t i = 0; i < exchange->setting_count; i++) {
@@ -206,10 +268,11 @@ static void judge_whole_change(const struct round *round, size_t index) {
     }
     const char *server = round->haproxy->names.servers[change->order.host];
     if (!round->has_setting[index]) {
-        change_fail(change, OUTCOME_NOT_RUN, "HAProxy has no server %s", server);
-    } else if (change->order.want == WANT_SERVE && !round->has_open_seat[index]) {
+        change_fail(change, OUTCOME_NOT_RUN, "HAProxy has no server for %s",
+                    round->haproxy->around->fleet->hosts[change->order.host].name);
+    } else if (change->order.want == WANT_SERVE && !round->has_open_server[index]) {
         change_fail(change, OUTCOME_FAILED,
-                    "HAProxy still keeps %s out: its weight is 0, its name does not resolve, or it "
+                    "HAProxy still keeps %s out: its weight is 0, or it "
                     "tracks a server that is out",
                     server);
     }
@@ -241,7 +304,7 @@ void haproxy_apply(void *self, struct change_batch *batch) {
     *round = (struct round){.haproxy = haproxy, .batch = batch, .pending = 1};
     round->exchanges = arena_new(&round->arena, haproxy->instance_count, sizeof *round->exchanges);
     round->has_setting = arena_new(&round->arena, batch->count, sizeof(bool));
-    round->has_open_seat = arena_new(&round->arena, batch->count, sizeof(bool));
+    round->has_open_server = arena_new(&round->arena, batch->count, sizeof(bool));
     for (size_t i = 0; i < haproxy->instance_count; i++) {
         struct exchange *exchange = &round->exchanges[i];
         exchange->round = round;
@@ -259,26 +322,25 @@ static void describe_instance(const struct haproxy_instance *instance,
                               const struct server_order *order, struct haproxy_talk *talk) {
     const struct haproxy *haproxy = instance->owner;
     const char *server = haproxy->names.servers[order->host];
-    char name[SEAT_NAME_BYTES];
-    FOR_EACH_SEAT(seat, &instance->table, order->host) {
-        const char *backend = instance->table.backends[seat->backend].name;
-        haproxy_seat_name(name, span_of(backend), span_of(server));
-        add_seat_commands(
-            talk, name,
-            haproxy_seat_target(order, backend, instance->tag, seat->configured_weight));
+    char name[SERVER_NAME_BYTES];
+    FOR_EACH_SERVER(own, &instance->table, order->host) {
+        add_server_commands(talk, own->name, target_of(instance, own, order),
+                            has_agent(instance, own));
     }
     if (instance->info.pid != 0) return;
-    /* Unread, so the seats are only what the plan says. */
-    struct seat_target target = {haproxy_seat_target(order, "", "", 0).state, WEIGHT_KEEP};
+    /* Unread, so the servers are only what the plan says. */
+    struct server_target target =
+        haproxy_server_target(order, (struct server_key){"", "", ""}, 0, false);
+    target.weight = WEIGHT_KEEP;
     if (!haproxy->names.lists_backends) {
-        haproxy_seat_name(name, span_of("BACKEND"), span_of(server));
-        add_seat_commands(talk, name, target);
+        haproxy_server_name(name, span_of("BACKEND"), span_of(server));
+        add_server_commands(talk, name, target, false);
     }
-    for (size_t i = 0; i < haproxy->backends.count; i++) {
-        haproxy_seat_name(name, span_of(haproxy->backends.items[i]), span_of(server));
+    for (size_t i = 0; i < haproxy->listed_backends.ids.count; i++) {
+        haproxy_server_name(name, span_of(haproxy->listed_backends.names[i]), span_of(server));
         host_id host;
         if (name_table_get(&haproxy->names.hosts, name, &host) && host == order->host) {
-            add_seat_commands(talk, name, target);
+            add_server_commands(talk, name, target, false);
         }
     }
 }

@@ -16,6 +16,8 @@ struct parser {
     struct haproxy_proxy inherited; /* What a server line in this section starts from. */
     struct haproxy_proxy *proxy;    /* NULL outside a backend. */
     bool is_in_defaults;
+    bool is_in_peers;
+    size_t peer_count;
 };
 
 /* The value of `inter` among the words, or fallback_ms. A bare number is in milliseconds. */
@@ -43,8 +45,8 @@ static void open_proxy(struct parser *parser, struct span words) {
                    (uint32_t)config->count);
     parser->inherited = parser->defaults;
     parser->proxy = &config->proxies[config->count++];
-    *parser->proxy =
-        (struct haproxy_proxy){.hashes_consistently = parser->defaults.hashes_consistently};
+    *parser->proxy = parser->defaults;
+    parser->proxy->check_interval_ms = 0;
 }
 
 static bool is_section(struct span word) {
@@ -57,20 +59,44 @@ static bool is_section(struct span word) {
     return false;
 }
 
+static void parse_other_line(struct parser *parser, struct span keyword, struct span words) {
+    struct haproxy_config *config = parser->config;
+    struct span path;
+    if (parser->is_in_peers && span_is_among(keyword, "peer server")) {
+        if (++parser->peer_count > config->peer_count) config->peer_count = parser->peer_count;
+    } else if (span_is(keyword, "server-state-file") && span_next_word(&words, &path)) {
+        config->state_file = arena_bytes(&config->arena, path.bytes, path.length);
+    }
+}
+
 static void parse_line(struct parser *parser, struct span keyword, struct span words) {
     if (is_section(keyword)) {
         parser->proxy = NULL;
         parser->is_in_defaults = span_is(keyword, "defaults");
+        parser->is_in_peers = span_is(keyword, "peers");
+        parser->peer_count = 0;
         if (parser->is_in_defaults) {
             bool inherits = span_mentions(words, " from ");
-            parser->defaults = (struct haproxy_proxy){inherits ? 0 : INTERVAL_DEFAULT_MS, inherits};
+            parser->defaults =
+                (struct haproxy_proxy){.check_interval_ms = inherits ? 0 : INTERVAL_DEFAULT_MS,
+                                       .hashes_consistently = inherits,
+                                       .loads_state = inherits};
         }
         if (span_is(keyword, "backend") || span_is(keyword, "listen")) open_proxy(parser, words);
         return;
     }
-    if (!parser->proxy && !parser->is_in_defaults) return;
-    if (span_is(keyword, "hash-type")) {
-        struct haproxy_proxy *own = parser->proxy ? parser->proxy : &parser->defaults;
+    if (!parser->proxy && !parser->is_in_defaults) {
+        parse_other_line(parser, keyword, words);
+        return;
+    }
+    struct haproxy_proxy *own = parser->proxy ? parser->proxy : &parser->defaults;
+    bool is_negated = span_is(keyword, "no") && span_next_word(&words, &keyword);
+    if (span_is(keyword, "option") && span_is(span_trimmed(words), "persist")) {
+        own->persists = !is_negated;
+    } else if (span_is(keyword, "load-server-state-from-file")) {
+        own->loads_state = span_mentions(words, "local") ||
+                           (span_mentions(words, "global") && parser->config->state_file);
+    } else if (span_is(keyword, "hash-type")) {
         own->hashes_consistently = !span_mentions(words, "map-based");
     } else if (span_is(keyword, "default-server")) {
         struct haproxy_proxy *base = parser->proxy ? &parser->inherited : &parser->defaults;
@@ -132,6 +158,9 @@ void haproxy_config_load(struct haproxy_config *config, uint64_t pid) {
         is_whole = add_file_or_folder(&files, path);
     }
     if (is_whole) haproxy_config_parse(config, (struct span){files.bytes, files.length});
+    if (config->state_file && config->state_file[0] == '/') {
+        (void)add_file(&config->saved_state, config->state_file);
+    }
     text_free(&files);
     text_free(&command_line);
     arena_free(&arena);
@@ -146,6 +175,7 @@ const struct haproxy_proxy *haproxy_config_find(const struct haproxy_config *con
 void haproxy_config_free(struct haproxy_config *config) {
     free(config->proxies);
     name_table_free(&config->ids);
+    text_free(&config->saved_state);
     arena_free(&config->arena);
     *config = (struct haproxy_config){0};
 }

@@ -1,13 +1,16 @@
-/* config.h: the two settings that HAProxy's runtime API does not tell, from its files. */
+/* config.h: the settings that HAProxy's runtime API does not tell, from its files. */
 #pragma once
 
 #include "base/memory.h"
 #include "base/name_table.h"
+#include "base/text.h"
 #include "observe/span.h"
 
 struct haproxy_proxy {
     int64_t check_interval_ms; /* The longest among its servers; 0 when it cannot be told. */
     bool hashes_consistently;
+    bool loads_state; /* A reload can keep its servers' states. */
+    bool persists;    /* A cookie leads even to a server that is down. */
 };
 
 /* A zeroed config is empty and ready. */
@@ -16,6 +19,9 @@ struct haproxy_config {
     size_t count;
     size_t capacity;
     struct name_table ids;
+    size_t peer_count;       /* In its largest `peers` section, itself included. */
+    const char *state_file;  /* The global one, or NULL. */
+    struct text saved_state; /* What that holds, if it can be read. */
     struct arena arena;
 };
 

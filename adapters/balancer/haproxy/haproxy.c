@@ -14,7 +14,7 @@ static const struct key keys[] = {
     {"backends", KEY_TEXT, offsetof(struct haproxy_plan, backends), KEY_LIST | KEY_TEMPLATE,
      .help = "The backends to change. By default, every backend that holds the server."},
     {"server", KEY_TEXT, offsetof(struct haproxy_plan, server), KEY_TEMPLATE, "{{name}}",
-     .help = "HAProxy's name for a host."},
+     .help = "HAProxy's name for a host. Servers at the same address and port go with it."},
     {"share_map", KEY_PATH, offsetof(struct haproxy_plan, share_map), KEY_TEMPLATE | KEY_NO_HOST,
      .help = "A map from a backend's name to the percentage of requests let in."},
     {"timeout", KEY_DURATION, offsetof(struct haproxy_plan, timeout_ms), KEY_POSITIVE, "5s",
@@ -52,41 +52,42 @@ static int claim_name(struct haproxy *haproxy, const char *name, host_id host, s
     return 0;
 }
 
-static int name_host(struct haproxy *haproxy, host_id id, struct name_table *backends_seen,
-                     const char **backends, struct error *err) {
+static int name_listing(struct haproxy *haproxy, host_id id, const struct host *listing,
+                        const char *server, struct error *err) {
     const struct haproxy_plan *plan = haproxy->plan;
-    const struct host *host = &haproxy->around->fleet->hosts[id];
-    const char *server = fill_name(haproxy, "server", plan->server, host, err);
-    if (!server) return -1;
-    haproxy->names.servers[id] = server;
     if (plan->backends.count == 0) return claim_name(haproxy, server, id, err);
     for (size_t i = 0; i < plan->backends.count; i++) {
-        const char *backend = fill_name(haproxy, "backend", plan->backends.items[i], host, err);
+        const char *backend = fill_name(haproxy, "backend", plan->backends.items[i], listing, err);
         if (!backend) return -1;
-        const char *seat = arena_format(&haproxy->arena, "%s/%s", backend, server);
-        if (claim_name(haproxy, seat, id, err) != 0) return -1;
-        if (name_table_get(backends_seen, backend, NULL)) continue;
-        name_table_put(backends_seen, backend, 0);
-        backends[haproxy->backends.count++] = backend;
+        const char *name = arena_format(&haproxy->arena, "%s/%s", backend, server);
+        if (claim_name(haproxy, name, id, err) != 0) return -1;
+        if (listing == &haproxy->around->fleet->hosts[id]) {
+            (void)backend_book_find(&haproxy->listed_backends, backend);
+        }
+    }
+    return 0;
+}
+
+/* An alias for which the plan gives no name, such as an exporter's target, has no server. */
+static int name_host(struct haproxy *haproxy, host_id id, struct error *err) {
+    const struct host *host = &haproxy->around->fleet->hosts[id];
+    for (uint32_t i = 0; i <= host->alias_count; i++) {
+        const struct host *listing = host_listing(host, i);
+        haproxy_names_add_address(&haproxy->names, id, listing);
+        const char *server = fill_name(haproxy, "server", haproxy->plan->server, listing, err);
+        if (i == 0) haproxy->names.servers[id] = server;
+        if ((!server || name_listing(haproxy, id, listing, server, err) != 0) && i == 0) return -1;
     }
     return 0;
 }
 
 static int name_hosts(struct haproxy *haproxy, struct error *err) {
     uint32_t count = haproxy->around->fleet->host_count;
-    haproxy->names.host_count = count;
-    haproxy->names.lists_backends = haproxy->plan->backends.count > 0;
-    haproxy->names.servers = arena_new(&haproxy->arena, count, sizeof(const char *));
-    const char **backends =
-        arena_new(&haproxy->arena, count * haproxy->plan->backends.count, sizeof *backends);
-    haproxy->backends.items = backends;
-    struct name_table seen = {0};
-    int rc = 0;
-    for (host_id id = 0; id < count && rc == 0; id++) {
-        rc = name_host(haproxy, id, &seen, backends, err);
+    haproxy_names_begin(&haproxy->names, count, haproxy->plan->backends.count > 0);
+    for (host_id id = 0; id < count; id++) {
+        if (name_host(haproxy, id, err) != 0) return -1;
     }
-    name_table_free(&seen);
-    return rc;
+    return 0;
 }
 
 static int name_share_map(struct haproxy *haproxy, struct error *err) {
@@ -119,12 +120,15 @@ static void haproxy_close(void *self) {
     struct haproxy *haproxy = self;
     for (size_t i = 0; i < haproxy->instance_count; i++) {
         haproxy_table_free(&haproxy->instances[i].table);
+        haproxy_slots_free(&haproxy->instances[i].slots);
         haproxy_config_free(&haproxy->instances[i].config);
         free(haproxy->instances[i].cell_backends);
         free(haproxy->instances[i].lingers_until_ms);
     }
     queue_close(haproxy->queue);
-    name_table_free(&haproxy->names.hosts);
+    haproxy_names_free(&haproxy->names);
+    backend_book_free(&haproxy->listed_backends);
+    backend_book_free(&haproxy->backend_book);
     arena_free(&haproxy->memos);
     arena_free(&haproxy->arena);
     free(haproxy);

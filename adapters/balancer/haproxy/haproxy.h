@@ -1,9 +1,10 @@
 /* haproxy.h: what the files of the HAProxy balancer share. */
 #pragma once
 
+#include "adapters/balancer/backend_book.h"
 #include "adapters/balancer/haproxy/config.h"
+#include "adapters/balancer/haproxy/slots.h"
 #include "adapters/balancer/haproxy/socket.h"
-#include "adapters/balancer/haproxy/table.h"
 #include "adapters/balancer/queue.h"
 
 struct haproxy_plan {
@@ -38,6 +39,8 @@ struct haproxy_instance {
     struct haproxy_info info;     /* This and what follows are of the last good reading. */
     struct haproxy_config config; /* Empty unless its files can be read from here. */
     struct haproxy_table table;
+    struct haproxy_slots slots;
+    const struct backend_place *places; /* By the table's backends. */
     struct cell_backend *cell_backends;
     size_t cell_backend_count;
     bool is_visible; /* Its process is one that this machine shows. */
@@ -53,7 +56,7 @@ struct haproxy {
     const struct haproxy_plan *plan;
     const struct adapter_context *around;
     struct haproxy_names names;
-    struct text_list backends; /* Each that the plan names, filled in. */
+    struct backend_book listed_backends; /* Each that the plan names, filled in. */
     const char *share_map;
     struct haproxy_instance *instances;
     size_t instance_count;
@@ -65,12 +68,21 @@ struct haproxy {
     bool reloaded;
     struct server_view *views;
     struct cell_traffic *traffic;
-    struct arena memos;
+    struct backend_book backend_book;
+    struct arena memos; /* And whatever else the views point to. */
 };
 
+extern const struct adapter haproxy_balancer;
+
 void haproxy_read(void *self);
+/* Fills views and traffic from the instances' tables. */
+void haproxy_sum_up(struct haproxy *haproxy);
+struct server_key haproxy_key(const struct haproxy_instance *instance,
+                              const struct haproxy_server *server);
 void haproxy_apply(void *self, struct change_batch *batch);
 void haproxy_describe(const void *self, const struct server_order *order, struct text *out);
 void haproxy_review(const void *self, const struct balancer_needs *needs,
                     struct findings *findings);
+void haproxy_review_shape(const struct haproxy_instance *instance,
+                          const struct balancer_needs *needs, struct findings *findings);
 void haproxy_explain_absence(const void *self, host_id host, struct findings *findings);

@@ -2,53 +2,62 @@
 
 enum { WEIGHT_MAX = 256 };
 
-void haproxy_memo_add(struct text *memo, const char *backend, const char *socket_tag,
-                      enum seat_state own, enum seat_state effective, uint32_t weight) {
+void haproxy_memo_add(struct text *memo, struct server_key key, struct server_target own,
+                      bool is_closed_by_another) {
     const char *state =
-        own == SEAT_READY && effective != SEAT_READY ? "via" : seat_state_names[own];
-    text_add_format(memo, "%s%s@%s=%s,%u", memo->length > 0 ? " " : "", backend, socket_tag, state,
-                    weight);
+        own.state == SERVER_READY && is_closed_by_another ? "via" : server_state_names[own.state];
+    text_add_format(memo, "%s%s@%s=%s,%d,%s%s", memo->length > 0 ? " " : "", key.backend,
+                    key.socket_tag, state, own.weight, key.name, own.has_agent ? ",agent" : "");
 }
 
 struct recollection {
-    struct seat_target seat; /* Ready, at a weight to keep, when the memo lacks it. */
+    struct server_target server; /* Ready, at a weight to keep, when the memo lacks it. */
     bool any_was_open;
 };
 
-/* A socket whose address has changed since takes after the first seat in a backend of that name. */
-static struct recollection recall(const char *memo, const char *backend, const char *socket_tag) {
-    struct recollection found = {.seat = {SEAT_READY, WEIGHT_KEEP}};
+/* A host may have moved to another slot since, and a socket to another address, so the word that
+ * agrees best stands for the server. An agent belongs to the slot. */
+static struct recollection recall(const char *memo, struct server_key key) {
+    struct recollection found = {.server = {SERVER_READY, WEIGHT_KEEP, false}};
+    int best = -1;
     for (struct span rest = span_of(memo ? memo : ""); rest.length > 0;) {
         struct span word = span_cut(&rest, ' ');
-        bool is_backend = span_is(span_cut(&word, '@'), backend);
-        bool is_socket = span_is(span_cut(&word, '='), socket_tag);
+        bool is_backend = span_is(span_cut(&word, '@'), key.backend);
+        bool is_socket = span_is(span_cut(&word, '='), key.socket_tag);
         struct span state = span_cut(&word, ',');
         uint64_t weight;
         if (!span_whole_number(span_cut(&word, ','), &weight) || weight > WEIGHT_MAX) continue;
+        bool is_name = span_is(span_cut(&word, ','), key.name);
         found.any_was_open |= span_is(state, "ready") && weight > 0;
-        if (!is_backend || (!is_socket && found.seat.weight != WEIGHT_KEEP)) continue;
-        found.seat = (struct seat_target){SEAT_READY, (int32_t)weight};
-        if (span_is(state, "drain")) found.seat.state = SEAT_DRAIN;
-        if (span_is(state, "maint")) found.seat.state = SEAT_MAINT;
+        int agreement = 2 * is_socket + is_name;
+        if (!is_backend || agreement <= best) continue;
+        best = agreement;
+        found.server = (struct server_target){SERVER_READY, (int32_t)weight,
+                                              is_name && span_is(span_cut(&word, ','), "agent")};
+        if (span_is(state, "drain")) found.server.state = SERVER_DRAIN;
+        if (span_is(state, "maint")) found.server.state = SERVER_MAINT;
     }
     return found;
 }
 
-struct seat_target haproxy_seat_target(const struct server_order *order, const char *backend,
-                                       const char *socket_tag, uint32_t configured_weight) {
-    struct recollection before = recall(order->memo, backend, socket_tag);
-    struct seat_target target = before.seat;
+struct server_target haproxy_server_target(const struct server_order *order, struct server_key key,
+                                           uint32_t configured_weight, bool has_agent) {
+    struct recollection before = recall(order->memo, key);
+    struct server_target target = before.server;
     bool is_returning = order->want == WANT_STANDBY || order->want == WANT_SERVE;
     if (is_returning && !before.any_was_open) {
-        /* Only an adoption returns a host that had no open seat. */
-        target.state = SEAT_READY;
+        /* Only an adoption returns a host that had no open server. */
+        target.state = SERVER_READY;
         if (target.weight <= 0) target.weight = (int32_t)configured_weight;
     }
-    if (target.state == SEAT_READY && order->want != WANT_SERVE) {
-        target.state = order->want == WANT_HOLD ? SEAT_MAINT : SEAT_DRAIN;
+    if (target.state == SERVER_READY && order->want != WANT_SERVE) {
+        target.state = order->want == WANT_HOLD ? SERVER_MAINT : SERVER_DRAIN;
     }
-    if (target.state == SEAT_READY && target.weight > 0) {
+    if (target.state == SERVER_READY && target.weight > 0) {
         target.weight = (int32_t)weight_scale((uint32_t)target.weight, order->weight_percent);
     }
+    /* An agent's "ready" would end our hold, and its weight our ramp. */
+    target.has_agent = (target.has_agent || has_agent) && order->want == WANT_SERVE &&
+                       order->weight_percent >= 100;
     return target;
 }

@@ -1,4 +1,4 @@
-/* read.c: reads every HAProxy, notices reloads, and sums the seats up for each host. */
+/* read.c: reads every HAProxy, and notices reloads. */
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -7,7 +7,6 @@
 #include <uv.h>
 
 #include "adapters/balancer/haproxy/haproxy.h"
-#include "adapters/balancer/haproxy/memo.h"
 
 enum { ANSWER_INFO, ANSWER_STAT, ANSWER_STATE, ANSWER_MAP };
 
@@ -17,43 +16,6 @@ static bool process_exists(uint64_t pid) {
 
 static int64_t now_ms(const struct haproxy *haproxy) {
     return (int64_t)uv_now(haproxy->around->loop);
-}
-
-static bool lingers(const struct haproxy_instance *instance, host_id host) {
-    return instance->lingers_until_ms && instance->lingers_until_ms[host] > now_ms(instance->owner);
-}
-
-static void sum_host(struct haproxy *haproxy, host_id host, struct text *memo) {
-    struct server_view *view = &haproxy->views[host];
-    *view = (struct server_view){0};
-    uint32_t spare = 0;
-    text_clear(memo);
-    for (size_t i = 0; i < haproxy->instance_count; i++) {
-        const struct haproxy_instance *instance = &haproxy->instances[i];
-        FOR_EACH_SEAT(seat, &instance->table, host) {
-            server_view_add(view, &seat->view);
-            spare += !instance->table.backends[seat->backend].is_in_use;
-            haproxy_memo_add(memo, instance->table.backends[seat->backend].name, instance->tag,
-                             seat->own, seat->effective, seat->weight);
-        }
-        if (view->sessions == 0 && lingers(instance, host)) view->sessions = 1;
-    }
-    server_view_discount(view, spare);
-    view->memo = arena_text(&haproxy->memos, text_string(memo));
-}
-
-static void sum_traffic(struct haproxy *haproxy) {
-    for (cell_id cell = 0; cell < haproxy->around->fleet->cell_count; cell++) {
-        haproxy->traffic[cell] = (struct cell_traffic){.share_percent = SHARE_UNKNOWN};
-    }
-    for (size_t i = 0; i < haproxy->instance_count; i++) {
-        const struct haproxy_instance *instance = &haproxy->instances[i];
-        for (size_t j = 0; j < instance->cell_backend_count; j++) {
-            struct cell_backend pair = instance->cell_backends[j];
-            cell_traffic_add(&haproxy->traffic[pair.cell],
-                             &instance->table.backends[pair.backend].traffic);
-        }
-    }
 }
 
 static void instance_answered(struct haproxy_instance *instance) {
@@ -67,11 +29,7 @@ static void instance_answered(struct haproxy_instance *instance) {
         queue_finish_read(haproxy->queue, &(struct balancer_snapshot){.problem = haproxy->problem});
         return;
     }
-    arena_reset(&haproxy->memos);
-    struct text memo = {0};
-    for (host_id host = 0; host < haproxy->names.host_count; host++) sum_host(haproxy, host, &memo);
-    text_free(&memo);
-    sum_traffic(haproxy);
+    haproxy_sum_up(haproxy);
     struct balancer_snapshot snapshot = {
         .reloaded = haproxy->reloaded, .views = haproxy->views, .traffic = haproxy->traffic};
     haproxy->reloaded = false;
@@ -89,12 +47,13 @@ static int compare_pairs(const void *left, const void *right) {
 static void pair_cells_with_backends(struct haproxy_instance *instance) {
     const struct fleet *fleet = instance->owner->around->fleet;
     const struct haproxy_table *table = &instance->table;
-    struct cell_backend *pairs = memory_new(table->seat_count + 1, sizeof *pairs);
+    struct cell_backend *pairs = memory_new(table->server_count + 1, sizeof *pairs);
     bool *has_entry = memory_new((size_t)fleet->cell_count + 1, sizeof *has_entry);
     size_t count = 0;
-    for (size_t i = 0; i < table->seat_count; i++) {
-        const struct haproxy_seat *seat = &table->seats[i];
-        struct cell_backend pair = {fleet->hosts[seat->host].cell, seat->backend};
+    for (size_t i = 0; i < table->server_count; i++) {
+        const struct haproxy_server *server = &table->servers[i];
+        if (server->host == NO_HOST) continue;
+        struct cell_backend pair = {fleet->hosts[server->host].cell, server->backend};
         has_entry[pair.cell] |= table->backends[pair.backend].has_entry;
         if (count == 0 || compare_pairs(&pairs[count - 1], &pair) != 0) pairs[count++] = pair;
     }
@@ -121,10 +80,11 @@ static void note_reload(struct haproxy_instance *instance) {
         instance->lingers_until_ms = memory_new(haproxy->names.host_count, sizeof(int64_t));
     }
     instance->lingering_ends_ms = now_ms(haproxy) + haproxy->plan->reload_linger_ms;
-    for (size_t i = 0; i < instance->table.seat_count; i++) {
-        const struct haproxy_seat *seat = &instance->table.seats[i];
-        if (seat->view.open_servers == 0 && seat->view.sessions == 0) continue;
-        instance->lingers_until_ms[seat->host] = instance->lingering_ends_ms;
+    for (size_t i = 0; i < instance->table.server_count; i++) {
+        const struct haproxy_server *server = &instance->table.servers[i];
+        if (server->host == NO_HOST) continue;
+        if (server->view.open_servers == 0 && server->view.sessions == 0) continue;
+        instance->lingers_until_ms[server->host] = instance->lingering_ends_ms;
     }
 }
 
@@ -148,13 +108,14 @@ static void learn_settings(struct haproxy_instance *instance) {
     struct haproxy *haproxy = instance->owner;
     haproxy_config_free(&instance->config);
     if (instance->is_visible) haproxy_config_load(&instance->config, instance->info.pid);
-    for (size_t i = 0; i < instance->table.seat_count; i++) {
-        const struct haproxy_seat *seat = &instance->table.seats[i];
+    for (size_t i = 0; i < instance->table.server_count; i++) {
+        const struct haproxy_server *server = &instance->table.servers[i];
+        if (server->host == NO_HOST) continue;
         const struct haproxy_proxy *proxy =
-            haproxy_config_find(&instance->config, instance->table.backends[seat->backend].name);
+            haproxy_config_find(&instance->config, instance->table.backends[server->backend].name);
         struct balancer_facts facts = {
             .check_interval_ms = proxy ? proxy->check_interval_ms : 0,
-            .check_failures = seat->check_fall,
+            .check_failures = server->check_fall,
         };
         haproxy->notice_ms = ms_max(haproxy->notice_ms, balancer_facts_notice_ms(&facts));
     }
@@ -176,7 +137,11 @@ static int take_reading(struct haproxy_instance *instance, struct error *err) {
         instance->was_greeted = false; /* A reload may have renamed the map. */
         return -1;
     }
-    if (is_another_process(&instance->info, &info)) note_reload(instance);
+    bool was_reloaded = is_another_process(&instance->info, &info);
+    if (was_reloaded) note_reload(instance);
+    /* A host in another slot has lost our orders, just as in a reload. */
+    instance->owner->reloaded |=
+        haproxy_slots_follow(&instance->slots, &table, &instance->owner->names, was_reloaded);
     end_lingering_if_over(instance);
     bool is_first = instance->info.pid == 0;
     instance->info = info;
@@ -248,7 +213,7 @@ static void on_greeted(void *context) {
     }
     instance->was_greeted = true;
     text_format(instance->level, sizeof instance->level, "%.*s",
-                SPAN_SHOWN(span_first_line(instance->talk.answers[0])));
+                SPAN_SHOWN(haproxy_message(instance->talk.answers[0])));
     if (instance->owner->share_map) find_map(instance, instance->talk.answers[1]);
     haproxy_talk_free(&instance->talk);
     poll_instance(instance);

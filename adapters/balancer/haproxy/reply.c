@@ -5,7 +5,7 @@
 
 #include "base/host_set.h"
 
-const char *const seat_state_names[] = {"ready", "drain", "maint"};
+const char *const server_state_names[] = {"ready", "drain", "maint"};
 
 bool haproxy_next_answer(struct span *rest, struct span *answer) {
     *answer = (struct span){rest->bytes, 0};
@@ -19,6 +19,14 @@ bool haproxy_next_answer(struct span *rest, struct span *answer) {
         return true;
     }
     return false;
+}
+
+struct span haproxy_message(struct span answer) {
+    struct span line = span_first_line(answer);
+    struct span rest = line;
+    if (!span_skip(&rest, "[")) return line;
+    (void)span_cut(&rest, ']');
+    return span_skip(&rest, ":") ? span_trimmed(rest) : line;
 }
 
 bool haproxy_is_name(struct span name) {
@@ -40,6 +48,8 @@ bool haproxy_parse_info(struct span answer, struct haproxy_info *info) {
             span_whole_number(line, &info->start_time);
         } else if (span_skip(&line, "Uptime_sec: ")) {
             span_whole_number(line, &info->uptime_seconds);
+        } else if (span_skip(&line, "Nbproc: ")) {
+            span_whole_number(line, &info->process_count);
         } else if (span_is(line, "Stopping: 1")) {
             info->is_stopping = true;
         }
@@ -111,6 +121,12 @@ enum stat_field {
     STAT_TRACKED,
     STAT_MODE,
     STAT_ALGORITHM,
+    STAT_QUEUED,
+    STAT_RETRIES,
+    STAT_REDISPATCHES,
+    STAT_WEIGHT,
+    STAT_BACKUP,
+    STAT_THROTTLE,
     STAT_2XX,
     STAT_3XX,
     STAT_4XX,
@@ -120,9 +136,12 @@ enum stat_field {
 
 bool haproxy_stat_begin(struct haproxy_rows *rows, struct span answer) {
     static const char *const names[STAT_FIELD_COUNT] = {
-        "",        "pxname", "svname", "type",     "status",       "scur",           "stot",
-        "dreq",    "econ",   "eresp",  "chkfail",  "check_status", "check_duration", "check_fall",
-        "tracked", "mode",   "algo",   "hrsp_2xx", "hrsp_3xx",     "hrsp_4xx",       "hrsp_5xx"};
+        "",         "pxname",       "svname",         "type",       "status",
+        "scur",     "stot",         "dreq",           "econ",       "eresp",
+        "chkfail",  "check_status", "check_duration", "check_fall", "tracked",
+        "mode",     "algo",         "qcur",           "wretr",      "wredis",
+        "weight",   "bck",          "throttle",       "hrsp_2xx",   "hrsp_3xx",
+        "hrsp_4xx", "hrsp_5xx"};
     *rows = (struct haproxy_rows){.rest = answer};
     return find_columns(rows, ',', names, STAT_FIELD_COUNT, STAT_REQUIRED);
 }
@@ -150,6 +169,10 @@ static bool parse_stat(const struct span *fields, struct haproxy_stat *stat) {
         .backend = fields[STAT_BACKEND],
         .server = fields[STAT_SERVER],
         .algorithm = fields[STAT_ALGORITHM],
+        .tracked = fields[STAT_TRACKED],
+        .is_backup = span_is(fields[STAT_BACKUP], "1"),
+        .retried = counter(fields[STAT_RETRIES]) + counter(fields[STAT_REDISPATCHES]),
+        .weight = counter(fields[STAT_WEIGHT]),
         .is_backend = span_is(fields[STAT_TYPE], "1"),
         .is_http = span_is(fields[STAT_MODE], "http"),
         .total_sessions = counter(fields[STAT_TOTAL]),
@@ -162,8 +185,13 @@ static bool parse_stat(const struct span *fields, struct haproxy_stat *stat) {
     };
     for (int field = STAT_2XX; field <= STAT_5XX; field++)
         stat->responses += counter(fields[field]);
+    if (!span_whole_number(fields[STAT_THROTTLE], &stat->ramp_percent) ||
+        stat->ramp_percent > 100) {
+        stat->ramp_percent = 100;
+    }
+    if (!span_whole_number(fields[STAT_SESSIONS], &stat->sessions)) return false;
+    stat->sessions += counter(fields[STAT_QUEUED]);
     return haproxy_is_name(stat->backend) && haproxy_is_name(stat->server) &&
-           span_whole_number(fields[STAT_SESSIONS], &stat->sessions) &&
            (stat->is_backend || parse_health(fields, &stat->health));
 }
 
@@ -187,20 +215,30 @@ enum state_field {
     STATE_CONFIGURED_WEIGHT,
     STATE_REQUIRED = STATE_CONFIGURED_WEIGHT,
     STATE_PORT,
+    STATE_DNS_NAME,
+    STATE_AGENT,
     STATE_FIELD_COUNT,
 };
 
-/* The bits of srv_admin_state. 0x04 only recalls `disabled` in the file, and outlasts `ready`. */
+/* The bits of srv_admin_state. */
 enum {
     FORCED_MAINT = 0x01,
-    ANY_MAINT = FORCED_MAINT | 0x02 | 0x20,
+    ANY_MAINT = FORCED_MAINT | 0x02,
+    DISABLED_IN_FILE = 0x04, /* Outlasts `ready`. */
     FORCED_DRAIN = 0x08,
     ANY_DRAIN = FORCED_DRAIN | 0x10,
+    UNRESOLVED = 0x20,
 };
 
-static enum seat_state state_of(uint64_t admin, uint64_t maint_bits, uint64_t drain_bits) {
-    if (admin & maint_bits) return SEAT_MAINT;
-    return admin & drain_bits ? SEAT_DRAIN : SEAT_READY;
+enum { AGENT_ENABLED = 0x04 }; /* Of srv_agent_state. */
+
+static struct span unless_dash(struct span field) {
+    return span_is(field, "-") ? (struct span){field.bytes, 0} : field;
+}
+
+static enum server_state state_of(uint64_t admin, uint64_t maint_bits, uint64_t drain_bits) {
+    if (admin & maint_bits) return SERVER_MAINT;
+    return admin & drain_bits ? SERVER_DRAIN : SERVER_READY;
 }
 
 bool haproxy_state_begin(struct haproxy_rows *rows, struct span answer) {
@@ -211,7 +249,9 @@ bool haproxy_state_begin(struct haproxy_rows *rows, struct span answer) {
                                                          "srv_admin_state",
                                                          "srv_uweight",
                                                          "srv_iweight",
-                                                         "srv_port"};
+                                                         "srv_port",
+                                                         "srv_fqdn",
+                                                         "srv_agent_state"};
     *rows = (struct haproxy_rows){.rest = answer};
     return span_skip(&rows->rest, "1\n") &&
            find_columns(rows, ' ', names, STATE_FIELD_COUNT, STATE_REQUIRED);
@@ -230,7 +270,11 @@ bool haproxy_state_next(struct haproxy_rows *rows, struct haproxy_state *state) 
     *state = (struct haproxy_state){
         .backend = fields[STATE_BACKEND],
         .server = fields[STATE_SERVER],
-        .address = fields[STATE_ADDRESS],
+        .address = unless_dash(fields[STATE_ADDRESS]),
+        .dns_name = unless_dash(fields[STATE_DNS_NAME]),
+        .is_unresolved = admin & UNRESOLVED,
+        .is_disabled_in_file = admin & DISABLED_IN_FILE,
+        .has_agent = counter(fields[STATE_AGENT]) & AGENT_ENABLED,
         .port = counter(fields[STATE_PORT]),
         .own = state_of(admin, FORCED_MAINT, FORCED_DRAIN),
         .effective = state_of(admin, ANY_MAINT, ANY_DRAIN),

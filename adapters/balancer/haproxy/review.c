@@ -4,10 +4,6 @@
 
 #include "adapters/balancer/haproxy/haproxy.h"
 
-static bool is_selected(const struct balancer_needs *needs, host_id host) {
-    return !needs->selected || needs->selected[host];
-}
-
 static void advise_backend(const struct haproxy_table *table, const char *wanted,
                            struct findings *findings) {
     const char **names = memory_new(table->backend_count + 1, sizeof *names);
@@ -28,8 +24,8 @@ static void advise_backend(const struct haproxy_table *table, const char *wanted
 }
 
 static bool review_backends(const struct haproxy *haproxy, struct findings *findings) {
-    for (size_t i = 0; i < haproxy->backends.count; i++) {
-        const char *backend = haproxy->backends.items[i];
+    for (size_t i = 0; i < haproxy->listed_backends.ids.count; i++) {
+        const char *backend = haproxy->listed_backends.names[i];
         bool is_known = false;
         for (size_t j = 0; j < haproxy->instance_count; j++) {
             is_known |= name_table_get(&haproxy->instances[j].table.backend_ids, backend, NULL);
@@ -53,15 +49,22 @@ static void explain_absence(const struct haproxy_instance *instance, host_id hos
                  "HAProxy at %s has no server %s%s, for host %s", instance->socket.label, server,
                  haproxy->names.lists_backends ? " in the plan's backends" : "",
                  haproxy->around->fleet->hosts[host].name);
-    const char *nearest = text_nearest(server, table->strangers, table->stranger_count);
+    const char **strangers = (const char **)memory_new(table->server_count + 1, sizeof *strangers);
+    size_t count = 0;
+    for (size_t i = 0; i < table->server_count; i++) {
+        const struct haproxy_server *other = &table->servers[i];
+        if (other->host == NO_HOST) strangers[count++] = haproxy_short_name(other);
+    }
+    const char *nearest = text_nearest(server, strangers, count);
     if (text_equal(nearest, server)) {
         findings_advise(findings, "another backend has it: add that one to `backends`");
-    } else if (table->stranger_count > 0) {
+    } else if (count > 0) {
         findings_advise(findings, "it has %s: set `server` to give that name, or correct the hosts",
-                        nearest ? nearest : table->strangers[0]);
+                        nearest ? nearest : strangers[0]);
     } else {
         findings_advise(findings, "add the server to HAProxy, or take the host out of the plan");
     }
+    free((void *)strangers);
 }
 
 void haproxy_explain_absence(const void *self, host_id host, struct findings *findings) {
@@ -78,8 +81,8 @@ static void review_coverage(const struct haproxy_instance *instance,
         serves[instance->cell_backends[i].cell] = true;
     }
     for (host_id host = 0; host < fleet->host_count; host++) {
-        if (!is_selected(needs, host) || !serves[fleet->hosts[host].cell]) continue;
-        if (haproxy->views[host].servers == 0 || haproxy_first_seat(&instance->table, host))
+        if (!balancer_needs_host(needs, host) || !serves[fleet->hosts[host].cell]) continue;
+        if (haproxy->views[host].servers == 0 || haproxy_first_server(&instance->table, host))
             continue;
         explain_absence(instance, host, FINDING_WARNING, findings);
         break;
@@ -113,15 +116,14 @@ static void review_algorithm(const struct haproxy_instance *instance,
 }
 
 /* A weight of 1 under a larger one in the file may be a ramp that a crash cut short. */
-static bool review_weight(const struct haproxy_instance *instance, const struct haproxy_seat *seat,
-                          struct findings *findings) {
-    if (seat->weight > 1) return true;
-    bool is_certain = seat->weight == 0 || seat->configured_weight <= 1;
+static bool review_weight(const struct haproxy_instance *instance,
+                          const struct haproxy_server *server, struct findings *findings) {
+    if (server->weight > 1) return true;
+    bool is_certain = server->weight == 0 || server->configured_weight <= 1;
     findings_add(findings, is_certain ? FINDING_FAULT : FINDING_WARNING, "slow start",
                  instance->owner->plan->place,
-                 "slow_start cannot work: %s/%s has weight %u, which leaves nothing to ramp",
-                 instance->table.backends[seat->backend].name,
-                 instance->owner->names.servers[seat->host], seat->weight);
+                 "slow_start cannot work: %s has weight %u, which leaves nothing to ramp",
+                 server->name, server->weight);
     findings_advise(findings, "give each server `weight 100` in HAProxy, or drop slow_start");
     return !is_certain;
 }
@@ -131,14 +133,14 @@ static void review_ramps(const struct haproxy_instance *instance,
     const struct haproxy_table *table = &instance->table;
     uint32_t reviewed = UINT32_MAX;
     bool weights_can_ramp = true;
-    for (size_t i = 0; i < table->seat_count; i++) {
-        const struct haproxy_seat *seat = &table->seats[i];
-        if (!is_selected(needs, seat->host)) continue;
-        if (seat->backend != reviewed) {
-            review_algorithm(instance, &table->backends[seat->backend], findings);
+    for (size_t i = 0; i < table->server_count; i++) {
+        const struct haproxy_server *server = &table->servers[i];
+        if (!balancer_needs_host(needs, server->host)) continue;
+        if (server->backend != reviewed) {
+            review_algorithm(instance, &table->backends[server->backend], findings);
         }
-        reviewed = seat->backend;
-        weights_can_ramp = weights_can_ramp && review_weight(instance, seat, findings);
+        reviewed = server->backend;
+        weights_can_ramp = weights_can_ramp && review_weight(instance, server, findings);
     }
 }
 
@@ -176,7 +178,7 @@ static void review_instance(const struct haproxy_instance *instance,
                      "HAProxy at %s grants level %s, which cannot change a server", label,
                      instance->level);
         findings_advise(findings, "add `level admin` to that `stats socket` line");
-    } else if (instance->table.seat_count == 0) {
+    } else if (instance->table.hosted_count == 0) {
         explain_absence(instance, 0, FINDING_FAULT, findings);
     } else if (haproxy->share_map && !instance->map) {
         findings_add(findings, FINDING_FAULT, "traffic", haproxy->plan->place,
@@ -186,7 +188,8 @@ static void review_instance(const struct haproxy_instance *instance,
     } else {
         findings_add(findings, FINDING_OK, "balancer", NOWHERE,
                      "HAProxy at %s answers, with %zu servers for these hosts", label,
-                     instance->table.seat_count);
+                     instance->table.hosted_count);
+        haproxy_review_shape(instance, needs, findings);
         review_coverage(instance, needs, findings);
         if (needs->ramps_weights) review_ramps(instance, needs, findings);
         if (needs->ramps_share && instance->map) review_shares(instance, findings);

@@ -123,8 +123,11 @@ static void on_reply(void *context, const struct reply *reply) {
     talk->may_have_run |=
         reply->kind == REPLY_OK || reply->kind == REPLY_BAD || reply->kind == REPLY_LOST;
     if (reply->kind != REPLY_OK) {
-        text_format(talk->problem, sizeof talk->problem, "HAProxy at %s: %s", label,
-                    reply->problem);
+        /* The master socket answers, and then stays open. */
+        bool may_be_master = reply->kind == REPLY_LOST && talk->effect != EFFECT_CHANGES;
+        text_format(
+            talk->problem, sizeof talk->problem, "HAProxy at %s: %s%s", label, reply->problem,
+            may_be_master ? "; if that is its master socket (-S), name a `stats socket`" : "");
     } else if (!keep_answers(talk, reply)) {
         text_format(talk->problem, sizeof talk->problem,
                     "HAProxy at %s: the answer was cut short, or is not HAProxy's: \"%.*s\"", label,

@@ -67,7 +67,10 @@ class HAProxy(HAProxySocket):
         super().__init__(self.folder / "admin.sock")
         self.config_path = self.folder / "haproxy.cfg"
         self._write(config)
-        self.process = processes.start([program, "-W", "-db", "-f", self.config_path])
+        self.master_socket = str(self.folder / "master.sock")
+        self.process = processes.start(
+            [program, "-W", "-db", "-S", self.master_socket, "-f", self.config_path]
+        )
         self.process.wait_until(lambda: self.info().get("Pid"), "HAProxy answers")
 
     def _write(self, config):
