@@ -164,8 +164,8 @@ int folder_create(const char *path, struct error *err) {
 }
 
 static mode_t shared_mode(mode_t folder, mode_t entry) {
-    if (S_ISDIR(entry)) return (folder & (S_ISGID | S_ISVTX | ACCESSPERMS)) | S_IRWXU;
-    return (folder & DEFFILEMODE) | S_IRUSR | S_IWUSR;
+    if (S_ISDIR(entry)) return (folder & (S_ISGID | S_IRWXG)) | S_IRWXU;
+    return (folder & (S_IRGRP | S_IWGRP)) | S_IRUSR | S_IWUSR;
 }
 
 void file_share(const char *path) {
@@ -177,9 +177,8 @@ void file_share(const char *path) {
         mode_t mode = shared_mode(folder.st_mode, entry.st_mode);
         /* What root leaves in an account's own folder must stay usable by that account. */
         uid_t owner = geteuid() == 0 ? folder.st_uid : (uid_t)-1;
-        /* Where the folder's group is not ours to give, our own gets no more than others. */
-        if (lchown(path, owner, folder.st_gid) != 0)
-            mode = (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3;
+        /* Where the folder's group is not ours to give, our own gets nothing. */
+        if (lchown(path, owner, folder.st_gid) != 0) mode &= ~(mode_t)S_IRWXG;
         /* A file system without modes has its own say on access. */
         int status = fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW);
         (void)status;

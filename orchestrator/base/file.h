@@ -24,6 +24,6 @@ bool file_write_all(int descriptor, const char *bytes, size_t length);
 bool file_is_same(const char *left, const char *right);
 /* Creates the folder and its parents. */
 int folder_create(const char *path, struct error *err);
-/* Gives a file, socket or subfolder that this account owns the group and the access of the folder
- * that holds it, whatever the umask. A link is left alone. */
+/* Gives a file, socket or subfolder that this account owns the group of the folder that holds it,
+ * with that group's access and none for others, whatever the umask. A link is left alone. */
 void file_share(const char *path);

@@ -2,6 +2,7 @@
  * Every call blocks. It may be made from any thread, one call at a time. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -18,5 +19,8 @@ int journal_reopen(const char *path, struct journal_writer **result, struct erro
  * call may be repeated. */
 int journal_append(struct journal_writer *writer, const char *bytes, size_t length,
                    struct error *err);
+/* Writes the file anew, and sets *was_mended, if it has been removed, replaced, cut or added to
+ * since the first call, which starts a spare copy. Fails if another controller has resumed it. */
+int journal_mend(struct journal_writer *writer, bool *was_mended, struct error *err);
 /* Accepts NULL. */
 void journal_writer_close(struct journal_writer *writer);

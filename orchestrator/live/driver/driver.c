@@ -333,6 +333,7 @@ struct driver *driver_new(const struct driver_setup *setup) {
     struct driver *driver = memory_new(1, sizeof *driver);
     driver->setup = *setup;
     driver->setup.recording.progressed = on_recorded;
+    driver->setup.recording.notice = on_notice;
     driver->setup.recording.context = driver;
     driver->recorder = recorder_new(&driver->setup.recording);
     driver->taker = (struct reading_taker){observer_new(setup->plan, setup->around),

@@ -5,7 +5,7 @@
 
 #include "live/loop.h"
 
-enum { UPLOAD_RETRY_MS = 200 };
+enum { UPLOAD_RETRY_MS = 200, IDLE_CHECK_NS = 250 * 1000 * 1000 };
 
 /* libuv's pool is not used, since slow name lookups can fill it. */
 struct disk_thread {
@@ -16,6 +16,7 @@ struct disk_thread {
     struct text waiting;
     struct text written; /* On disk, and not yet seen by the loop. */
     bool is_closing;
+    bool has_mended; /* And the loop has not been told. */
     bool has_failed;
     struct error failure;
 };
@@ -45,10 +46,16 @@ static ino_t inode_at(const char *path) {
     return stat(path, &file) == 0 ? file.st_ino : 0;
 }
 
-static int write_files(const struct recorder *recorder, const struct text *batch,
+static int write_files(const struct recorder *recorder, const struct text *batch, bool *was_mended,
                        struct error *err) {
     const struct recorder_setup *setup = &recorder->setup;
-    if (journal_append(setup->journal, batch->bytes, batch->length, err) != 0) return -1;
+    if (journal_mend(setup->journal, was_mended, err) != 0) return -1;
+    if (batch->length == 0) return 0;
+    /* The batch is safe only if the file that took it is still the journal. */
+    if (journal_append(setup->journal, batch->bytes, batch->length, err) != 0 ||
+        journal_mend(setup->journal, was_mended, err) != 0) {
+        return -1;
+    }
     if (!setup->mirror) return 0;
     if (journal_append(setup->mirror, batch->bytes, batch->length, err) != 0) return -1;
     /* Each controller writes the mirror anew, so another file in its place is a successor's. */
@@ -61,20 +68,21 @@ static void write_until_closed(void *argument) {
     struct recorder *recorder = argument;
     struct disk_thread *disk = &recorder->disk;
     uv_mutex_lock(&disk->mutex);
-    while (!disk->has_failed) {
-        while (disk->waiting.length == 0 && !disk->is_closing) {
-            uv_cond_wait(&disk->has_work, &disk->mutex);
-        }
-        if (disk->waiting.length == 0) break;
+    for (bool is_last = false; !is_last && !disk->has_failed;) {
         struct text batch = disk->waiting;
+        bool was_mended = false;
         disk->waiting = (struct text){0};
+        is_last = disk->is_closing;
         uv_mutex_unlock(&disk->mutex);
-        int status = write_files(recorder, &batch, &disk->failure);
+        int status = write_files(recorder, &batch, &was_mended, &disk->failure);
         uv_mutex_lock(&disk->mutex);
         disk->has_failed = status != 0;
-        if (status == 0) text_add_bytes(&disk->written, batch.bytes, batch.length);
+        disk->has_mended |= was_mended && status == 0;
+        if (status == 0) text_add_bytes(&disk->written, text_string(&batch), batch.length);
+        if (batch.length > 0 || was_mended || status != 0) uv_async_send(disk->wakeup);
         text_free(&batch);
-        uv_async_send(disk->wakeup);
+        if (disk->waiting.length == 0 && !disk->is_closing)
+            (void)uv_cond_timedwait(&disk->has_work, &disk->mutex, IDLE_CHECK_NS);
     }
     uv_mutex_unlock(&disk->mutex);
 }
@@ -144,6 +152,8 @@ static void on_written(uv_async_t *wakeup) {
     struct text written = disk->written;
     disk->written = (struct text){0};
     bool has_failed = disk->has_failed;
+    bool has_mended = disk->has_mended;
+    disk->has_mended = false;
     uv_mutex_unlock(&disk->mutex);
     recorder->on_disk += written.length;
     if (recorder->setup.lease) {
@@ -151,6 +161,10 @@ static void on_written(uv_async_t *wakeup) {
         upload_next(recorder);
     }
     text_free(&written);
+    if (has_mended && !recorder->is_silent) {
+        recorder->setup.notice(recorder->setup.context,
+                               "the journal was changed or removed, and has been written anew");
+    }
     report(recorder, has_failed ? disk->failure.cause : NULL);
 }
 

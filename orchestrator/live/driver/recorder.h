@@ -17,6 +17,7 @@ struct recorder_setup {
     const struct text *lease_backlog; /* and the rest of what the file holds so far. */
     /* From the loop: more has become safe; or, with a problem, nothing more ever will. */
     void (*progressed)(void *context, const char *problem);
+    void (*notice)(void *context, const char *text); /* From the loop too. */
     void *context;
 };
 
