@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "model/names.h"
+#include "run/other_accounts.h"
 
 int archive_open(struct archive *archive, const struct options *options, struct error *err) {
     *archive = (struct archive){.options = options};
@@ -13,6 +14,7 @@ int archive_open(struct archive *archive, const struct options *options, struct 
         return -1;
     }
     archive_look_at_lock(archive);
+    other_accounts_warn(&archive->session, archive->state_dir.bytes);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "journal/encode.h"
 #include "plan/control_plan.h"
 #include "run/last_run.h"
+#include "run/other_accounts.h"
 
 /* A mirror that holds records which this journal lacks was continued by another machine. */
 static int check_mirror(const struct controller_journal *journal,
@@ -109,6 +110,7 @@ int controller_journal_open(struct controller_journal *journal, const struct con
     int status = controller->turn == TURN_NEW_RUN ? begin(journal, controller, &whole, err)
                                                   : carry_on(journal, controller, &whole, err);
     if (status == 0 && controller->fleet_lock->lease) prepare_upload(journal, controller, &whole);
+    if (status == 0) other_accounts_tell(controller->fleet_lock);
     if (status != 0) {
         journal_writer_close(journal->recording.journal);
         journal_writer_close(journal->recording.mirror);

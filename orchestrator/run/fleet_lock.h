@@ -11,6 +11,7 @@ struct fleet_lock {
     struct text state_dir;
     struct holder self;
     struct file_lock *lock;
+    enum lock_reach reach;
     struct lease_keeper *lease; /* NULL when the plan has none, or with --without-lease. */
     struct text stored_journal; /* As the lease's store had it when it was taken. */
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check/preflight.h"
+#include "run/other_accounts.h"
 
 static int arrange(struct controller *controller, enum run_mode mode, struct error *err) {
     struct session *session = &controller->fleet_lock->session;
@@ -46,6 +47,7 @@ int new_run_name(struct controller *controller, struct error *err) {
 int new_run_prepare(struct controller *controller, struct fleet_lock *fleet_lock,
                     enum run_mode mode, struct error *err) {
     struct session *session = &fleet_lock->session;
+    if (other_accounts_heed(fleet_lock, err) != 0) return -1;
     controller_open(controller, fleet_lock, session->plan, session->request->overrides,
                     &session->fleet);
     if (arrange(controller, mode, err) != 0 || controller_check_acts(controller, err) != 0)

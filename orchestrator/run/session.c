@@ -139,12 +139,19 @@ static int add_personal_state_dir(struct text *out, struct error *err) {
     return 0;
 }
 
-int session_state_dir(const struct session *session, struct text *out, struct error *err) {
+static const char *shared_state_dir(const struct session *session) {
     const char *chosen = session->request->state_dir;
     if (!chosen) chosen = environment("RELIGHT_STATE_DIR");
     if (!chosen) chosen = session->plan->state_dir;
     struct stat status;
     if (!chosen && lstat(system_state_dir, &status) == 0) chosen = system_state_dir;
+    return chosen;
+}
+
+bool session_has_own_state_dir(const struct session *session) { return !shared_state_dir(session); }
+
+int session_state_dir(const struct session *session, struct text *out, struct error *err) {
+    const char *chosen = shared_state_dir(session);
     if (!chosen) return add_personal_state_dir(out, err);
     text_add(out, chosen);
     return 0;

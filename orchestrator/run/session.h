@@ -32,4 +32,6 @@ int session_load_inventory(struct session *session, struct error *err);
 int session_load_fleet(struct session *session, struct error *err);
 /* Adds the folder for this plan's lock and journals. It is not created here. */
 int session_state_dir(const struct session *session, struct text *out, struct error *err);
+/* Whether that is the default of this one account. */
+bool session_has_own_state_dir(const struct session *session);
 void session_close(struct session *session);

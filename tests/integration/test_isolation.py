@@ -216,3 +216,14 @@ def test_large_replies_that_come_together_take_turns_and_no_host_is_blamed(
     run = relight.start("restart", plan, "--yes", "--json")
     assert run.wait_for("surveyed")["serving"] == len(names)
     assert one_asked_again.is_set() and not all_asked.broken
+
+
+def test_a_state_folder_on_nfs_wants_a_lease(relight, hosts, write_plan, hindrances, etcd):
+    def warnings(**keys):
+        plan = write_plan(hosts.plan(**keys))
+        return relight("lock", plan, "--", "true", env=hindrances.env).expect(0).stderr
+
+    assert not warnings()
+    hindrances.begin("nfs")
+    assert "NFS" in warnings()
+    assert not warnings(lock=lease(etcd()))

@@ -99,6 +99,19 @@ void custody_apply(const struct custody_book *book, const struct fleet *fleet,
     }
 }
 
+struct text_list custody_list(const struct custody_book *book, enum custody custody,
+                              struct arena *arena) {
+    const char **names =
+        (const char **)arena_new(arena, json_object_size(book->hosts), sizeof *names);
+    size_t count = 0;
+    const char *name;
+    json_t *entry;
+    json_object_foreach(book->hosts, name, entry) {
+        if (entry_custody(entry) == (int)custody) names[count++] = name;
+    }
+    return (struct text_list){names, count};
+}
+
 static void set_host(struct custody_book *book, const struct host *host, enum custody custody,
                      const char *memo) {
     for (uint32_t i = 0; i <= host->alias_count; i++)

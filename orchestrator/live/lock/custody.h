@@ -19,6 +19,9 @@ int custody_decode(const char *origin, const char *encoded, struct custody_book 
  * until the book changes. */
 void custody_apply(const struct custody_book *book, const struct fleet *fleet,
                    struct run_host *hosts, struct run_cell *cells);
+/* The names of the hosts in that custody, valid until the book changes. */
+struct text_list custody_list(const struct custody_book *book, enum custody custody,
+                              struct arena *arena);
 
 /* To follow a run: its setup, then each of its facts. Hosts outside its fleet keep their entries.
  */

@@ -16,6 +16,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "live/clock.h"
+#include "live/lock/machine_dir.h"
 #include "live/lock/state_dir.h"
 
 /* Asking who holds a lock takes it for an instant, so a taker is always this patient. */
@@ -25,7 +26,8 @@ static const char fleet_suffix[] = ".lock";
 static const char controller_suffix[] = ".controller";
 
 struct lock_file {
-    char *path;
+    char *path; /* NULL: there is no such lock. */
+    int (*open)(const char *path, int flags, struct error *err);
     int descriptor;
     bool is_ours; /* Locked by this process, and not merely by its lender. */
 };
@@ -34,6 +36,7 @@ struct file_lock {
     struct holder self;
     char *plan_name;
     struct lock_file fleet;
+    struct lock_file machine;
     struct lock_file controller;
 };
 
@@ -120,12 +123,18 @@ static bool is_still_in_place(const struct lock_file *file) {
            held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
+/* Each account signs it in turn. A false name misleads nobody, since the kernel's is checked. */
+static int open_for_machine(const char *path, int flags, struct error *err) {
+    return machine_dir_open(path, flags, DEFFILEMODE, err);
+}
+
 static int open_anew(struct lock_file *file, struct error *err) {
     if (file->descriptor >= 0) close(file->descriptor);
     file->is_ours = false;
-    file->descriptor = state_dir_open(file->path, O_RDWR, err);
+    file->descriptor = file->open(file->path, O_RDWR, err);
     /* flock(1) under another account makes a file that we can lock but not sign. */
-    if (file->descriptor < 0) file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
+    if (file->descriptor < 0)
+        file->descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return file->descriptor < 0 ? -1 : 0;
 }
 
@@ -137,18 +146,22 @@ static int try_once(struct file_lock *lock, struct lock_file *file, struct error
         write_record(file->descriptor, &lock->self);
         return 0;
     }
+    if (errno == EBADF) {
+        return error_set(err, ERROR_SYSTEM, "let this account write to it",
+                         "cannot lock %s: on NFS that needs write access", file->path);
+    }
     if (errno != EWOULDBLOCK) {
         return error_set(err, ERROR_SYSTEM, "put the state folder on a file system with flock(2)",
                          "cannot lock %s: %s", file->path, strerror(errno));
     }
     struct holder holder = find_holder(file->descriptor);
-    if (file == &lock->fleet && holder_encloses_us(&holder)) return 0;
+    if (file != &lock->controller && holder_encloses_us(&holder)) return 0;
     return refuse_as_busy(lock, &holder, err);
 }
 
 static int acquire(struct file_lock *lock, struct lock_file *file, int64_t deadline_ms,
                    struct error *err) {
-    while (try_once(lock, file, err) != 0) {
+    while (file->path && try_once(lock, file, err) != 0) {
         if (err->kind != ERROR_BUSY || clock_boot_ms() >= deadline_ms) return -1;
         (void)poll(NULL, 0, RETRY_MS);
     }
@@ -180,18 +193,21 @@ static void name_site(struct file_lock *lock) {
     text_free(&boot);
 }
 
-int file_lock_take(const char *state_dir, const char *plan_name, const struct holder *self,
-                   enum lock_purpose purpose, int64_t wait_ms, struct file_lock **result,
-                   struct error *err) {
+int file_lock_take(const char *state_dir, const char *plan_name, enum lock_reach reach,
+                   const struct holder *self, enum lock_purpose purpose, int64_t wait_ms,
+                   struct file_lock **result, struct error *err) {
     struct file_lock *lock = memory_new(1, sizeof *lock);
     *lock = (struct file_lock){
         .self = *self,
         .plan_name = memory_text(plan_name),
-        .fleet = {state_dir_path(state_dir, plan_name, fleet_suffix), -1, false},
-        .controller = {state_dir_path(state_dir, plan_name, controller_suffix), -1, false},
+        .fleet = {state_dir_path(state_dir, plan_name, fleet_suffix), state_dir_open, -1},
+        .machine = {reach == LOCK_FOR_MACHINE ? machine_dir_path(plan_name, fleet_suffix) : NULL,
+                    open_for_machine, -1},
+        .controller = {state_dir_path(state_dir, plan_name, controller_suffix), state_dir_open, -1},
     };
     int64_t deadline_ms = clock_boot_ms() + ms_max(wait_ms, GRACE_MS);
     int status = acquire(lock, &lock->fleet, deadline_ms, err);
+    if (status == 0) status = acquire(lock, &lock->machine, deadline_ms, err);
     /* A run that was detached inside an earlier `relight lock` may have outlived it. */
     if (status == 0 && (purpose == LOCK_TO_CONTROL || lock->fleet.is_ours)) {
         status = acquire(lock, &lock->controller, deadline_ms, err);
@@ -211,17 +227,21 @@ const struct holder *file_lock_self(const struct file_lock *lock) { return &lock
 int file_lock_confirm(struct file_lock *lock, struct error *err) {
     int64_t deadline_ms = clock_boot_ms() + GRACE_MS;
     if (acquire(lock, &lock->fleet, deadline_ms, err) != 0) return -1;
+    if (acquire(lock, &lock->machine, deadline_ms, err) != 0) return -1;
     return acquire(lock, &lock->controller, deadline_ms, err);
 }
 
 void file_lock_lend(const struct file_lock *lock) {
     if (lock->fleet.is_ours) (void)fcntl(lock->fleet.descriptor, F_SETFD, 0);
+    if (lock->machine.is_ours) (void)fcntl(lock->machine.descriptor, F_SETFD, 0);
 }
 
 void file_lock_release(struct file_lock *lock) {
     if (!lock) return;
     let_go(&lock->controller);
+    let_go(&lock->machine);
     let_go(&lock->fleet);
+    free(lock->machine.path);
     free(lock->controller.path);
     free(lock->fleet.path);
     free(lock->plan_name);

@@ -7,13 +7,18 @@
 
 enum lock_purpose { LOCK_TO_CONTROL, LOCK_TO_LEND };
 
+enum lock_reach {
+    LOCK_FOR_FOLDER,
+    LOCK_FOR_MACHINE, /* Also among accounts that each have a state folder of their own. */
+};
+
 struct file_lock;
 
 /* Waits up to wait_ms, then fails with ERROR_BUSY, naming the holder. Inside a `relight lock` for
  * this fleet it succeeds without taking the lock again. The caller releases *result. */
-int file_lock_take(const char *state_dir, const char *plan_name, const struct holder *self,
-                   enum lock_purpose purpose, int64_t wait_ms, struct file_lock **result,
-                   struct error *err);
+int file_lock_take(const char *state_dir, const char *plan_name, enum lock_reach reach,
+                   const struct holder *self, enum lock_purpose purpose, int64_t wait_ms,
+                   struct file_lock **result, struct error *err);
 /* Fails when the lock has passed to another: its file was removed, or the lender has gone. In both
  * cases it first tries to take the lock anew. */
 int file_lock_confirm(struct file_lock *lock, struct error *err);

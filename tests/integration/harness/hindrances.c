@@ -5,12 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <netdb.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { LOOK_AGAIN_US = 50000 };
@@ -39,6 +41,12 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
 int fdatasync(int descriptor) {
     while (meets("disk")) usleep(LOOK_AGAIN_US);
     return (int)syscall(SYS_fdatasync, descriptor);
+}
+
+int statfs(const char *path, struct statfs *system) {
+    int status = (int)syscall(SYS_statfs, path, system);
+    if (status == 0 && meets("nfs")) system->f_type = NFS_SUPER_MAGIC;
+    return status;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
