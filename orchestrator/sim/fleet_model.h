@@ -131,6 +131,7 @@ struct traffic_model {
 /* Threads or descriptors. A process that would pass the limit fails its probes. */
 struct resource_model {
     double base, per_peer, limit;
+    bool is_per_machine;      /* The processes of a machine draw on one limit together. */
     double first_connections; /* Added once it takes traffic, levelling off. */
     int64_t first_connections_ms;
     double leak_per_second; /* With QUIRK_LEAKS. */

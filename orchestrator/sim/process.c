@@ -80,12 +80,32 @@ bool process_is_over_limit(const struct world *world) {
     return false;
 }
 
+double process_use_by_neighbours(const struct world *world, const struct world_host *host,
+                                 enum resource resource) {
+    const struct resource_model *model = &world->model->resources[resource];
+    const uint32_t others =
+        host->first_on_machine->running_on_machine - (host->phase != PROCESS_DOWN);
+    return model->is_per_machine ? others * use_for_peers(world, model) : 0;
+}
+
+static bool is_crowded_out(const struct world *world, const struct world_host *host) {
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        const struct resource_model *model = &world->model->resources[resource];
+        if (model->is_per_machine && model->limit > 0 &&
+            use_for_peers(world, model) + process_use_by_neighbours(world, host, resource) >
+                model->limit)
+            return true;
+    }
+    return false;
+}
+
 bool process_is_sound(const struct world *world, const struct world_host *host) {
     const bool is_sound = host->ailment == AILMENT_NONE || host->ailment == AILMENT_WRONG_MAP ||
                           host->ailment == AILMENT_UNREACHABLE ||
                           host->ailment == AILMENT_FAILS_CLIENTS;
     return host->phase == PROCESS_READY && is_sound && !host->is_overloaded &&
-           !world->is_over_limit && host->cell->running >= world->model->quorum;
+           !world->is_over_limit && !is_crowded_out(world, host) &&
+           host->cell->running >= world->model->quorum;
 }
 
 bool process_works(const struct world *world, const struct world_host *host) {
@@ -129,8 +149,10 @@ static void set_phase(struct world *world, struct world_host *host, enum process
     host->phase = phase;
     cell->running += change;
     world->running += change;
+    host->first_on_machine->running_on_machine += change;
     world->is_over_limit = process_is_over_limit(world);
-    if (was_over_limit != world->is_over_limit) {
+    if (was_over_limit != world->is_over_limit ||
+        (change != 0 && world_has_machine_limits(world))) {
         world_refresh_all(world);
     } else if (had_quorum != (cell->running >= world->model->quorum)) {
         for (uint32_t index = 0; index < cell->size; index++)

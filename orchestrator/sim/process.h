@@ -26,4 +26,7 @@ bool process_has_right_map(const struct world *world, const struct world_host *h
 double process_progress(const struct world *world, const struct world_host *host);
 double process_use(const struct world *world, const struct world_host *host,
                    enum resource resource);
+/* What the other processes of its machine take from a limit that they share. */
+double process_use_by_neighbours(const struct world *world, const struct world_host *host,
+                                 enum resource resource);
 bool process_is_over_limit(const struct world *world);

@@ -76,9 +76,12 @@ static struct resource_use read_resource(const struct world *world, const struct
     if (new_process_has(host, QUIRK_HIDES_HEADROOM) || has_quirk(host, QUIRK_LACKS_METRICS))
         return (struct resource_use){.verdict = VERDICT_UNKNOWN, .problem = "it reads NaN"};
     const double used = process_use(world, host, resource);
+    const double taken = used + process_use_by_neighbours(world, host, resource);
+    const bool is_shared = world->model->resources[resource].is_per_machine;
     return (struct resource_use){.verdict = VERDICT_PASS,
+                                 .pool = is_shared ? host->first_on_machine->id + 1 : 0,
                                  .used = used,
-                                 .room = limit > 0 ? limit - used : INFINITY,
+                                 .room = limit > 0 ? fmax(0, limit - taken) : INFINITY,
                                  .limit = limit > 0 ? limit : INFINITY};
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "sim/backends.h"
 #include "sim/clients.h"
 #include "sim/load.h"
@@ -28,6 +29,13 @@ static void init_cells(struct world *world, const struct fleet *fleet) {
         }
         hosts += fleet->cells[id].size;
     }
+}
+
+static struct world_host *find_first_on_machine(struct world *world, struct world_host *host) {
+    for (host_id id = 0; host->machine && world_has_machine_limits(world) && id < host->id; id++) {
+        if (text_equal(world->hosts[id].machine, host->machine)) return &world->hosts[id];
+    }
+    return host;
 }
 
 static void init_host(struct world *world, const struct run_setup *setup, host_id id) {
@@ -62,6 +70,8 @@ static void init_host(struct world *world, const struct run_setup *setup, host_i
     world->by_id[id] = cell->hosts[cell->size++] = host;
     process_set_absent(world, host, is_stopped && custody != CUSTODY_RETIRED);
     world->has_backups |= model.is_backup;
+    host->first_on_machine = find_first_on_machine(world, host);
+    host->first_on_machine->running_on_machine += !is_stopped;
     world->running += !is_stopped;
     cell->running += !is_stopped;
 }

@@ -41,6 +41,9 @@ struct world_host {
     uint32_t index; /* Within its cell. */
     struct world_cell *cell;
     const char *machine; /* NULL when it has one to itself. */
+    /* Where limits are per machine: its machine's first host, which counts those that run on it. */
+    struct world_host *first_on_machine;
+    uint32_t running_on_machine;
     unsigned quirks;
     float warmup_factor, tolerance;
 
@@ -148,6 +151,10 @@ static inline bool world_has_fault(const struct world *world, enum fault_kind ki
 }
 static inline bool world_has_balancer(const struct world *world) {
     return world->settings->balancer.is_present;
+}
+static inline bool world_has_machine_limits(const struct world *world) {
+    return world->model->resources[RESOURCE_THREADS].is_per_machine ||
+           world->model->resources[RESOURCE_FDS].is_per_machine;
 }
 static inline bool has_quirk(const struct world_host *host, enum quirk quirk) {
     return (host->quirks & BIT(quirk)) != 0;

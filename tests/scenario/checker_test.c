@@ -265,6 +265,14 @@ static void start_beside_unhealthy_processes_with_no_room_is_caught(void **state
                       invent_headroom, RULE_HEADROOM);
 }
 
+static void start_on_a_full_machine_is_caught(void **state) {
+    (void)state;
+    expect_lie_caught("mode recover; threads.watched yes; threads.per_machine yes\n"
+                      "threads.stated_per_peer 0\n"
+                      "threads.base 100; threads.limit 375; host 0-3 machine m; host 3 stopped",
+                      invent_headroom, RULE_HEADROOM);
+}
+
 static struct server_view *views_in(struct event *event, size_t index) {
     if (event->kind != EVENT_BALANCER_READ || !event->balancer.ok ||
         index >= event->balancer.change_count)
@@ -438,6 +446,7 @@ int main(void) {
         cmocka_unit_test(leak_that_passes_is_caught),
         cmocka_unit_test(unknown_reading_that_passes_is_caught),
         cmocka_unit_test(start_with_no_room_is_caught),
+        cmocka_unit_test(start_on_a_full_machine_is_caught),
         cmocka_unit_test(soak_during_a_time_gap_is_caught),
         cmocka_unit_test(run_that_overspends_its_failures_is_caught),
         cmocka_unit_test(run_that_never_ends_is_caught),

@@ -156,6 +156,14 @@ static void check_repeat(struct checker *checker, const struct watched_host *hos
         checker_fail(checker, RULE_PROOF, host, "is called again while the last call may yet run");
 }
 
+static uint32_t count_on_fullest_machine(const struct checker *checker,
+                                         const struct watched_host *newcomer) {
+    uint32_t most = newcomer->truth->first_on_machine->running_on_machine + 1;
+    for (host_id id = 0; id < checker->world->host_count; id++)
+        most = count_max(most, checker->world->hosts[id].running_on_machine);
+    return most;
+}
+
 static void check_room(struct checker *checker, const struct watched_host *host) {
     const struct world *world = checker->world;
     if (!host->truth->is_absent || !host->seen.is_refusing || is_waived(checker, CHECK_HEADROOM))
@@ -169,8 +177,10 @@ static void check_room(struct checker *checker, const struct watched_host *host)
     }
     for (enum resource resource = 0; resource < RESOURCE_COUNT && peers > 1; resource++) {
         const struct resource_model *model = &world->model->resources[resource];
+        const uint32_t sharing =
+            model->is_per_machine ? count_on_fullest_machine(checker, host) : 1;
         if (checker->settings->watches[resource] && model->limit > 0 &&
-            model->base + model->per_peer * peers > model->limit)
+            sharing * (model->base + model->per_peer * peers) > model->limit)
             checker_fail(checker, RULE_HEADROOM, host, "is started, but %u peers do not fit",
                          peers);
     }

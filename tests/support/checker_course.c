@@ -247,8 +247,9 @@ static void check_host_of_finished_run(struct checker *checker, const struct wat
         sweep_blindness_ms(checker) + BAD_LOOKS_TO_BE_BROKEN * poll_blindness_ms(checker);
     const int64_t lost_ms = ms_max(truth->changed_ms, checker->world->start_ms - blind_ms);
     /* No probe finds fault with an idle backup, or with a host that fails only its clients. */
-    const bool seems_well = truth->server.admin == ADMIN_OPEN && truth->server.is_up &&
-                            (truth->server.is_backup || !truth->works) &&
+    const bool is_let_in = !checker->settings->balancer.is_present ||
+                           (truth->server.admin == ADMIN_OPEN && truth->server.is_up);
+    const bool seems_well = is_let_in && (truth->server.is_backup || !truth->works) &&
                             process_passes_probes(checker->world, truth) &&
                             (truth->phase == PROCESS_READY || truth->lie == LIE_PASSES);
     const bool is_left_alone = checker->setup->only_stopped && !host->seen.is_refusing;

@@ -7,7 +7,7 @@
 #include "tests/support/scenario.h"
 
 /* A CHOICE is an enum of two, written as a FLAG is. */
-enum value_type { FLAG, CHOICE, COUNT, NUMBER, DURATION, AMOUNT, RATE, SEED, MODE };
+enum value_type { FLAG, CHOICE, COUNT, NUMBER, STATED, DURATION, AMOUNT, RATE, SEED, MODE };
 
 #define SETTING(field) offsetof(struct scenario_values, settings.field)
 #define MODEL(field) offsetof(struct scenario_values, model.field)
@@ -16,6 +16,8 @@ enum value_type { FLAG, CHOICE, COUNT, NUMBER, DURATION, AMOUNT, RATE, SEED, MOD
     {name ".watched", FLAG, SETTING(watches[index])},                                             \
         {name ".base", NUMBER, MODEL(resources[index].base)},                                     \
         {name ".per_peer", NUMBER, MODEL(resources[index].per_peer)},                             \
+        {name ".per_machine", FLAG, MODEL(resources[index].is_per_machine)},                      \
+        {name ".stated_per_peer", STATED, SETTING(per_peer[index])},                              \
         {name ".limit", NUMBER, MODEL(resources[index].limit)},                                   \
         {name ".first_connections", NUMBER, MODEL(resources[index].first_connections)},           \
         {name ".first_connections_time", DURATION, MODEL(resources[index].first_connections_ms)}, \
@@ -152,6 +154,9 @@ static int parse_value(enum value_type type, const char *text, void *field, stru
     switch (type) {
     case COUNT: return count_parse(text, field, err);
     case NUMBER: return number_parse(text, field, err);
+    case STATED:
+        ((struct number *)field)->given = true;
+        return number_parse(text, &((struct number *)field)->value, err);
     case DURATION: return duration_parse(text, field, err);
     case AMOUNT: return amount_parse(text, field, err);
     case RATE: return rate_parse(text, field, err);

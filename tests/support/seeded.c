@@ -79,7 +79,7 @@ static void draw_protections(struct draft *draft) {
     if (chance(draft, 0.1)) text_add(draft->out, "balancer.check 0\n");
     if (chance(draft, 0.1))
         put_time(draft, "balancer.lag", draft->poll_ms * between(draft, 0.2, 2));
-    (void)put_flag(draft, "identity", 0.9);
+    draft->has_identity = put_flag(draft, "identity", 0.9);
     draft->has_membership = put_flag(draft, "membership", 0.7);
     (void)put_flag(draft, "membership.per_cell", 0.3);
     put_time(draft, "membership.settle", draft->soak_ms / 2);
@@ -103,6 +103,7 @@ static void draw_protections(struct draft *draft) {
 static void draw_headroom(struct draft *draft, bool may_be_tight) {
     const char *name = chance(draft, 0.5) ? "threads" : "fds";
     const uint32_t per_peer = below(draft, 3);
+    draft->has_limits = true;
     const double fits = may_be_tight && chance(draft, 0.4) ? between(draft, 0.6, 1.1) : 3;
     const double limit =
         fits < 3 && per_peer > 0 ? 20 + per_peer * draft->hosts * fits : 200 + 6 * draft->hosts;

@@ -51,7 +51,8 @@ void draw_shape(struct draft *draft) {
     }
     if (chance(draft, 0.1)) draw_groups(draft, "machine m");
     if (chance(draft, 0.2)) text_add(draft->out, "run_hook host_failed warns\n");
-    if (chance(draft, 0.1)) {
+    /* With no identity, a restart whose call gave up cannot be proven. */
+    if (chance(draft, 0.1) && draft->has_identity) {
         put_time(draft, "late_call", draft->poll_ms * between(draft, 0.5, 8));
         put_hosts(draft, 0, "restarts_late");
     }
@@ -135,6 +136,20 @@ static void draw_excluded_host(struct draft *draft) {
     put_hosts(draft, 0, is_dead ? "dead unselected" : "lacks_metrics unselected");
 }
 
+/* Each machine has room for what runs on it, and perhaps not for what is stopped. */
+static void draw_crowded_machines(struct draft *draft) {
+    enum { A_MACHINE = 4, THREADS = 100 };
+    if (draft->has_limits || draft->mode != MODE_RECOVER) return;
+    const uint32_t fits = 2 + below(draft, A_MACHINE - 1);
+    text_add_format(draft->out,
+                    "threads.watched yes; threads.per_machine yes; threads.base %d; "
+                    "threads.limit %u; threads.stated_per_peer 0\n",
+                    THREADS, fits * THREADS + THREADS * 3 / 4);
+    for (uint32_t id = 0; id < draft->hosts; id++)
+        text_add_format(draft->out, "host %u machine m%u%s\n", id, id / A_MACHINE,
+                        id % A_MACHINE >= 2 ? " stopped" : "");
+}
+
 static void draw_operator(struct draft *draft) {
     if (draft->mode == MODE_RECOVER && chance(draft, 0.3)) {
         text_add(draft->out, "only_stopped yes\n");
@@ -149,10 +164,19 @@ static void draw_operator(struct draft *draft) {
 }
 
 void draw_misleading_faults(struct draft *draft) {
-    static void (*const draws[])(struct draft *) = {
-        draw_lie,          draw_lie,           draw_dependency_outage, draw_dependency_outage,
-        draw_bad_build,    draw_ailing_hosts,  draw_ailing_hosts,      draw_lost_quorum,
-        draw_moving_slots, draw_excluded_host, draw_operator,          draw_operator};
+    static void (*const draws[])(struct draft *) = {draw_lie,
+                                                    draw_lie,
+                                                    draw_dependency_outage,
+                                                    draw_dependency_outage,
+                                                    draw_bad_build,
+                                                    draw_ailing_hosts,
+                                                    draw_ailing_hosts,
+                                                    draw_lost_quorum,
+                                                    draw_moving_slots,
+                                                    draw_excluded_host,
+                                                    draw_operator,
+                                                    draw_operator,
+                                                    draw_crowded_machines};
     for (uint32_t count = 1 + below(draft, 3); count > 0; count--)
         draws[below(draft, COUNT_OF(draws))](draft);
 }
