@@ -347,6 +347,7 @@ void scenario_set_floors(struct scenario *scenario) {
             const struct run_host *host = &scenario->hosts[id];
             const bool returns = scenario->values.setup.mode == MODE_UNRETIRE && host->is_selected;
             members += scenario->fleet.hosts[id].cell == cell &&
+                       !scenario->host_models[id].is_backup &&
                        (host->custody != CUSTODY_RETIRED || returns);
         }
         const uint32_t floor = amount_round_up(pace->min_serving, members);
