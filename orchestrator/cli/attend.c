@@ -9,6 +9,7 @@
 #include "cli/consent.h"
 #include "cli/detach.h"
 #include "cli/output.h"
+#include "cli/request.h"
 #include "cli/spool.h"
 #include "cli/views/forecast_view.h"
 #include "live/lock/state_dir.h"
@@ -86,7 +87,7 @@ static int start(struct attendance *it, struct error *err) {
         .write = spool_write,
         .write_context = it->spool,
     });
-    return controller_start(it->controller, it->presenter, on_ended, it, err);
+    return controller_start(it->controller, it->presenter, request_warnings(), on_ended, it, err);
 }
 
 static void close_output(const struct attendance *it) {

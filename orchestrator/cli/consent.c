@@ -63,8 +63,9 @@ static int confirm_run(const struct controller *controller, struct error *err) {
     struct text line = {0};
     uint32_t count = fold_selection(setup, &set);
     text_add_format(&line, "This will %s %" PRIu32 " of the %" PRIu32 " hosts of %s: %.*s%s",
-                    deeds[setup->mode], count, setup->fleet->host_count, controller->plan->name,
-                    SET_BYTES_SHOWN, text_string(&set), set.length > SET_BYTES_SHOWN ? "..." : "");
+                    setup->only_stopped ? "start whichever are stopped among" : deeds[setup->mode],
+                    count, setup->fleet->host_count, controller->plan->name, SET_BYTES_SHOWN,
+                    text_string(&set), set.length > SET_BYTES_SHOWN ? "..." : "");
     show(line.bytes, "\n");
     text_clear(&line);
     text_add_format(&line, "%" PRIu32, count);

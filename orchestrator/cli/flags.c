@@ -19,6 +19,11 @@ const struct flag_spec flag_specs[FLAG_COUNT] = {
     [FLAG_WAIVE] = {"--waive", "NAME", "Ignore a probe, a guard, membership or headroom."},
     [FLAG_FINISH_BY] = {"--finish-by", "TIME", "Start no host that cannot finish by this time."},
     [FLAG_EXPECT_PLAN] = {"--expect-plan", "DIGEST", "Refuse a plan that is not the dry run's."},
+    [FLAG_EXPECT_RUN] = {"--expect-run", "DIGEST",
+                         "Refuse any run but the dry run's: its plan, command, waivers and hosts."},
+    [FLAG_BROKEN] = {"--broken", "SET",
+                     "Your word that these hosts are bad, whatever the balancer says."},
+    [FLAG_ONLY] = {"--only", "STATE", "Touch no live process, only hosts that are:"},
     [FLAG_IF_UNFINISHED] = {"--if-unfinished", "ACTION", "What to do if a run is unfinished:"},
     [FLAG_ADOPT] = {"--adopt", NULL,
                     "Also take charge of hosts and traffic shares that someone else left out."},
@@ -62,6 +67,8 @@ bool command_takes_flag(const struct command *command, enum flag flag) {
 
 const char *const *flag_choices(const struct command *command, enum flag flag) {
     static const char *const if_unfinished[] = {"fail", "resume", "abort", NULL};
+    static const char *const only[] = {"stopped", NULL};
+    if (flag == FLAG_ONLY) return only;
     if (flag == FLAG_FORMAT) return command->formats;
     return flag == FLAG_IF_UNFINISHED ? if_unfinished : NULL;
 }

@@ -3,6 +3,29 @@
 #include "base/units.h"
 #include "cli/output.h"
 #include "live/clock.h"
+#include "report/progress.h"
+
+static const char *warnings[WARNINGS_MAX];
+static size_t warning_count;
+
+/* A run may be prepared twice, before an abort and after it. */
+PRINTF_LIKE(1, 2) static void warn_once(const char *format, ...) {
+    struct text warning = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_format_list(&warning, format, arguments);
+    va_end(arguments);
+    bool is_new = true;
+    for (size_t i = 0; is_new && i < warning_count; i++)
+        is_new = !text_equal(warnings[i], text_string(&warning));
+    if (is_new) output_warning("%s", text_string(&warning));
+    if (is_new && warning_count < WARNINGS_MAX) warnings[warning_count++] = text_take(&warning);
+    text_free(&warning);
+}
+
+struct text_list request_warnings(void) {
+    return (struct text_list){warnings, warning_count};
+}
 
 static int read_finish_by(const char *text, int64_t *time_ms, struct error *err) {
     int64_t now_ms = clock_wall_ms();
@@ -44,15 +67,19 @@ int request_from_flags(struct options *options, struct error *err) {
         .operator_name = option_value(options, FLAG_OPERATOR),
         .reason = option_value(options, FLAG_REASON),
         .waivers = options->flags[FLAG_WAIVE],
+        .broken = options->flags[FLAG_BROKEN],
+        .only_stopped = option_given(options, FLAG_ONLY),
         .adopts = option_given(options, FLAG_ADOPT),
         .retries_failed = option_given(options, FLAG_RETRY_FAILED),
         .is_offline = option_given(options, FLAG_OFFLINE),
         .is_confirmed = option_given(options, FLAG_YES),
         .expected_plan_digest = option_value(options, FLAG_EXPECT_PLAN),
+        .expected_run_digest = option_value(options, FLAG_EXPECT_RUN),
         .if_unfinished = options->choices[FLAG_IF_UNFINISHED],
         .take_over = option_value(options, FLAG_TAKE_OVER),
         .goes_without_lease = option_given(options, FLAG_WITHOUT_LEASE),
-        .warn = output_warning,
+        .warn = warn_once,
+        .say = output_warning,
     };
     if (read_finish_by(option_value(options, FLAG_FINISH_BY), &request->finish_by_ms, err) != 0)
         return -1;

@@ -47,9 +47,7 @@ static void take_fact(void *context, const struct fact *fact) {
             (uint32_t)(fact->transition.to == HOST_DONE) - (fact->transition.from == HOST_DONE);
         if (fact->transition.to != HOST_DRAINING || watch->was_touched[fact->host]) return;
         watch->was_touched[fact->host] = true;
-        if (trial->touched_hosts < FIRST_HOSTS_MAX)
-            trial->first_hosts[trial->touched_hosts] = fact->host;
-        trial->touched_hosts++;
+        trial->order[trial->touched_hosts++] = fact->host;
     } else if (fact->kind == FACT_SAMPLE) {
         watch->now.serving += fact->sample.serving - watch->serving[fact->cell];
         watch->serving[fact->cell] = fact->sample.serving;
@@ -74,12 +72,13 @@ static void draw_curves(const struct watch *watch, int64_t start_ms) {
     }
 }
 
-static void run_trial(struct sim_config config, struct forecast_trial *trial) {
+static void run_trial(struct sim_config config, struct arena *arena, struct forecast_trial *trial) {
     const struct fleet *fleet = config.setup->fleet;
     struct watch watch = {.trial = trial,
                           .serving = memory_new(fleet->cell_count, sizeof *watch.serving),
                           .was_touched = memory_new(fleet->host_count, sizeof *watch.was_touched)};
-    *trial = (struct forecast_trial){0};
+    *trial =
+        (struct forecast_trial){.order = arena_new(arena, fleet->host_count, sizeof *trial->order)};
     config.on_fact = take_fact;
     config.context = &watch;
     config.event_limit = EVENTS_A_RUN + (uint64_t)EVENTS_A_HOST * fleet->host_count;
@@ -126,12 +125,12 @@ static int compare_trials(const void *left, const void *right) {
 
 /* Runs at most count, and fewer if they are dear. Returns how many, an odd number, sorted by
  * duration. */
-static size_t run_trials(struct sim_config config, struct fleet_model model,
+static size_t run_trials(struct sim_config config, struct fleet_model model, struct arena *arena,
                          struct forecast_trial *trials, size_t count) {
     config.model = &model;
     for (size_t index = 0; index < count; index++) {
         model.seed = index;
-        run_trial(config, &trials[index]);
+        run_trial(config, arena, &trials[index]);
         const uint64_t affordable = EVENTS_IN_ALL_TRIALS / (trials[0].result.events + 1);
         if (affordable < count) count = (size_t)affordable | 1U;
     }
@@ -155,7 +154,7 @@ static struct engine_settings lighten(const struct forecast_model *assumed) {
     return settings;
 }
 
-void forecast_make(const struct forecast_model *assumed, int64_t start_ms, bool is_brief,
+void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast) {
     const uint32_t hosts = assumed->setup->fleet->host_count;
     size_t count = count_min(is_brief ? BRIEF_TRIALS_MAX : TRIALS_MAX,
@@ -167,11 +166,12 @@ void forecast_make(const struct forecast_model *assumed, int64_t start_ms, bool 
                                       .setup = &setup,
                                       .start_ms = start_ms,
                                       .limit_ms = FORECAST_MODEL_SPAN_MS,
+                                      .is_called_off = &assumed->is_called_off,
                                       .skims_waits = true};
     struct forecast_trial trials[TRIALS_MAX];
     setup.seed = 0;
 
-    count = run_trials(config, assumed->model, trials, count);
+    count = run_trials(config, assumed->model, &assumed->arena, trials, count);
     *forecast = (struct forecast){.typical = trials[count / 2],
                                   .p50_ms = trials[count / 2].result.duration_ms,
                                   .p95_ms = trials[count - 1].result.duration_ms,
@@ -189,6 +189,6 @@ void forecast_make(const struct forecast_model *assumed, int64_t start_ms, bool 
                    reckon_bad_day_ms(&forecast->typical, assumed->model.strain.limit > 0, factor));
         return;
     }
-    count = run_trials(config, worsen(assumed->model, factor), trials, count);
+    count = run_trials(config, worsen(assumed->model, factor), &assumed->arena, trials, count);
     forecast->p95_ms = ms_max(forecast->p95_ms, trials[count / 2].result.duration_ms);
 }

@@ -5,13 +5,13 @@
 #include "forecast/forecast_model.h"
 #include "sim/sim.h"
 
-enum { FORECAST_STEPS = 61, FIRST_HOSTS_MAX = 8, CELLS_IN_ORDER_MAX = 64 };
+enum { FORECAST_STEPS = 61, CELLS_IN_ORDER_MAX = 64 };
 
 /* One simulated run. */
 struct forecast_trial {
     struct sim_result result;
     uint32_t touched_hosts;
-    host_id first_hosts[FIRST_HOSTS_MAX];
+    host_id *order;                    /* Those hosts, as they were first touched. */
     cell_id cells[CELLS_IN_ORDER_MAX]; /* The first that started. */
     uint32_t cell_count;               /* All that did. */
     int64_t waited_ms[WAIT_KIND_COUNT];
@@ -26,6 +26,7 @@ struct forecast {
     uint32_t lowest_serving; /* In any typical trial. */
 };
 
-/* Fewer trials are made of a larger fleet, and with is_brief fewer still. */
-void forecast_make(const struct forecast_model *assumed, int64_t start_ms, bool is_brief,
+/* Fewer trials are made of a larger fleet, and with is_brief fewer still. The forecast lasts as
+ * long as the model. */
+void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast);

@@ -1,6 +1,7 @@
 #include "forecast/forecast_model.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
@@ -10,7 +11,6 @@ void forecast_model_begin(struct forecast_model *assumed, const struct engine_se
         .settings = settings, .setup = setup, .model = fleet_model_default()};
     assumed->hosts = arena_new(&assumed->arena, setup->fleet->host_count, sizeof *assumed->hosts);
     assumed->model.hosts = assumed->hosts;
-    assumed->model.faults = assumed->faults;
 }
 
 void forecast_model_assume(struct forecast_model *assumed, const char *format, ...) {
@@ -27,8 +27,14 @@ void forecast_model_assume(struct forecast_model *assumed, const char *format, .
 
 void forecast_model_add_fault(struct forecast_model *assumed, struct fault fault) {
     fault.duration_ms = FORECAST_MODEL_SPAN_MS;
-    if (assumed->model.fault_count < FORECAST_MODEL_FAULTS_MAX)
-        assumed->faults[assumed->model.fault_count++] = fault;
+    assumed->faults = memory_grow(assumed->faults, &assumed->fault_capacity,
+                                  assumed->model.fault_count + 1, sizeof fault);
+    assumed->model.faults = assumed->faults;
+
+    assumed->faults[assumed->model.fault_count++] = fault;
 }
 
-void forecast_model_free(struct forecast_model *assumed) { arena_free(&assumed->arena); }
+void forecast_model_free(struct forecast_model *assumed) {
+    free(assumed->faults);
+    arena_free(&assumed->arena);
+}

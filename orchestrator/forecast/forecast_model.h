@@ -1,11 +1,13 @@
 /* forecast_model.h: the model that a forecast runs on, with each assumption behind it. Pure. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "forecast/run_record.h"
 #include "plan/model_plan.h"
 #include "sim/fleet_model.h"
 
-enum { ASSUMPTIONS_MAX = 32, FORECAST_MODEL_FAULTS_MAX = 40 };
+enum { ASSUMPTIONS_MAX = 32 };
 #define FORECAST_MODEL_SPAN_MS (36500 * MS_PER_DAY) /* No forecast looks further ahead. */
 
 /* It must not move once begun. */
@@ -15,7 +17,9 @@ struct forecast_model {
     struct fleet_model model;
     struct host_model *hosts;
     uint32_t *shares_percent;
-    struct fault faults[FORECAST_MODEL_FAULTS_MAX];
+    struct fault *faults;
+    size_t fault_capacity;
+    atomic_bool is_called_off; /* Another thread may set it, to cut forecast_make short. */
     const char *basis;
     double doubt; /* The deviation of the logarithm of how far all its times may be off. */
     const char *assumptions[ASSUMPTIONS_MAX];

@@ -158,6 +158,7 @@ static const struct field waiting[] = {
 };
 static const struct field notice[] = {
     {"until", FIELD_TIME, FIELD_SPARSE, AT(notice.until_ms), NULL},
+    {"warning", FIELD_BOOL, FIELD_SPARSE, AT(notice.is_warning), NULL},
 };
 static const struct field ended[] = {
     {"outcome", FIELD_CHOICE, FIELD_REQUIRED, AT(ended.outcome), run_outcome_names},

@@ -170,6 +170,7 @@ struct fact {
         enum wait_kind waiting;
         struct {
             int64_t until_ms; /* The host may have to stay as it is until then; or 0. */
+            bool is_warning;  /* It is said again when the run ends. */
         } notice;
         struct {
             enum run_outcome outcome;

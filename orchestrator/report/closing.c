@@ -94,6 +94,8 @@ void closing_add_leftovers(struct text *out, const struct progress *progress) {
                           share);
         }
     }
+    for (size_t i = 0; i < progress->warning_count; i++)
+        safe_line_add(out, "Warning: %s", progress->warnings[i]);
 }
 
 static void add_step(struct text *out, const struct run_address *address, const char *lead,

@@ -126,7 +126,20 @@ static void take_waiting(struct progress *progress, const struct fact *fact) {
     memory_replace(&progress->waiting_reason, fact->reason);
 }
 
+static void take_warning(struct progress *progress, const struct fact *fact) {
+    struct text warning = {0};
+    if (fact->host != NO_HOST)
+        text_add_format(&warning, "%s: ", progress->header->setup.fleet->hosts[fact->host].name);
+    text_add(&warning, fact->reason);
+    bool is_new = progress->warning_count < WARNINGS_MAX;
+    for (size_t i = 0; is_new && i < progress->warning_count; i++)
+        is_new = !text_equal(progress->warnings[i], warning.bytes);
+    if (is_new) progress->warnings[progress->warning_count++] = text_take(&warning);
+    text_free(&warning);
+}
+
 static void take_notice(struct progress *progress, const struct fact *fact) {
+    if (fact->notice.is_warning && fact->reason) take_warning(progress, fact);
     if (fact->host == NO_HOST || fact->notice.until_ms == 0) return;
     progress->stuck += !progress->hosts[fact->host].is_stuck;
     progress->hosts[fact->host].is_stuck = true;
@@ -170,6 +183,7 @@ struct journal_visitor progress_visitor(struct progress *progress) {
 
 void progress_free(struct progress *progress) {
     for (host_id host = 0; host < progress->host_count; host++) free(progress->hosts[host].problem);
+    for (size_t i = 0; i < progress->warning_count; i++) free(progress->warnings[i]);
     free(progress->hosts);
     free(progress->cells);
     free(progress->operator_name);

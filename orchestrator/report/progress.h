@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "journal/journal.h"
 
+enum { WARNINGS_MAX = 64 };
+
 struct host_progress {
     enum host_state state;
     enum absence absence;
@@ -48,6 +50,9 @@ struct progress {
     int64_t forecast_p50_ms, forecast_p95_ms; /* The run's first forecast; 0 with none. */
     float *forecast_curve;
     size_t forecast_steps;
+
+    char *warnings[WARNINGS_MAX]; /* The first, each once. */
+    size_t warning_count;
 
     bool has_ended;
     enum run_outcome outcome;

@@ -76,6 +76,9 @@ void run_json_add_result(struct text *out, const struct progress *progress,
     }
     record_add_real(out, "seconds", (double)progress_elapsed_ms(progress, now_ms) / 1000);
     record_add_real(out, "re_ejections", progress->re_ejections);
+    record_add_list(
+        out, "warnings",
+        (struct text_list){(const char *const *)progress->warnings, progress->warning_count});
     double error_percent = progress_forecast_error_percent(progress);
     if (!isnan(error_percent)) {
         record_add_real(out, "forecast_seconds", (double)progress->forecast_p50_ms / 1000);

@@ -4,6 +4,7 @@
 
 #include "adapters/transport/transport.h"
 #include "plan/canonical.h"
+#include "run/digest.h"
 #include "run/policy.h"
 
 void controller_open(struct controller *controller, struct fleet_lock *fleet_lock,
@@ -45,14 +46,18 @@ size_t controller_opening_acts(struct controller *controller, struct control_req
     const struct text_list none = {0};
     struct text_list waivers = controller_aborts(controller) ? none : request->waivers;
     struct text_list skips = controller->turn == TURN_RESUME ? request->selection.excluded : none;
+    const struct text_list broken = controller->broken;
     struct control_request *act =
-        arena_new(&controller->arena, waivers.count + skips.count + 1, sizeof *act);
+        arena_new(&controller->arena, waivers.count + skips.count + broken.count + 1, sizeof *act);
     *acts = act;
     for (size_t i = 0; i < waivers.count; i++) {
         *act++ = (struct control_request){ACT_WAIVE, waivers.items[i], reason, NULL, TIME_NEVER};
     }
     for (size_t i = 0; i < skips.count; i++) {
         *act++ = (struct control_request){ACT_SKIP, skips.items[i], reason, NULL, 0};
+    }
+    for (size_t i = 0; i < broken.count; i++) {
+        *act++ = (struct control_request){ACT_BROKEN, broken.items[i], reason, NULL, 0};
     }
     if (controller_aborts(controller))
         *act++ = (struct control_request){.kind = ACT_ABORT, .reason = reason};
@@ -67,6 +72,32 @@ int controller_check_acts(struct controller *controller, struct error *err) {
         if (steering_check(&steering, &acts[i], err) != 0) return -1;
     }
     return 0;
+}
+
+void controller_take_broken(struct controller *controller, const struct fleet *fleet,
+                            const bool *marks) {
+    const struct run_setup *setup = &controller->header.setup;
+    const char **names =
+        (const char **)arena_new(&controller->arena, fleet->host_count, sizeof *names);
+    size_t count = 0;
+    for (host_id host = 0; host < fleet->host_count; host++) {
+        const host_id own =
+            marks[host] ? fleet_find_host(setup->fleet, fleet->hosts[host].name) : NO_HOST;
+        if (own != NO_HOST && setup->hosts[own].is_selected)
+            names[count++] = setup->fleet->hosts[own].name;
+    }
+    controller->broken = (struct text_list){names, count};
+}
+
+const char *controller_run_digest(struct controller *controller) {
+    const struct approved_run run = {
+        .plan_digest = controller->plan->digest,
+        .labels_used = controller->plan->names_used,
+        .setup = &controller->header.setup,
+        .waivers = controller->request->waivers,
+        .broken = controller->broken,
+    };
+    return run_digest(&controller->arena, &run);
 }
 
 /* The plan's canonical form has already judged which values are secrets. */

@@ -26,12 +26,14 @@ struct controller {
     struct adapter_context around; /* Its caller is its own, apart from the lease's. */
     struct balancers *balancers;
     struct custody_book *custody;
+    struct text_list broken; /* The hosts of its own that the operator calls broken, by name. */
     struct journal_header header;
     struct journal_controller record; /* Of this turn, from controller_begin on. */
     const char *notice;               /* For the journal. May be NULL. */
     bool keeps_fleet_lock;            /* Another run may follow under the same locks. */
 
     struct forecasting forecasting;          /* Of a new run. */
+    const char *run_digest;                  /* Likewise. */
     const struct journal_forecast *forecast; /* May be NULL. */
     struct past_run past;                    /* Of any other, as are the next two. */
     struct plan *past_plan;                  /* With the run's own --set. */
@@ -53,6 +55,11 @@ int controller_preflight(struct controller *controller, struct error *err);
 size_t controller_opening_acts(struct controller *controller, struct control_request **acts);
 /* Refuses one of them that names what the run lacks. */
 int controller_check_acts(struct controller *controller, struct error *err);
+/* Sets broken, once there is a header: those that it has selected of the fleet's marked hosts. */
+void controller_take_broken(struct controller *controller, const struct fleet *fleet,
+                            const bool *marks);
+/* What --expect-run binds, once there is a header. */
+const char *controller_run_digest(struct controller *controller);
 /* Who is taking charge, of what plan. */
 struct journal_controller controller_record(struct controller *controller, int64_t time_ms);
 bool controller_aborts(const struct controller *controller);
@@ -60,9 +67,11 @@ void controller_close(struct controller *controller);
 
 /* The work, in order. First the control socket and the journal; on -1 no new run is left. */
 int controller_begin(struct controller *controller, struct error *err);
-/* Tells the presenter all that there is to tell. On 0, ended runs once, with end set. */
+/* Journals the warnings given so far, and tells the presenter all that there is to tell. On 0,
+ * ended runs once, with end set. */
 int controller_start(struct controller *controller, struct presenter *presenter,
-                     void (*ended)(void *context), void *context, struct error *err);
+                     struct text_list warnings, void (*ended)(void *context), void *context,
+                     struct error *err);
 /* The first lets the hosts in flight finish; the second waits for nothing. */
 void controller_interrupt(struct controller *controller, const char *signal_name);
 /* These two come after ended, and run the loop. One lets go of the fleet and concludes the

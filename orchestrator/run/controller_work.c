@@ -29,6 +29,12 @@ static void on_new_fact(void *context, const struct fact *fact) {
     struct work *work = context;
     work->display.fact(work->display.context, fact);
     notifiers_take(work->notifiers, fact);
+    if (fact->kind == FACT_SURVEYED) forecasting_note_survey(work->controller);
+}
+
+static void on_looked(void *context, host_id host, const struct host_look *look) {
+    const struct work *work = context;
+    forecasting_note_look(&work->controller->forecasting, host, look);
 }
 
 static void on_tick(void *context, int64_t now_ms) {
@@ -82,6 +88,16 @@ static void on_forecast(void *context, const struct journal_forecast *forecast) 
     work->display.forecast(work->display.context, forecast);
 }
 
+static void on_late_forecast(struct controller *controller) {
+    struct work *work = controller->work;
+    struct driver *driver = work->steering.driver;
+    if (!driver || driver_is_ending(driver)) return;
+    struct journal_forecast forecast = *controller->forecast;
+    forecast.time_ms = driver_now_ms(driver);
+    driver_forecast(driver, &forecast);
+    on_forecast(work, &forecast);
+}
+
 static void on_past_fact(void *context, const struct fact *fact) {
     struct work *work = context;
     if (work->setup.engine) engine_replay(work->setup.engine, fact);
@@ -118,6 +134,7 @@ static void start_driver(struct work *work) {
     setup->lock = controller->fleet_lock->lock;
     setup->custody = controller->custody;
     setup->tell = on_new_fact;
+    setup->looked = on_looked;
     setup->tick = on_tick;
     setup->saved = on_saved;
     setup->ended = on_ended;
@@ -177,7 +194,8 @@ int controller_begin(struct controller *controller, struct error *err) {
 }
 
 int controller_start(struct controller *controller, struct presenter *presenter,
-                     void (*ended)(void *context), void *context, struct error *err) {
+                     struct text_list warnings, void (*ended)(void *context), void *context,
+                     struct error *err) {
     struct work *work = controller->work;
     work->presenter = presenter;
     work->display = presenter_visitor(presenter);
@@ -190,7 +208,11 @@ int controller_start(struct controller *controller, struct presenter *presenter,
     }
     open_notifiers(work);
     start_driver(work);
+    for (size_t i = 0; i < warnings.count; i++)
+        driver_warning(work->steering.driver, warnings.items[i]);
     give_opening_acts(work);
+    if (controller->turn == TURN_NEW_RUN && !controller->forecasting.is_made)
+        forecasting_start(controller, on_late_forecast);
     driver_start(work->steering.driver);
     return 0;
 }

@@ -49,7 +49,7 @@ static int take_lease(struct fleet_lock *fleet_lock, int64_t wait_ms, struct err
     }
     if (session->request->take_over) {
         wait_ms = lock->ttl_ms + EXPIRY_SLACK_MS;
-        session->request->warn("waiting up to %s for the lease", duration_text(wait_ms).text);
+        session->request->say("waiting up to %s for the lease", duration_text(wait_ms).text);
     }
     return lease_keeper_take(session->plan, &session->around, &fleet_lock->self, wait_ms,
                              &fleet_lock->lease, err);

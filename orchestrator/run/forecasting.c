@@ -1,5 +1,7 @@
 #include "run/forecasting.h"
 
+#include <stdlib.h>
+
 #include "journal/reader.h"
 #include "live/clock.h"
 #include "live/loop.h"
@@ -55,8 +57,8 @@ static bool read_run_record(const struct controller *controller, const char *run
 /* A handful of hosts say little, so an older run with more of them is preferred. What a fleet bears
  * while it recovers is another question than in a routine restart, so each learns from its own
  * kind. */
-static void read_run_records(struct forecasting *forecasting, const struct controller *controller,
-                             const struct run_record **times, const struct run_record **pace) {
+static void read_run_records(struct forecasting *forecasting, const struct controller *controller) {
+    const struct run_record **times = &forecasting->times, **pace = &forecasting->pace;
     const struct run_setup *setup = &controller->header.setup;
     const size_t enough = count_min(TELLING_WARMUPS, setup->fleet->host_count);
     struct run_list runs = {0};
@@ -73,7 +75,7 @@ static void read_run_records(struct forecasting *forecasting, const struct contr
         const bool shows_pace =
             !*pace && run_record.mode == setup->mode && run_record.stages[STAGE_WAIT].count > 0;
         const bool shows_times = known < enough && warmups > known;
-        struct run_record *kept = shows_pace ? &forecasting->pace : &forecasting->times;
+        struct run_record *kept = &forecasting->records[shows_pace];
         if (shows_pace || shows_times) {
             run_record_free(kept);
             *kept = run_record;
@@ -132,15 +134,13 @@ static void read_guards(struct forecasting *forecasting, const struct controller
 }
 
 static void read_fleet(struct forecasting *forecasting, const struct controller *controller,
-                       enum forecasting_depth depth, struct survey *survey) {
-    const bool is_full = depth == FORECASTING_FULL;
+                       struct survey *survey) {
     const struct survey_request request = {
         .plan = controller->plan,
         .around = &controller->around,
         .observer = observer_new(controller->plan, &controller->around),
-        .balancers =
-            is_full && forecasting->settings.balancer.is_present ? controller->balancers : NULL,
-        .parts = is_full ? LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP : LOOK_PROBES,
+        .balancers = controller->balancers,
+        .parts = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP,
     };
     survey_take(&request, survey);
     for (host_id host = 0;
@@ -154,42 +154,53 @@ static void read_fleet(struct forecasting *forecasting, const struct controller 
         forecast_model_add_fault(&forecasting->assumed,
                                  (struct fault){.kind = FAULT_AUTHORITY_OUTAGE});
     }
-    if (is_full) read_guards(forecasting, controller, request.observer);
+    read_guards(forecasting, controller, request.observer);
     observer_free(request.observer);
 }
 
-struct simulation {
-    uv_work_t work;
-    struct forecasting *forecasting;
-    bool is_brief, is_done;
-};
-
-static void simulate(uv_work_t *work) {
-    struct simulation *simulation = work->data;
-    struct forecasting *forecasting = simulation->forecasting;
-    forecast_make(&forecasting->assumed, forecasting->start_ms, simulation->is_brief,
+static void simulate(void *context) {
+    struct forecasting *forecasting = context;
+    forecast_make(&forecasting->assumed, forecasting->start_ms, forecasting->is_brief,
                   &forecasting->forecast);
+    uv_async_send(forecasting->finished);
 }
 
-static void on_simulated(uv_work_t *work, int status) {
-    (void)status;
-    ((struct simulation *)work->data)->is_done = true;
+static void join(struct forecasting *forecasting) {
+    uv_thread_join(&forecasting->thread);
+    loop_handle_free(forecasting->finished);
+    forecasting->finished = NULL;
 }
 
-/* On a thread, so that the loop can keep a lease meanwhile. */
-static void make_forecast(struct forecasting *forecasting, uv_loop_t *loop, bool is_brief) {
-    struct simulation simulation = {
-        .work.data = &simulation, .forecasting = forecasting, .is_brief = is_brief};
+static void on_simulated(uv_async_t *finished) {
+    struct controller *controller = finished->data;
+    struct forecasting *forecasting = &controller->forecasting;
     const struct forecast *forecast = &forecasting->forecast;
-    forecasting->start_ms = clock_wall_ms();
-    REQUIRE(uv_queue_work(loop, &simulation.work, simulate, on_simulated) == 0);
-    loop_run_until(loop, &simulation.is_done);
-    forecasting->for_journal = (struct journal_forecast){forecasting->start_ms,
-                                                         forecast->p50_ms,
-                                                         forecast->p95_ms,
-                                                         forecasting->assumed.basis,
-                                                         forecast->typical.done_fraction,
-                                                         FORECAST_STEPS};
+    const struct forecast_trial *typical = &forecast->typical;
+    join(forecasting);
+    forecasting->is_made = true;
+    forecasting->for_journal = (struct journal_forecast){
+        forecasting->start_ms,      forecast->p50_ms,       forecast->p95_ms,
+        forecasting->assumed.basis, typical->done_fraction, FORECAST_STEPS};
+    /* A forecast of a halt says nothing of how long the run takes if it does go on. */
+    if (!typical->result.has_ended || typical->result.outcome > RUN_FAILED ||
+        typical->touched_hosts == 0)
+        return;
+    controller->forecast = &forecasting->for_journal;
+    if (forecasting->made) forecasting->made(controller);
+}
+
+/* Not in the loop's pool of threads, for which the journal's writes would then have to wait. */
+static void begin_simulating(struct controller *controller) {
+    struct forecasting *forecasting = &controller->forecasting;
+    forecast_model_calibrate(&forecasting->assumed, forecasting->times, forecasting->pace,
+                             controller->plan->model);
+    forecasting->finished = memory_new(1, sizeof *forecasting->finished);
+    REQUIRE(uv_async_init(controller->around.loop, forecasting->finished, on_simulated) == 0);
+    forecasting->finished->data = controller;
+    if (uv_thread_create(&forecasting->thread, simulate, forecasting) == 0) return;
+    /* At its limit of threads, the machine can still recover the fleet. */
+    loop_handle_free(forecasting->finished);
+    forecasting->finished = NULL;
 }
 
 static void take_hints(struct run_setup *setup, const struct run_record *times,
@@ -222,47 +233,94 @@ static void name_aliases(struct forecast_model *assumed, const struct run_setup 
         first->name, first->aliases[0].name, count, plural(count));
 }
 
-void forecasting_take(struct controller *controller, enum forecasting_depth depth) {
+static void assume_opening_acts(struct controller *controller) {
+    struct forecast_model *assumed = &controller->forecasting.assumed;
+    const struct fleet *fleet = controller->header.setup.fleet;
+    const struct text_list waivers = controller->request->waivers, broken = controller->broken;
+    for (size_t i = 0; i < waivers.count; i++) {
+        forecast_model_add_fault(
+            assumed, (struct fault){.kind = FAULT_ACT,
+                                    .act = {.kind = ACT_WAIVE, .subject = waivers.items[i]}});
+    }
+    for (size_t i = 0; i < broken.count; i++) {
+        forecast_model_add_fault(
+            assumed, (struct fault){.kind = FAULT_ACT,
+                                    .host = fleet_find_host(fleet, broken.items[i]),
+                                    .act = {.kind = ACT_BROKEN, .subject = broken.items[i]}});
+    }
+}
+
+void forecasting_prepare(struct controller *controller) {
     struct forecasting *forecasting = &controller->forecasting;
     struct run_setup *setup = &controller->header.setup;
-    const struct text_list waivers = controller->request->waivers;
-    const struct run_record *times = NULL, *pace = NULL;
-    struct survey survey = {0};
-    read_run_records(forecasting, controller, &times, &pace);
-    take_hints(setup, times, pace, controller->plan->model);
+    read_run_records(forecasting, controller);
+    take_hints(setup, forecasting->times, forecasting->pace, controller->plan->model);
     forecasting->settings = plan_engine_settings(controller->plan, setup->mode);
     forecasting->settings.balancer = balancers_traits(controller->balancers);
-
     forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
     name_aliases(&forecasting->assumed, setup);
-    for (size_t index = 0; index < waivers.count; index++) {
-        forecast_model_add_fault(
-            &forecasting->assumed,
-            (struct fault){.kind = FAULT_ACT,
-                           .act = {.kind = ACT_WAIVE, .subject = waivers.items[index]}});
-    }
-    if (depth == FORECASTING_FULL || (depth == FORECASTING_BRIEF && setup->mode == MODE_RECOVER)) {
-        read_fleet(forecasting, controller, depth, &survey);
-    } else {
-        forecast_model_assume_hosts(&forecasting->assumed);
-    }
-    forecast_model_calibrate(&forecasting->assumed, times, pace, controller->plan->model);
-    make_forecast(forecasting, controller->around.loop, depth == FORECASTING_BRIEF);
+    assume_opening_acts(controller);
+}
 
+void forecasting_take(struct controller *controller) {
+    struct forecasting *forecasting = &controller->forecasting;
     const struct forecast_trial *typical = &forecasting->forecast.typical;
-    const char *memo = survey.views && typical->touched_hosts > 0
-                           ? survey.views[typical->first_hosts[0]].memo
-                           : NULL;
+    struct survey survey = {0};
+    if (controller->request->is_offline) {
+        forecast_model_assume_hosts(&forecasting->assumed);
+    } else {
+        read_fleet(forecasting, controller, &survey);
+    }
+    forecasting->start_ms = clock_wall_ms();
+    begin_simulating(controller);
+    REQUIRE(forecasting->finished);
+    loop_run_until(controller->around.loop, &forecasting->is_made);
+    const char *memo =
+        survey.views && typical->touched_hosts > 0 ? survey.views[typical->order[0]].memo : NULL;
     forecasting->memo = memo ? arena_text(&forecasting->assumed.arena, memo) : NULL;
-    /* A forecast of a halt says nothing of how long the run takes if it does go on. */
-    if (typical->result.has_ended && typical->result.outcome <= RUN_FAILED &&
-        typical->touched_hosts > 0)
-        controller->forecast = &forecasting->for_journal;
     survey_free(&survey);
 }
 
+void forecasting_start(struct controller *controller, void (*made)(struct controller *controller)) {
+    struct forecasting *forecasting = &controller->forecasting;
+    const struct run_setup *setup = &controller->header.setup;
+    forecasting->made = made;
+    forecasting->is_brief = true;
+    forecasting->start_ms = controller->header.controller.time_ms;
+    if (setup->mode == MODE_RECOVER) {
+        forecasting->first_looks =
+            memory_new(setup->fleet->host_count, sizeof *forecasting->first_looks);
+        return;
+    }
+    forecast_model_assume_hosts(&forecasting->assumed);
+    begin_simulating(controller);
+}
+
+void forecasting_note_look(struct forecasting *forecasting, host_id host,
+                           const struct host_look *look) {
+    if (!forecasting->first_looks) return;
+    struct host_look *first = &forecasting->first_looks[host];
+    if (first->probes.verdict != VERDICT_UNREAD) return;
+    first->probes = look->probes;
+    first->probes.problem = NULL;
+    first->map = look->map;
+    first->map.problem = NULL;
+}
+
+void forecasting_note_survey(struct controller *controller) {
+    struct forecasting *forecasting = &controller->forecasting;
+    if (!forecasting->first_looks) return;
+    forecast_model_place_hosts(&forecasting->assumed, forecasting->first_looks, NULL, NULL);
+    free(forecasting->first_looks);
+    forecasting->first_looks = NULL;
+    begin_simulating(controller);
+}
+
 void forecasting_free(struct forecasting *forecasting) {
+    forecasting->assumed.is_called_off = true;
+    if (forecasting->finished) join(forecasting);
+    free(forecasting->first_looks);
     forecast_model_free(&forecasting->assumed);
-    run_record_free(&forecasting->times);
-    run_record_free(&forecasting->pace);
+    for (size_t i = 0; i < COUNT_OF(forecasting->records); i++)
+        run_record_free(&forecasting->records[i]);
 }

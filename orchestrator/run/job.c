@@ -17,16 +17,25 @@ static int take_fleet(struct job *job, struct error *err) {
     return last_run_find(&job->fleet_lock, &job->last, err);
 }
 
+static bool is_confirmed(const struct job *job) {
+    return job->was_agreed_to || job->fleet_lock.session.request->is_confirmed;
+}
+
+static int ask(struct job *job, struct error *err) {
+    forecasting_take(&job->controller);
+    if (job->approver.confirm_run(&job->controller, err) != 0) return -1;
+    job->was_agreed_to = true;
+    return 0;
+}
+
 static int prepare_new_run(struct job *job, struct error *err) {
     struct controller *controller = &job->controller;
-    const bool asks = !job->fleet_lock.session.request->is_confirmed;
-    if (new_run_prepare(controller, &job->fleet_lock, job->mode, err) != 0) return -1;
-    forecasting_take(controller, asks ? FORECASTING_FULL : FORECASTING_BRIEF);
+    if (new_run_prepare(job, err) != 0) return -1;
+    forecasting_prepare(controller);
     /* The engine needs every view, and the answer may have been long in coming. */
-    if (asks && (job->approver.confirm_run(controller, err) != 0 ||
-                 balancers_preflight(controller->balancers, err) != 0)) {
+    if (!is_confirmed(job) &&
+        (ask(job, err) != 0 || balancers_preflight(controller->balancers, err) != 0))
         return -1;
-    }
     return new_run_name(controller, err);
 }
 
@@ -46,20 +55,38 @@ static int resume_first(struct job *job, struct error *err) {
     struct session *session = &job->fleet_lock.session;
     const struct run_setup *setup = &job->controller.header.setup;
     if (resumed_run_prepare(job, TURN_UNATTENDED_RESUME, err) != 0) return -1;
-    if (setup->mode == job->mode) unselect_shared_hosts(session, setup);
-    job->has_new_run_to_come = session->selected_count > 0;
+    if (policy_is_same_command(setup, job->mode, session->request))
+        unselect_shared_hosts(session, setup);
+    job->has_new_run_to_come =
+        session->selected_count > 0 && !session->request->expected_run_digest;
+    struct controller trial = {0};
+    int status = job->has_new_run_to_come ? new_run_arrange(job, &trial, err) : 0;
+    controller_close(&trial);
+    return status;
+}
+
+/* An abort cannot be taken back, so the run that is to follow it has to pass, and be agreed to,
+ * first. */
+static int rehearse_new_run(struct job *job, struct error *err) {
+    if (new_run_prepare(job, err) != 0) return -1;
+    if (!is_confirmed(job)) {
+        job->controller.request->say("run %s is unfinished, and will be aborted first",
+                                     job->last.id.text);
+        forecasting_prepare(&job->controller);
+        if (ask(job, err) != 0) return -1;
+    }
+    controller_close(&job->controller);
     return 0;
 }
 
 static int abort_first(struct job *job, struct error *err) {
-    if (resumed_run_prepare_abort(job, err) != 0) return -1;
+    if (rehearse_new_run(job, err) != 0 || resumed_run_prepare_abort(job, err) != 0) return -1;
     job->has_new_run_to_come = job->controller.fleet_lock != NULL;
     return job->has_new_run_to_come ? 0 : prepare_new_run(job, err);
 }
 
 static int begin_new_run(struct job *job, struct error *err) {
-    const struct session *session = &job->fleet_lock.session;
-    const struct run_request *request = session->request;
+    const struct run_request *request = job->fleet_lock.session.request;
     const struct last_run *last = &job->last;
     if (load_fleet(job, err) != 0 || take_fleet(job, err) != 0) return -1;
     job->first_step = policy_first_step(last->ending, last->has_left, request->if_unfinished);
@@ -69,7 +96,6 @@ static int begin_new_run(struct job *job, struct error *err) {
                          "there is no terminal to confirm the run at; nothing was changed");
     }
     if (job->first_step == FIRST_RESUME) return resume_first(job, err);
-    if (policy_check_plan(request, session->plan->digest, err) != 0) return -1;
     if (job->first_step == FIRST_ABORT) return abort_first(job, err);
     if (last->ending.is_unfinished)
         request->warn("%s, and may still be going on there", last->departure.cause);
@@ -100,7 +126,7 @@ static int go_on(struct job *job, struct error *err) {
     job->outcome = job->controller.end.outcome;
     controller_close(&job->controller);
     if (!job->has_new_run_to_come) return 0;
-    job->has_new_run_to_come = false;
+    job->has_new_run_to_come = job->last.ending.is_unfinished = false;
     if (policy_may_follow(job->first_step, job->outcome, was_interrupted))
         return prepare_new_run(job, err);
     if (was_interrupted) job->outcome = RUN_INTERRUPTED;
@@ -121,29 +147,29 @@ int job_next(struct job *job, struct controller **next, struct error *err) {
 static void warn_of_obstacles(struct job *job) {
     const struct fleet_lock *fleet_lock = &job->fleet_lock;
     const struct run_request *request = fleet_lock->session.request;
-    struct last_run *last = &job->last;
+    const struct last_run *last = &job->last;
     struct holder holder;
-    struct error ignored;
     if (file_lock_holder(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock), &holder) !=
         LOCK_IS_FREE) {
         request->warn("the fleet's lock is held; unless that is yours, a run would exit 4");
-    } else if (last_run_find_here(fleet_lock, last, &ignored) == 0 && last->ending.is_unfinished &&
-               !last->has_left) {
+    } else if (policy_first_step(last->ending, last->has_left, request->if_unfinished) ==
+               FIRST_REFUSE) {
         request->warn("run %s is unfinished, and has to be resumed or aborted first",
                       last->id.text);
+    } else if (last->ending.is_unfinished && !last->has_left) {
+        request->warn("run %s is unfinished, and would be %s first; the forecast leaves that out",
+                      last->id.text,
+                      request->if_unfinished == UNFINISHED_ABORTS ? "aborted" : "resumed");
     }
 }
 
 int job_dry_run(struct job *job, struct error *err) {
-    const struct session *session = &job->fleet_lock.session;
-    if (load_fleet(job, err) != 0 ||
-        policy_check_plan(session->request, session->plan->digest, err) != 0 ||
-        new_run_prepare(&job->controller, &job->fleet_lock, job->mode, err) != 0) {
-        return -1;
-    }
+    struct error ignored;
+    (void)last_run_find_here(&job->fleet_lock, &job->last, &ignored);
+    if (load_fleet(job, err) != 0 || new_run_prepare(job, err) != 0) return -1;
     warn_of_obstacles(job);
-    forecasting_take(&job->controller,
-                     session->request->is_offline ? FORECASTING_OFFLINE : FORECASTING_FULL);
+    forecasting_prepare(&job->controller);
+    forecasting_take(&job->controller);
     return 0;
 }
 

@@ -28,6 +28,7 @@ struct job {
     struct controller controller;
     enum first_step first_step;
     bool has_begun;
+    bool was_agreed_to; /* At the terminal. */
     bool has_new_run_to_come;
     enum run_outcome outcome; /* Once job_next has no more. */
 };

@@ -5,16 +5,26 @@
 #include "check/preflight.h"
 #include "run/other_accounts.h"
 
+/* What a run that died holds out is only in its journal so far. */
+static int load_custody(const struct job *job, struct controller *controller, struct error *err) {
+    if (custody_load(fleet_lock_dir(&job->fleet_lock), controller->plan->name, &controller->custody,
+                     err) != 0)
+        return -1;
+    if (!job->last.ending.is_unfinished || job->last.has_left) return 0;
+    struct past_run past = {.custody = controller->custody};
+    struct error ignored;
+    (void)past_run_read(&past, job->last.path.bytes, NULL, JOURNAL_SALVAGE, &ignored);
+    past_run_free(&past);
+    return 0;
+}
+
 static int arrange(struct controller *controller, enum run_mode mode, struct error *err) {
     struct session *session = &controller->fleet_lock->session;
     const struct fleet *fleet = &session->fleet;
     struct run_host *hosts = arena_new(&controller->arena, fleet->host_count, sizeof *hosts);
     struct run_cell *cells = arena_new(&controller->arena, fleet->cell_count, sizeof *cells);
     struct run_setup *setup = &controller->header.setup;
-    if (custody_load(fleet_lock_dir(controller->fleet_lock), controller->plan->name,
-                     &controller->custody, err) != 0) {
-        return -1;
-    }
+
     custody_apply(controller->custody, fleet, hosts, cells);
     for (host_id host = 0; host < fleet->host_count; host++) {
         hosts[host].is_selected = session->selected[host];
@@ -23,6 +33,7 @@ static int arrange(struct controller *controller, enum run_mode mode, struct err
     if (plan_arrange_run(controller->plan, fleet, mode, hosts, cells, setup, err) != 0) {
         return -1;
     }
+    setup->only_stopped = controller->request->only_stopped;
     setup->adopts = controller->request->adopts;
     setup->finish_by_ms = controller->request->finish_by_ms;
     setup->seed = (uint64_t)clock_wall_ms() ^ (uint64_t)getpid();
@@ -44,19 +55,29 @@ int new_run_name(struct controller *controller, struct error *err) {
     return status;
 }
 
-int new_run_prepare(struct controller *controller, struct fleet_lock *fleet_lock,
-                    enum run_mode mode, struct error *err) {
-    struct session *session = &fleet_lock->session;
+int new_run_arrange(struct job *job, struct controller *controller, struct error *err) {
+    struct fleet_lock *fleet_lock = &job->fleet_lock;
+    const struct session *session = &fleet_lock->session;
+    if (policy_check_plan(session->request, session->plan->digest, err) != 0) return -1;
     if (other_accounts_heed(fleet_lock, err) != 0) return -1;
     controller_open(controller, fleet_lock, session->plan, session->request->overrides,
                     &session->fleet);
-    if (arrange(controller, mode, err) != 0 || controller_check_acts(controller, err) != 0)
+    if (load_custody(job, controller, err) != 0 || arrange(controller, job->mode, err) != 0)
         return -1;
+    controller_take_broken(controller, &session->fleet, session->broken);
+    controller->run_digest = controller_run_digest(controller);
+    if (controller_check_acts(controller, err) != 0) return -1;
+    return policy_check_run(session->request, controller->run_digest, err);
+}
+
+int new_run_prepare(struct job *job, struct error *err) {
+    struct controller *controller = &job->controller;
+    if (new_run_arrange(job, controller, err) != 0) return -1;
     if (controller->request->is_offline)
         return balancers_open(controller->plan, &controller->around, &controller->balancers, err);
     const struct run_setup *setup = &controller->header.setup;
     if (controller_preflight(controller, err) != 0 ||
-        balancers_set_floors(controller->balancers, mode, setup->hosts,
+        balancers_set_floors(controller->balancers, job->mode, setup->hosts,
                              (struct run_cell *)setup->cells, err) != 0) {
         return -1;
     }

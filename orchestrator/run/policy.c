@@ -26,6 +26,30 @@ int policy_check_plan(const struct run_request *request, const char *digest, str
                      expected);
 }
 
+int policy_check_run(const struct run_request *request, const char *digest, struct error *err) {
+    const char *expected = request->expected_run_digest;
+    if (!expected || text_equal(expected, digest)) return 0;
+    return error_set(err, ERROR_INPUT,
+                     "give the flags that the dry run had, or review this run with --dry-run",
+                     "this is not the run that --expect-run '%s' names: its plan, command, waivers "
+                     "or selected hosts differ",
+                     expected);
+}
+
+bool policy_is_same_command(const struct run_setup *unfinished, enum run_mode mode,
+                            const struct run_request *request) {
+    return unfinished->mode == mode && unfinished->only_stopped == request->only_stopped;
+}
+
+int policy_check_unattended(const struct run_setup *unfinished, const struct run_request *request,
+                            struct error *err) {
+    if (!request->only_stopped || unfinished->only_stopped) return 0;
+    return error_set(
+        err, ERROR_UNFINISHED,
+        "close it with --if-unfinished abort, or continue it with `relight resume PLAN`",
+        "the unfinished run may restart live processes, which --only stopped rules out");
+}
+
 int policy_check_lease(const struct run_request *request, struct error *err) {
     if (!request->goes_without_lease || (request->reason && *request->reason)) return 0;
     return error_set(err, ERROR_INPUT, "add --reason TEXT, for the journal",

@@ -15,6 +15,14 @@ bool policy_may_follow(enum first_step step, enum run_outcome outcome, bool was_
 
 /* Refuses a plan other than the one that the request expects. */
 int policy_check_plan(const struct run_request *request, const char *digest, struct error *err);
+/* Likewise for the run. */
+int policy_check_run(const struct run_request *request, const char *digest, struct error *err);
+/* Whether an unfinished run does to its hosts all that the new one would. */
+bool policy_is_same_command(const struct run_setup *unfinished, enum run_mode mode,
+                            const struct run_request *request);
+/* Refuses to finish, in passing, a run that may do what the request rules out. */
+int policy_check_unattended(const struct run_setup *unfinished, const struct run_request *request,
+                            struct error *err);
 /* Refuses to go without the lease unless the request says why. */
 int policy_check_lease(const struct run_request *request, struct error *err);
 

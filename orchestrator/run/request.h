@@ -22,6 +22,8 @@ struct run_request {
     const char *reason;
 
     struct text_list waivers;
+    struct text_list broken; /* Sets of hosts that the operator knows to be bad. */
+    bool only_stopped;
     int64_t finish_by_ms;
     bool adopts;
     bool retries_failed;
@@ -29,9 +31,12 @@ struct run_request {
 
     bool is_confirmed; /* Nobody need be asked before a new run. */
     const char *expected_plan_digest;
+    const char *expected_run_digest;
     enum if_unfinished if_unfinished;
     const char *take_over; /* The path of a journal, or the name of the lease's store. */
     bool goes_without_lease;
 
-    void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2); /* Never NULL. */
+    /* Neither is NULL. A warning is worth keeping with the run; the rest is only for the moment. */
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
+    void (*say)(const char *format, ...) PRINTF_LIKE(1, 2);
 };

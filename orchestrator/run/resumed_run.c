@@ -5,6 +5,7 @@
 #include "adapters/table.h"
 #include "live/loop.h"
 #include "plan/control_plan.h"
+#include "run/selection.h"
 
 static int read_past(struct job *job, enum journal_rigour rigour, struct error *err) {
     struct controller *controller = &job->controller;
@@ -118,9 +119,37 @@ static void wait_out_calls(struct job *job) {
     };
     int64_t wait_ms = policy_takeover_wait_ms(before, clock_wall_ms());
     if (wait_ms == 0) return;
-    controller->request->warn("waiting %s, the plan's longest call, for whatever %s may have begun",
-                              duration_text(wait_ms).text, past->controller.machine);
+    controller->request->say("waiting %s, the plan's longest call, for whatever %s may have begun",
+                             duration_text(wait_ms).text, past->controller.machine);
     loop_run_for(controller->around.loop, wait_ms);
+}
+
+static int take_broken_as_typed(struct controller *controller, struct error *err) {
+    const struct run_setup *setup = &controller->header.setup;
+    const uint32_t count = setup->fleet->host_count;
+    bool *selected = arena_new(&controller->arena, count, sizeof *selected);
+    bool *marks = arena_new(&controller->arena, count, sizeof *marks);
+    for (host_id host = 0; host < count; host++) selected[host] = setup->hosts[host].is_selected;
+    if (selection_mark_broken(controller->request->broken, setup->fleet, selected, marks, err) != 0)
+        return -1;
+    controller_take_broken(controller, setup->fleet, marks);
+    return 0;
+}
+
+/* The request was meant for a new run, so its word on hosts and its digest are that run's. */
+static int stand_in_for_new_run(struct job *job, struct error *err) {
+    struct controller *controller = &job->controller;
+    const struct session *session = &job->fleet_lock.session;
+    const struct run_setup *setup = &controller->header.setup;
+    if (policy_check_unattended(setup, controller->request, err) != 0) return -1;
+    if (policy_is_same_command(setup, job->mode, controller->request))
+        controller_take_broken(controller, &session->fleet, session->broken);
+    if (policy_check_run(controller->request, controller_run_digest(controller), err) == 0)
+        return 0;
+    return error_set(err, ERROR_UNFINISHED,
+                     "`relight resume PLAN` continues it, and `relight abort PLAN` closes it",
+                     "run %s is unfinished, and is not the run that --expect-run names",
+                     job->last.id.text);
 }
 
 int resumed_run_prepare(struct job *job, enum turn turn, struct error *err) {
@@ -131,6 +160,9 @@ int resumed_run_prepare(struct job *job, enum turn turn, struct error *err) {
         policy_finish_by_ms(controller->request->finish_by_ms, setup->finish_by_ms,
                             controller->past.ending, clock_wall_ms());
     setup->adopts = setup->adopts || controller->request->adopts;
+    if ((turn == TURN_RESUME ? take_broken_as_typed(controller, err)
+                             : stand_in_for_new_run(job, err)) != 0)
+        return -1;
     if (controller_check_acts(controller, err) != 0 || agree_on_plan(job, err) != 0 ||
         controller_preflight(controller, err) != 0) {
         return -1;

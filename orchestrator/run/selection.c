@@ -103,6 +103,21 @@ static int apply_start_times(struct session *session, struct error *err) {
     return rc;
 }
 
+int selection_mark_broken(struct text_list sets, const struct fleet *fleet, const bool *selected,
+                          bool *marks, struct error *err) {
+    for (size_t i = 0; i < sets.count; i++) {
+        if (match_host_set(fleet, sets.items[i], marks, err) != 0)
+            return error_locate(err, (struct place){"--broken", 0});
+    }
+    for (host_id id = 0; id < fleet->host_count; id++) {
+        if (!marks[id] || selected[id]) continue;
+        return error_set(err, ERROR_INPUT, "name only hosts that the run selects",
+                         "--broken names %s, which is not selected, and so would not be restarted",
+                         fleet->hosts[id].name);
+    }
+    return 0;
+}
+
 int selection_apply(struct session *session, struct error *err) {
     const struct fleet *fleet = &session->fleet;
     session->selected = memory_new(fleet->host_count, sizeof *session->selected);
@@ -111,7 +126,10 @@ int selection_apply(struct session *session, struct error *err) {
         return -1;
     for (host_id id = 0; id < fleet->host_count; id++)
         session->selected_count += session->selected[id];
-    if (session->selected_count > 0) return 0;
+    session->broken = memory_new(fleet->host_count, sizeof *session->broken);
+    if (session->selected_count > 0)
+        return selection_mark_broken(session->request->broken, fleet, session->selected,
+                                     session->broken, err);
     return error_set(err, ERROR_INPUT, "widen it; `relight hosts` takes the same flags",
                      "the selection is empty: none of the %u hosts matches all of it",
                      fleet->host_count);

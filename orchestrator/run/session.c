@@ -163,6 +163,7 @@ void session_close(struct session *session) {
         uv_run(session->around.loop, UV_RUN_NOWAIT);
     }
     free(session->selected);
+    free(session->broken);
     fleet_free(&session->fleet);
     plan_free(session->plan);
     *session = (struct session){0};

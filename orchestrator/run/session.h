@@ -16,6 +16,7 @@ struct session {
     struct fleet fleet;
     bool *selected; /* By host_id. */
     uint32_t selected_count;
+    bool *broken; /* By host_id: the selected hosts that the request calls broken. */
 };
 
 /* Loads the plan, with --set, and readies the loop and the caller. The session must not move

@@ -200,6 +200,7 @@ struct sim_result sim_run(const struct sim_config *config) {
     struct event event;
     const uint64_t most = config->event_limit > 0 ? config->event_limit : UINT64_MAX;
     for (int64_t deadline_ms = 0; !sim->result.has_ended && sim->result.events++ < most &&
+                                  !(config->is_called_off && *config->is_called_off) &&
                                   sim_next_event(sim, deadline_ms, &event);
          deadline_ms = engine_deadline_ms(engine)) {
         const struct actions actions = engine_step(engine, &event);

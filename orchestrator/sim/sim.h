@@ -2,6 +2,8 @@
  * Pure, and repeatable from the seeds in the model and the setup. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "engine/engine.h"
 #include "sim/fleet_model.h"
 
@@ -34,6 +36,7 @@ struct sim_config {
     int64_t limit_ms; /* Of virtual time; 0 for 30 days. */
     /* For sim_run: gives up after so many, as at the time limit; 0 for none. */
     uint64_t event_limit;
+    const atomic_bool *is_called_off; /* Optional: with it another thread makes sim_run give up. */
     /* The longer that nothing is decided, the later each tick comes, by under 1% of that time. A
      * wait of any length then costs few events. */
     bool skims_waits;

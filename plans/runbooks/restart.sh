@@ -24,9 +24,9 @@ if [ $status -ne 0 ]; then
 fi
 last '"Forecast: \(.seconds.p50 | ceil) s, with at least \(.lowest_serving) hosts serving."'
 
-# The digest makes sure that the plan which runs is the one that was forecast.
-digest=$(last .plan_digest)
-relight restart "$plan" --yes --json --reason "$reason" --expect-plan "$digest" "$@" >"$events"
+# The digest makes sure that what runs is what was forecast: the same plan, on the same hosts.
+digest=$(last .run_digest)
+relight restart "$plan" --yes --json --reason "$reason" --expect-run "$digest" "$@" >"$events"
 status=$?
 
 case $status in

@@ -4,6 +4,7 @@ import configparser
 import fcntl
 import json
 import os
+import re
 import shlex
 import shutil
 
@@ -94,10 +95,12 @@ def test_the_script_starts_nothing_on_a_bad_selection(script, plan, hosts):
 
 
 def test_the_playbook_follows_check_mode_and_the_limit(playbook, plan, hosts):
-    checked = playbook(plan, "--check")
+    checked = playbook(plan, "--check", "--limit", "h2,h3")
     assert checked.returncode == 0 and "changed=0" in checked.stdout, checked
+    approval = "-e" + re.search(r"expect_run=\w+", checked.stdout)[0]
+    assert "relight exited with 2" in playbook(plan, approval).stdout
     assert not hosts.restarts
-    done = playbook(plan, "--limit", "h2,h3")
+    done = playbook(plan, "--limit", "h2,h3", approval)
     assert done.returncode == 0 and "changed=1" in done.stdout, done
     assert hosts.restarts == {"h2": 1, "h3": 1}
 

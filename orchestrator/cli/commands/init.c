@@ -91,7 +91,8 @@ static int write_new(const char *path, const char *text, struct error *err) {
 }
 
 static int count_hosts(const char *path, uint32_t *count, struct error *err) {
-    const struct run_request plain = {.plan_path = path, .warn = output_warning};
+    const struct run_request plain = {
+        .plan_path = path, .warn = output_warning, .say = output_warning};
     struct session session;
     int rc = session_open(&session, &plain, err);
     if (rc == 0) rc = session_load_fleet(&session, err);

@@ -21,14 +21,30 @@ static int resume_from_journal(struct job *job, const struct options *options, s
                              "anything else interrupt it first");
 }
 
+/* A run that waits for a second witness is not paused, and needs only the word. */
+static int resume_live_run(struct fleet_lock *fleet_lock, const struct options *options,
+                           bool *is_absent, struct error *err) {
+    const struct text_list broken = options->request.broken;
+    struct text set = {0};
+    for (size_t i = 0; i < broken.count; i++)
+        text_add_format(&set, "%s%s", i > 0 ? "," : "", broken.items[i]);
+    const struct control_request word = {.kind = ACT_BROKEN, .subject = text_string(&set)};
+    int status = broken.count > 0 ? steer_send(fleet_lock, options, word, is_absent, err) : 0;
+    text_free(&set);
+    if (status != 0) return -1;
+    status = steer_send(fleet_lock, options, (struct control_request){.kind = ACT_RESUME},
+                        is_absent, err);
+    const bool was_not_paused = status != 0 && !*is_absent && err->kind == ERROR_BUSY;
+    return broken.count > 0 && was_not_paused ? 0 : status;
+}
+
 static int run(const struct options *options, struct error *err) {
     if (detach_prepare(options, err) != 0) return -1;
     struct job job = {.kind = JOB_RESUME};
     bool is_absent = asks_for_more(options);
     int status = fleet_lock_open_to_steer(&job.fleet_lock, &options->request, "resume", err);
     if (status == 0) {
-        struct control_request request = {.kind = ACT_RESUME};
-        if (!is_absent) status = steer_send(&job.fleet_lock, options, request, &is_absent, err);
+        if (!is_absent) status = resume_live_run(&job.fleet_lock, options, &is_absent, err);
         if (!is_absent && status == 0 && option_given(options, FLAG_SET)) {
             output_warning("the run keeps the values that it had; `relight tune` changes them");
         }
@@ -51,6 +67,6 @@ const struct command resume_command = {
     .flags = WHO_AND_WHY_FLAGS | FLAG_BIT(FLAG_YES) | FLAG_BIT(FLAG_DETACH) | FLAG_BIT(FLAG_WAIVE) |
              FLAG_BIT(FLAG_FINISH_BY) | FLAG_BIT(FLAG_EXPECT_PLAN) | FLAG_BIT(FLAG_ADOPT) |
              FLAG_BIT(FLAG_EXCLUDE) | FLAG_BIT(FLAG_RETRY_FAILED) | FLAG_BIT(FLAG_TAKE_OVER) |
-             FLAG_BIT(FLAG_WITHOUT_LEASE),
+             FLAG_BIT(FLAG_WITHOUT_LEASE) | FLAG_BIT(FLAG_BROKEN),
     .run = run,
 };

@@ -1,15 +1,24 @@
 #include "cli/views/forecast_view.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/escape.h"
+#include "base/host_set.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/views/host_script.h"
 #include "model/names.h"
 #include "report/phrase.h"
 
-enum { CHART_ROWS = 4, LIMITS_SHOWN = 3, LEAST_LIMIT_PERCENT = 5 };
+enum {
+    CHART_ROWS = 4,
+    LIMITS_SHOWN = 3,
+    LEAST_LIMIT_PERCENT = 5,
+    FIRST_HOSTS_MAX = 8,
+    UNFOLDED_HOSTS_MAX = 200
+};
 
 static const char *const limit_phrases[WAIT_KIND_COUNT] = {
     [WAIT_SURVEY] = "the first look at the fleet (pace.max_reads)",
@@ -183,29 +192,62 @@ static void add_charts(struct text *out, const struct forecasting *forecasting) 
                     rough_duration_text(forecasting->forecast.p50_ms).text);
 }
 
-static json_t *list_order(const struct forecasting *forecasting, bool of_cells) {
+static json_t *list_cells(const struct forecasting *forecasting) {
     const struct forecast_trial *typical = &forecasting->forecast.typical;
     const struct fleet *fleet = forecasting->assumed.setup->fleet;
-    const uint32_t count = of_cells ? count_min(typical->cell_count, CELLS_IN_ORDER_MAX)
-                                    : count_min(typical->touched_hosts, FIRST_HOSTS_MAX);
     json_t *names = json_array();
-    for (uint32_t index = 0; index < count; index++) {
-        json_array_append_new(
-            names, output_string(of_cells ? fleet->cells[typical->cells[index]].name
-                                          : fleet->hosts[typical->first_hosts[index]].name));
-    }
+    for (uint32_t index = 0; index < count_min(typical->cell_count, CELLS_IN_ORDER_MAX); index++)
+        json_array_append_new(names, output_string(fleet->cells[typical->cells[index]].name));
     return names;
 }
 
-static void add_order(struct text *out, const char *title, json_t *names, uint32_t total) {
-    text_add_format(out, "%s:", title);
-    for (size_t index = 0; index < json_array_size(names); index++)
+static json_t *list_hosts(const struct forecasting *forecasting, uint32_t most) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    const struct fleet *fleet = forecasting->assumed.setup->fleet;
+    json_t *names = json_array();
+    for (uint32_t index = 0; index < count_min(typical->touched_hosts, most); index++)
+        json_array_append_new(names, output_string(fleet->hosts[typical->order[index]].name));
+    return names;
+}
+
+static void add_cells(struct text *out, const struct forecasting *forecasting) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    const struct fleet *fleet = forecasting->assumed.setup->fleet;
+    const uint32_t shown = count_min(typical->cell_count, CELLS_IN_ORDER_MAX);
+    text_add(out, "Cells, in order:");
+    for (uint32_t index = 0; index < shown; index++)
         text_add_format(out, "%s %s", index > 0 ? "," : "",
-                        json_string_value(json_array_get(names, index)));
-    if (total > json_array_size(names))
-        text_add_format(out, ", and %zu more", total - json_array_size(names));
+                        fleet->cells[typical->cells[index]].name);
+    if (typical->cell_count > shown)
+        text_add_format(out, ", and %u more", typical->cell_count - shown);
     text_add_char(out, '\n');
-    json_decref(names);
+}
+
+/* Whether the names differ only in one number, which is the greater in next. */
+static bool counts_up(const char *name, const char *next) {
+    size_t at = 0;
+    while (name[at] && name[at] == next[at]) at++;
+    const char *digits = "0123456789";
+    const size_t length = strspn(name + at, digits), next_length = strspn(next + at, digits);
+    return strverscmp(name, next) < 0 && text_equal(name + at + length, next + at + next_length);
+}
+
+/* A long list is folded into ranges, but only where that keeps its order. */
+static void add_hosts(struct text *out, const struct forecasting *forecasting) {
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    const uint32_t count = typical->touched_hosts;
+    const char **names = (const char **)memory_new(count, sizeof *names);
+    for (uint32_t index = 0; index < count; index++)
+        names[index] = forecasting->assumed.setup->fleet->hosts[typical->order[index]].name;
+    text_add(out, "Hosts, in order:");
+    for (uint32_t first = 0, end = 1; first < count; first = end++) {
+        while (count > UNFOLDED_HOSTS_MAX && end < count && counts_up(names[end - 1], names[end]))
+            end++;
+        text_add(out, first > 0 ? ", " : " ");
+        host_set_fold(out, names + first, end - first);
+    }
+    text_add_char(out, '\n');
+    free((void *)names);
 }
 
 static void show_course(struct text *out, const struct forecasting *forecasting,
@@ -223,10 +265,9 @@ static void show_course(struct text *out, const struct forecasting *forecasting,
         text_add_format(out, "  %3d%% of the time  %s\n", limits[index].percent,
                         limit_phrases[limits[index].kind]);
     text_add_char(out, '\n');
-    if (fleet->cell_count > 1)
-        add_order(out, "Cells, in order", list_order(forecasting, true), typical->cell_count);
-    add_order(out, "First hosts", list_order(forecasting, false), typical->touched_hosts);
-    text_add_format(out, "\nFor %s it would run:\n", fleet->hosts[typical->first_hosts[0]].name);
+    if (fleet->cell_count > 1) add_cells(out, forecasting);
+    add_hosts(out, forecasting);
+    text_add_format(out, "\nFor %s it would run:\n", fleet->hosts[typical->order[0]].name);
     flush_prose(out, stdout);
     for (size_t index = 0; index < json_array_size(script); index++) {
         const json_t *line = json_array_get(script, index);
@@ -247,8 +288,7 @@ static void show_text(const struct forecasting *forecasting, const struct contro
     text_add(&out, "\nIt assumes that:\n");
     for (size_t index = 0; index < assumed->assumption_count; index++)
         text_add_format(&out, "  - %s\n", assumed->assumptions[index]);
-    text_add_format(&out, "\nTo run exactly this plan, add --expect-plan %s\n",
-                    controller->plan->digest);
+    text_add_format(&out, "\nTo run exactly this, add --expect-run %s\n", controller->run_digest);
     flush_prose(&out, stdout);
     text_free(&out);
 }
@@ -274,9 +314,10 @@ static void show_json(const struct forecasting *forecasting, const struct contro
         (json_int_t)forecast->lowest_serving, "plan_digest", controller->plan->digest, "basis",
         output_string(assumed->basis), "assumptions", assumptions, "hosts",
         (json_int_t)forecast->typical.touched_hosts, "floor",
-        (json_int_t)total_floor(assumed->setup), "cells", list_order(forecasting, true),
-        "first_hosts", list_order(forecasting, false), "limited_by", limited_by, "commands",
-        script);
+        (json_int_t)total_floor(assumed->setup), "cells", list_cells(forecasting), "first_hosts",
+        list_hosts(forecasting, FIRST_HOSTS_MAX), "limited_by", limited_by, "commands", script);
+    json_object_set_new(fields, "order", list_hosts(forecasting, UINT32_MAX));
+    json_object_set_new(fields, "run_digest", json_string(controller->run_digest));
     if (assumed->setup->finish_by_ms > 0)
         json_object_set_new(fields, "may_miss_finish_by", json_boolean(may_be_late(forecasting)));
     output_event("forecast", fields);
@@ -286,7 +327,7 @@ int forecast_show(const struct controller *controller, bool as_json) {
     const struct forecasting *forecasting = &controller->forecasting;
     const struct forecast_trial *typical = &forecasting->forecast.typical;
     json_t *script = typical->touched_hosts > 0
-                         ? host_script(controller, typical->first_hosts[0], forecasting->memo)
+                         ? host_script(controller, typical->order[0], forecasting->memo)
                          : json_array();
     if (as_json) {
         show_json(forecasting, controller, script);

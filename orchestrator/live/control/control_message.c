@@ -44,14 +44,14 @@ static int take_request(const json_t *root, struct arena *arena, struct control_
         .kind = (enum act_kind)kind,
         .for_ms = json_integer_value(json_object_get(root, "for_ms")),
     };
-    size_t subject_max = kind == ACT_SKIP ? CONTROL_MESSAGE_BYTES_MAX : CONTROL_TEXT_BYTES_MAX;
+    const bool names_hosts = kind == ACT_SKIP || kind == ACT_BROKEN;
+    size_t subject_max = names_hosts ? CONTROL_MESSAGE_BYTES_MAX : CONTROL_TEXT_BYTES_MAX;
     if (take_text(root, "subject", subject_max, arena, &request->subject, err) != 0 ||
         take_text(root, "reason", CONTROL_TEXT_BYTES_MAX, arena, &request->reason, err) != 0 ||
         take_text(root, "operator", CONTROL_TEXT_BYTES_MAX, arena, &request->operator_name, err)) {
         return -1;
     }
-    bool has_subject =
-        kind == ACT_TUNE || kind == ACT_SKIP || kind == ACT_WAIVE || kind == ACT_NOTE;
+    bool has_subject = names_hosts || kind == ACT_TUNE || kind == ACT_WAIVE || kind == ACT_NOTE;
     if (has_subject && !request->subject) {
         return error_set(err, ERROR_INPUT, "see its --help", "%s was given nothing", name);
     }

@@ -4,18 +4,18 @@
 
 #include "base/host_set.h"
 
-struct skipped_hosts {
+struct named_hosts {
     const struct run_setup *setup;
     host_id *items;
     size_t count;
     size_t capacity;
 };
 
-static int add_skipped(void *context, const char *name, struct error *err) {
-    struct skipped_hosts *hosts = context;
+static int add_named(void *context, const char *name, struct error *err) {
+    struct named_hosts *hosts = context;
     host_id host = fleet_find_host(hosts->setup->fleet, name);
     if (host == NO_HOST) {
-        return error_set(err, ERROR_INPUT, "see `relight hosts PLAN`; no host was skipped",
+        return error_set(err, ERROR_INPUT, "see `relight hosts PLAN`; nothing was changed",
                          "the run has no host named %s", name);
     }
     if (!hosts->setup->hosts[host].is_selected) return 0;
@@ -24,10 +24,10 @@ static int add_skipped(void *context, const char *name, struct error *err) {
     return 0;
 }
 
-static int find_skipped(const char *set, struct skipped_hosts *hosts, struct error *err) {
-    if (host_set_expand(set, add_skipped, hosts, err) != 0) return -1;
+static int find_named(const char *set, struct named_hosts *hosts, struct error *err) {
+    if (host_set_expand(set, add_named, hosts, err) != 0) return -1;
     if (hosts->count > 0) return 0;
-    return error_set(err, ERROR_INPUT, "there is no need to skip them",
+    return error_set(err, ERROR_INPUT, "`relight status PLAN` shows the run",
                      "the run has selected none of %s", set);
 }
 
@@ -57,9 +57,9 @@ static int check_waiver(const struct plan *plan, const char *name, struct error 
 int steering_check(const struct steering *steering, const struct control_request *request,
                    struct error *err) {
     if (request->kind == ACT_WAIVE) return check_waiver(steering->plan, request->subject, err);
-    if (request->kind != ACT_SKIP) return 0;
-    struct skipped_hosts hosts = {.setup = &steering->header->setup};
-    int status = find_skipped(request->subject, &hosts, err);
+    if (request->kind != ACT_SKIP && request->kind != ACT_BROKEN) return 0;
+    struct named_hosts hosts = {.setup = &steering->header->setup};
+    int status = find_named(request->subject, &hosts, err);
     free(hosts.items);
     return status;
 }
@@ -83,6 +83,17 @@ static void describe(const struct act *act, struct text *message) {
     }
 }
 
+/* So that the journal names each host, and a replay has no set to expand. */
+static void act_for_each_host(const struct steering *steering, const struct event *all) {
+    for (size_t i = 0; i < all->act.host_count; i++) {
+        struct event one = *all;
+        one.act.hosts = &all->act.hosts[i];
+        one.act.host_count = 1;
+        one.act.act.subject = steering->header->setup.fleet->hosts[all->act.hosts[i]].name;
+        driver_act(steering->driver, &one);
+    }
+}
+
 int steering_obey(struct steering *steering, const struct control_request *request, const char *who,
                   struct text *message, struct error *err) {
     if (driver_is_ending(steering->driver)) {
@@ -93,15 +104,15 @@ int steering_obey(struct steering *steering, const struct control_request *reque
                          "run %s is alive and is not paused", steering->header->run_id);
     }
     struct event event = {.problem = request->reason};
-    struct skipped_hosts hosts = {.setup = &steering->header->setup};
+    struct named_hosts hosts = {.setup = &steering->header->setup};
     event.act.act = (struct act){.kind = request->kind, .who = who, .subject = request->subject};
     int status = 0;
     if (request->kind == ACT_WAIVE) {
         status = check_waiver(steering->plan, request->subject, err);
         event.act.act.until_ms =
             ms_min(driver_now_ms(steering->driver) + request->for_ms, TIME_NEVER);
-    } else if (request->kind == ACT_SKIP) {
-        status = find_skipped(request->subject, &hosts, err);
+    } else if (request->kind == ACT_SKIP || request->kind == ACT_BROKEN) {
+        status = find_named(request->subject, &hosts, err);
         event.act.hosts = hosts.items;
         event.act.host_count = hosts.count;
     } else if (request->kind == ACT_TUNE) {
@@ -109,7 +120,10 @@ int steering_obey(struct steering *steering, const struct control_request *reque
         event.act.settings = tuning_settings(steering->tuning);
     }
     if (status == 0) {
-        driver_act(steering->driver, &event);
+        if (request->kind == ACT_BROKEN)
+            act_for_each_host(steering, &event);
+        else
+            driver_act(steering->driver, &event);
         describe(&event.act.act, message);
     }
     free(hosts.items);

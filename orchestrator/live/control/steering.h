@@ -15,7 +15,7 @@ struct steering {
     const struct progress *progress;
 };
 
-/* Refuses a waiver or a skip that names what the run lacks. Needs no driver and no tuning. */
+/* Refuses an act that names what the run lacks. Needs no driver and no tuning. */
 int steering_check(const struct steering *steering, const struct control_request *request,
                    struct error *err);
 /* Adds to message what will now happen. On -1 the run is as it was. */

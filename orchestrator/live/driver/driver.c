@@ -262,6 +262,8 @@ static void on_deadline(uv_timer_t *timer) {
 static void on_read(void *context, struct event *event) {
     struct driver *driver = context;
     driver->readings_outstanding--;
+    if (event->kind == EVENT_LOOKED)
+        driver->setup.looked(driver->setup.context, event->ticket.host, event->look);
     deliver(driver, event);
 }
 
@@ -376,6 +378,16 @@ void driver_act(struct driver *driver, struct event *event) {
 
 void driver_notice(struct driver *driver, const char *text) {
     record_own(driver, (struct fact){.kind = FACT_NOTICE, .reason = text});
+}
+
+void driver_warning(struct driver *driver, const char *text) {
+    record_own(driver,
+               (struct fact){.kind = FACT_NOTICE, .reason = text, .notice.is_warning = true});
+}
+
+void driver_forecast(struct driver *driver, const struct journal_forecast *forecast) {
+    if (driver->phase == PHASE_RUNNING) journal_encode_forecast(&driver->records, forecast);
+    commit(driver);
 }
 
 void driver_start(struct driver *driver) {

@@ -35,7 +35,9 @@ struct driver_setup {
     struct custody_book *custody;
 
     void (*tell)(void *context,
-                 const struct fact *fact);            /* Each new one; the end once it is safe. */
+                 const struct fact *fact); /* Each new one; the end once it is safe. */
+    /* Each look at a host, before the engine has it. */
+    void (*looked)(void *context, host_id host, const struct host_look *look);
     void (*tick)(void *context, int64_t now_ms);      /* Every DRIVER_TICK_MS. */
     void (*saved)(void *context);                     /* More of the journal has become safe. */
     void (*ended)(void *context, struct run_end end); /* Once; also when it was cut short. */
@@ -47,8 +49,10 @@ struct driver;
 struct driver *driver_new(const struct driver_setup *setup);
 /* Gives the engine an EVENT_ACT, which lacks only its time; also before driver_start. */
 void driver_act(struct driver *driver, struct event *event);
-/* Journals something that the engine cannot know. */
+/* These three journal what the engine cannot know. */
 void driver_notice(struct driver *driver, const char *text);
+void driver_warning(struct driver *driver, const char *text);
+void driver_forecast(struct driver *driver, const struct journal_forecast *forecast);
 /* From now on the run goes on whenever the loop runs. */
 void driver_start(struct driver *driver);
 /* Ends the run without waiting for anything. */
