@@ -28,7 +28,7 @@ packages_for() {
         echo socat netcat-openbsd
         echo prometheus prometheus-alertmanager prometheus-node-exporter
         echo prometheus-process-exporter
-        echo ansible-core clustershell curl procps strace tmux jq zsh groff-base
+        echo ansible-core clustershell curl procps strace tmux jq zsh tcsh groff-base
         # Ubuntu ships Chromium only as a snap, which needs a running service.
         if grep -qx ID=debian /etc/os-release; then echo chromium; fi
         ;;

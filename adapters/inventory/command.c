@@ -77,7 +77,7 @@ static void keep_answer(void *context, const struct reply *reply) {
     struct answer *answer = context;
     answer->has_come = true;
     answer->kind = reply->kind;
-    if (reply->remarks) pass_on_remarks(answer->around, reply->remarks);
+    if (reply->kind == REPLY_OK && reply->remarks) pass_on_remarks(answer->around, reply->remarks);
     if (reply->kind == REPLY_OK)
         text_add_bytes(&answer->text, reply->body, reply->length);
     else

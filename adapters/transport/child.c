@@ -249,8 +249,8 @@ static void add_last_words(struct text *out, const struct text *output) {
 }
 
 void child_conclude(struct job *job, int wait_status, const struct text *errors) {
+    if (errors->length > 0) text_add_bytes(&job->remarks, errors->bytes, errors->length);
     if (WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == 0) {
-        if (errors->length > 0) text_add_bytes(&job->remarks, errors->bytes, errors->length);
         job_succeed(job, 0);
         return;
     }

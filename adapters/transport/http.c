@@ -29,7 +29,9 @@ static bool is_success(const struct request *request, long status) {
 static void judge_answer(struct job *job, struct lane *lane) {
     long status = 0;
     curl_easy_getinfo(lane->easy, CURLINFO_RESPONSE_CODE, &status);
-    lane->is_reusable = job->request.effect == EFFECT_READS;
+    lane->is_reusable =
+        job->request.effect == EFFECT_READS && lane->opened_ns >= job_hang_ups(job).service_ns;
+    lane->last_host = job->host;
     if (is_success(&job->request, status)) {
         job_succeed(job, (int)status);
         return;
@@ -164,7 +166,7 @@ static void begin(struct job *job) {
         job_run_short(job, errno);
         return;
     }
-    struct lane *lane = lanes_take(&client->lanes, &job->request, uv_now(job->transport->loop));
+    struct lane *lane = lanes_take(&client->lanes, &job->request, job_hang_ups(job).service_ns);
     job->attempt = lane;
     if (!lane) {
         job_fail(job, REPLY_NOT_MADE, -1, "'%s' is not an http or https URL", job->request.target);
@@ -215,6 +217,10 @@ struct http_client *http_open(struct transport *transport) {
 
 void http_keep_at_most(struct http_client *client, size_t count) {
     lanes_trim(&client->lanes, count < IDLE_LANES_MAX ? count : IDLE_LANES_MAX, 0);
+}
+
+void http_hang_up(struct http_client *client, host_id host) {
+    lanes_close_for(&client->lanes, host);
 }
 
 bool http_share_origin(const struct request *one, const struct request *other) {

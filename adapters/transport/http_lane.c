@@ -5,9 +5,10 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/socket.h>
+#include <uv.h>
 
 /* A host that has stopped accepting connections must not pass its probes on an old one for long. */
-enum { LANE_LIFE_MS = 10000 };
+static const uint64_t LANE_LIFE_NS = 10 * UINT64_C(1000000000);
 
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to) {
     struct lane *lane = context;
@@ -91,10 +92,10 @@ static void lane_free(struct lane *lane) {
     free(lane);
 }
 
-static struct lane *lane_open(const struct request *request, char *key, uint64_t now_ms) {
+static struct lane *lane_open(const struct request *request, char *key) {
     struct lane *lane = memory_new(1, sizeof *lane);
     lane->key = key;
-    lane->opened_ms = now_ms;
+    lane->opened_ns = uv_hrtime();
     if (!find_host(lane, request->target)) {
         lane_free(lane);
         return NULL;
@@ -133,7 +134,7 @@ static struct chain *bucket_of(struct lanes *lanes, const char *key) {
     return &lanes->buckets[hash_bytes(key, strlen(key)) % LANE_BUCKETS];
 }
 
-struct lane *lanes_take(struct lanes *lanes, const struct request *request, uint64_t now_ms) {
+struct lane *lanes_take(struct lanes *lanes, const struct request *request, uint64_t since_ns) {
     char *key = key_of(request);
     if (!key) return NULL;
     /* When a used connection dies before any reply, libcurl sends the request again. That hides a
@@ -141,17 +142,17 @@ struct lane *lanes_take(struct lanes *lanes, const struct request *request, uint
     struct chain_link *link = request->effect == EFFECT_READS ? bucket_of(lanes, key)->last : NULL;
     for (; link; link = link->previous) {
         struct lane *lane = link->item;
-        if (strcmp(lane->key, key) != 0) continue;
+        if (lane->opened_ns < since_ns || strcmp(lane->key, key) != 0) continue;
         chain_remove(&lane->bucket_link);
         chain_remove(&lane->idle_link);
         free(key);
         return lane;
     }
-    return lane_open(request, key, now_ms);
+    return lane_open(request, key);
 }
 
 void lanes_give_back(struct lanes *lanes, struct lane *lane, uint64_t now_ms) {
-    if (!lane->is_reusable || now_ms - lane->opened_ms > LANE_LIFE_MS) {
+    if (!lane->is_reusable || uv_hrtime() - lane->opened_ns > LANE_LIFE_NS) {
         lane_free(lane);
         return;
     }
@@ -161,6 +162,14 @@ void lanes_give_back(struct lanes *lanes, struct lane *lane, uint64_t now_ms) {
     lane->idle_since_ms = now_ms;
     chain_append(bucket_of(lanes, lane->key), &lane->bucket_link, lane);
     chain_append(&lanes->idle, &lane->idle_link, lane);
+}
+
+void lanes_close_for(struct lanes *lanes, host_id host) {
+    for (struct chain_link *link = lanes->idle.first; link;) {
+        struct lane *lane = link->item;
+        link = link->next;
+        if (lane->last_host == host) lane_free(lane);
+    }
 }
 
 void lanes_trim(struct lanes *lanes, size_t count, uint64_t since_ms) {

@@ -18,7 +18,8 @@ struct lane {
     uint16_t port;
     struct curl_slist *addresses; /* NULL until its host has been resolved. */
     struct curl_slist *headers;
-    uint64_t opened_ms;
+    host_id last_host; /* That its latest call was about. */
+    uint64_t opened_ns;
     uint64_t idle_since_ms;
     struct chain_link bucket_link;
     struct chain_link idle_link;
@@ -38,10 +39,12 @@ struct lanes {
     struct chain idle; /* The longest idle first. */
 };
 
-/* An idle lane to the request's origin if it may use one, else a new one. NULL for a bad URL. */
-struct lane *lanes_take(struct lanes *lanes, const struct request *request, uint64_t now_ms);
+/* An idle lane to the request's origin, opened after since_ns, if it may use one; else a new one.
+ * NULL for a bad URL. Times in ns are uv_hrtime's. */
+struct lane *lanes_take(struct lanes *lanes, const struct request *request, uint64_t since_ns);
 /* Keeps the lane or closes it. */
 void lanes_give_back(struct lanes *lanes, struct lane *lane, uint64_t now_ms);
+void lanes_close_for(struct lanes *lanes, host_id host);
 /* Closes lanes until at most count are idle, and all that have been idle since before since_ms. */
 void lanes_trim(struct lanes *lanes, size_t count, uint64_t since_ms);
 

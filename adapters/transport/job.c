@@ -176,6 +176,12 @@ void job_give_way(struct job *job) {
     job_queue(job, QUEUE_LARGE);
 }
 
+struct hang_ups job_hang_ups(const struct job *job) {
+    const struct transport *transport = job->transport;
+    return job->host < transport->hang_up_count ? transport->hang_ups[job->host]
+                                                : (struct hang_ups){0};
+}
+
 static void on_deadline(uv_timer_t *timer) {
     struct job *job = timer->data;
     /* When we were the ones held up, the reply may be waiting unread. */
@@ -258,6 +264,7 @@ static void on_pump(uv_idle_t *pump) {
 struct job *job_new(struct transport *transport, reply_fn *done, void *context) {
     struct job *job = memory_new(1, sizeof *job);
     job->transport = transport;
+    job->host = NO_HOST;
     job->done = done;
     job->context = context;
     uv_timer_init(transport->loop, &job->timer);

@@ -34,6 +34,12 @@ struct pool {
 
 enum pool_kind { POOL_SOCKETS, POOL_COMMANDS, POOL_SSH, POOL_COUNT };
 
+/* When connections for a host were last cut off, by uv_hrtime; 0 for never. */
+struct hang_ups {
+    uint64_t service_ns;
+    uint64_t machine_ns;
+};
+
 struct transport {
     struct caller caller; /* First, so that one converts to the other. */
     uv_loop_t *loop;
@@ -54,12 +60,15 @@ struct transport {
     struct nursery *nursery;
     struct ssh_client *ssh;
     struct relocations relocations;
+    struct hang_ups *hang_ups; /* By host_id. */
+    size_t hang_up_count;
     struct chain slots;
 };
 
 struct job {
     struct transport *transport;
     struct request request;
+    host_id host; /* That it is about, or NO_HOST. */
     reply_fn *done;
     void *context;
     struct pool *pool;
@@ -127,6 +136,8 @@ void job_fail_oversized(struct job *job);
  * No read gives way twice. */
 bool job_must_give_way(const struct job *job);
 void job_give_way(struct job *job);
+
+struct hang_ups job_hang_ups(const struct job *job);
 
 /* Room for a libuv handle, which the caller initialises. It can outlive whatever owns it. */
 void *transport_handle(struct transport *transport);

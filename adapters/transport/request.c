@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "adapters/transport/remote_line.h"
+
 struct builder {
     const struct call *call;
     const struct scope *scope;
@@ -111,20 +113,41 @@ static void build_http(struct builder *builder, struct request *request) {
     }
 }
 
+static struct shell_line fill_line(struct builder *builder, const char *source) {
+    struct shell_line line = {0};
+    if (builder->call->is_literal)
+        text_add(&line.script, source);
+    else if (builder->is_for_show)
+        shell_line_show(&line.script, source, builder->scope);
+    else if (!builder->has_failed)
+        builder->has_failed = shell_line_fill(&line, source, builder->scope, builder->err) != 0;
+    return line;
+}
+
+static char *fill_script(struct builder *builder, const char *argument) {
+    const char *source =
+        builder->call->is_literal ? NULL : shell_script_source(argument, builder->scope);
+    if (!source) return fill(builder, argument, TEMPLATE_PLAIN);
+    struct shell_line line = fill_line(builder, source);
+    return text_take(&line.script);
+}
+
 static bool is_only_hosts(const char *source) {
     struct template_slot slot;
-    return template_next(source, &slot) && slot.start == source && *slot.end == '\0' &&
-           strcmp(slot.name, "hosts") == 0;
+    return template_is_one_name(source, &slot) && strcmp(slot.name, "hosts") == 0;
 }
 
 static void build_command(struct builder *builder, struct request *request) {
     const struct call *call = builder->call;
     const struct scope *scope = builder->scope;
+    size_t script = shell_script_among(call->command);
     request->way = WAY_COMMAND;
     for (size_t i = 0; i < call->command.count; i++) {
         const char *source = call->command.items[i];
         if (i == 0 || call->is_literal || !scope->hosts || !is_only_hosts(source)) {
-            words_take(&request->words, fill(builder, source, TEMPLATE_PLAIN));
+            words_take(&request->words, i > 0 && i == script
+                                            ? fill_script(builder, source)
+                                            : fill(builder, source, TEMPLATE_PLAIN));
             continue;
         }
         for (size_t j = 0; j < scope->host_count; j++) {
@@ -170,15 +193,20 @@ static void add_ssh_option(struct builder *builder, struct words *words, const c
     words_take(words, fill_setting(builder, source, TEMPLATE_PLAIN));
 }
 
-/* Anyone on either machine can read an argument list, so the command line goes by stdin. */
-static void move_script_to_input(struct request *request) {
-    struct text text = {0};
-    text_add_format(&text, "%s%s", request->script, request->input ? request->input : "");
-    memory_replace(&request->input, text_string(&text));
-    text_clear(&text);
-    text_add_format(&text, "eval \"$(dd bs=1 count=%zu 2>/dev/null)\"", strlen(request->script));
-    memory_replace(&request->script, text_string(&text));
-    text_free(&text);
+static void build_remote_line(struct builder *builder, struct request *request, bool is_verbatim) {
+    struct shell_line line = fill_line(builder, builder->call->ssh);
+    bool needs_posix = line.sets_variables || line.holds_secret;
+    if (is_verbatim && needs_posix && !builder->has_failed) {
+        builder->has_failed = true;
+        error_set(builder->err, ERROR_INPUT, "keep values plain, or take ssh.verbatim out",
+                  "with ssh.verbatim, a line cannot hold {{env.NAME}} or a value that a shell "
+                  "could act on");
+    }
+    if (!builder->is_for_show && !is_verbatim && (needs_posix || request->effect == EFFECT_CHANGES))
+        remote_line_wrap(request, &line);
+    else
+        request->script = text_take(&line.script);
+    text_free(&line.script);
 }
 
 static void build_ssh(struct builder *builder, struct request *request,
@@ -186,7 +214,7 @@ static void build_ssh(struct builder *builder, struct request *request,
     const struct call *call = builder->call;
     const struct host *host = call->ssh_host ? NULL : builder->scope->host;
     request->way = WAY_SSH;
-    request->script = fill(builder, call->ssh, TEMPLATE_SHELL);
+    build_remote_line(builder, request, ssh->is_verbatim);
     request->target = host ? memory_text(host->address)
                            : fill(builder, call->ssh_host ? call->ssh_host : "", TEMPLATE_PLAIN);
     if (!strchr(request->target, '@') && ((host && host->ssh_user) || ssh->user)) {
@@ -204,10 +232,6 @@ static void build_ssh(struct builder *builder, struct request *request,
     }
     for (size_t i = 0; i < ssh->options.count; i++) {
         add_ssh_option(builder, &request->words, ssh->options.items[i]);
-    }
-    if (!builder->is_for_show && !call->is_literal &&
-        template_holds_secret(call->ssh, builder->scope->vars)) {
-        move_script_to_input(request);
     }
 }
 

@@ -29,6 +29,7 @@ struct request {
     char *input;        /* The body, or stdin. May be NULL. */
     struct words words; /* The header lines, the command, or ssh's options. */
     char *script;       /* ssh's remote command line. */
+    bool gives_receipt; /* See remote_line_take_receipt. */
     char *method;
     char *kept_header;
     uint32_t *statuses;

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "adapters/transport/child.h"
+#include "adapters/transport/remote_line.h"
+#include "adapters/transport/ssh_denials.h"
 #include "adapters/transport/ssh_log.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -35,14 +37,21 @@ struct connection {
     char socket_path[PATH_BYTES];
     size_t users;
     uint64_t dialled_ms;
+    uint64_t made_ns;
+    host_id last_host; /* That its latest call was about. */
 };
 
 struct ssh_client {
     struct transport *transport;
     char folder[PATH_BYTES];  /* Empty until the first call. */
     struct chain connections; /* The least recently used first. */
+    struct denials denials;
     uint32_t serial;
     uint32_t retry_budget;
+    bool has_logged_in;
+    /* With ControlPersist ssh discards what a jump host says. So when logins are dropped for no
+     * known reason, they go without until one succeeds. */
+    bool hears_jump;
     struct random random;
     /* Keeping a connection costs two more processes, which a lone restart never earns back. */
     bool keeps_connections;
@@ -77,17 +86,15 @@ static void connection_free(struct ssh_client *client, struct connection *connec
     free(connection);
 }
 
-static struct connection *find_connection(struct ssh_client *client,
-                                          const struct request *request) {
+static struct connection *find_connection(struct ssh_client *client, const struct job *job) {
     struct text key = {0};
     struct connection *unused = NULL;
-    text_add(&key, request->target);
-    for (size_t i = 0; i < request->words.count; i++) {
-        text_add_format(&key, "\n%s", request->words.items[i]);
-    }
+    uint64_t since_ns = job_hang_ups(job).machine_ns;
+    ssh_add_destination(&key, &job->request);
     for (struct chain_link *link = client->connections.last; link; link = link->previous) {
         struct connection *connection = link->item;
-        if (strcmp(connection->key, key.bytes) == 0 && connection->users < SESSIONS_MAX) {
+        if (strcmp(connection->key, key.bytes) == 0 && connection->users < SESSIONS_MAX &&
+            connection->made_ns >= since_ns) {
             text_free(&key);
             client->keeps_connections = true;
             return connection;
@@ -98,6 +105,7 @@ static struct connection *find_connection(struct ssh_client *client,
     if (unused && client->connections.count >= most) connection_free(client, unused);
     struct connection *connection = memory_new(1, sizeof *connection);
     connection->key = text_take(&key);
+    connection->made_ns = uv_hrtime();
     text_format(connection->socket_path, PATH_BYTES, "%s/%u", client->folder, client->serial++);
     chain_append(&client->connections, &connection->link, connection);
     return connection;
@@ -135,9 +143,11 @@ static void add_arguments(struct words *words, const struct job *job) {
     add_pair(words, "-o", setting);
     add_pair(words, "-o", "ServerAliveInterval=5");
     add_pair(words, "-o", "ServerAliveCountMax=3");
+    const struct ssh_client *client = job->transport->ssh;
     add_pair(words, "-o",
-             job->transport->ssh->keeps_connections ? "ControlMaster=auto" : "ControlMaster=no");
-    add_pair(words, "-o", "ControlPersist=60");
+             client->keeps_connections && !client->hears_jump ? "ControlMaster=auto"
+                                                              : "ControlMaster=no");
+    add_pair(words, "-o", client->hears_jump ? "ControlPersist=no" : "ControlPersist=60");
     text_format(setting, sizeof setting, "ControlPath=\"%s\"", session->connection->socket_path);
     add_pair(words, "-o", setting);
     add_pair(words, "--", request->target);
@@ -147,6 +157,7 @@ static void add_arguments(struct words *words, const struct job *job) {
 static bool retry_dropped(struct job *job) {
     struct ssh_client *client = job->transport->ssh;
     struct pool *pool = job->pool;
+    client->hears_jump |= !client->has_logged_in || job->tries >= TRIES_MAX / 4;
     pool->young_capacity /= 2;
     if (pool->young_capacity < HANDSHAKES_MIN) pool->young_capacity = HANDSHAKES_MIN;
     int64_t delay_ms = random_jitter_ms(&client->random, (int64_t)RETRY_FIRST_MS << job->tries);
@@ -161,11 +172,25 @@ static bool retry_dropped(struct job *job) {
     return true;
 }
 
+static const char *advice_on(enum ssh_failure failure) {
+    if (failure == SSH_STRANGER)
+        return " (if the host's key is rightly new, put it in known_hosts; ssh-keygen -R removes "
+               "an old one)";
+    return failure == SSH_DROPPED ? " (sshd may be turning logins away: see its MaxStartups and "
+                                    "PerSourcePenaltyExemptList)"
+                                  : "";
+}
+
+static bool is_denial(enum ssh_failure failure) {
+    return failure == SSH_DENIED || failure == SSH_STRANGER;
+}
+
 static void judge_255(struct job *job, const struct text *errors) {
-    static const enum reply_kind kinds[] = {[SSH_REFUSED] = REPLY_REFUSED,
-                                            [SSH_UNREACHABLE] = REPLY_UNREACHABLE,
-                                            [SSH_DROPPED] = REPLY_UNREACHABLE,
-                                            [SSH_MISCONFIGURED] = REPLY_NOT_MADE};
+    static const enum reply_kind kinds[] = {
+        [SSH_REFUSED] = REPLY_REFUSED,     [SSH_UNREACHABLE] = REPLY_UNREACHABLE,
+        [SSH_DENIED] = REPLY_UNREACHABLE,  [SSH_STRANGER] = REPLY_UNREACHABLE,
+        [SSH_DROPPED] = REPLY_UNREACHABLE, [SSH_MISCONFIGURED] = REPLY_NOT_MADE};
+    struct denials *denials = &job->transport->ssh->denials;
     struct session *session = job->attempt;
     struct text log = {0};
     struct text reason = {0};
@@ -173,17 +198,39 @@ static void judge_255(struct job *job, const struct text *errors) {
     /* With no log it gave up over its arguments, and stderr is all its own. */
     bool has_log = file_read(session->log_path, LOG_BYTES_MAX, &log, &err) == 0;
     enum ssh_failure failure = ssh_log_judge(text_string(has_log ? &log : errors), &reason);
+    /* To the log, a jump host's denial is only a connection that closed. */
+    struct text jump_reason = {0};
+    enum ssh_failure at_jump = ssh_log_judge(text_string(errors), &jump_reason);
+    bool is_at_jump = failure == SSH_DROPPED && is_denial(at_jump);
+    if (is_at_jump) failure = at_jump;
+    const char *said = text_string(is_at_jump ? &jump_reason : &reason);
+    char problem[512];
+    text_format(problem, sizeof problem, "%s%s%s",
+                text_starts_with(said, "ssh: ") ? "" : "ssh: ", said, advice_on(failure));
+    if (is_denial(failure))
+        denials_add(denials, &job->request, is_at_jump, problem, uv_now(job->transport->loop));
     if (failure == SSH_MAY_HAVE_RUN) {
         chain_remove(&session->connection->link);
         job_fail(job, REPLY_LOST, SSH_FAILED, "ssh exited 255, so the command may have run%s%s",
                  errors->length > 0 ? ": " : "", text_string(errors));
     } else if (failure != SSH_DROPPED || !retry_dropped(job)) {
-        job_fail(
-            job, kinds[failure], SSH_FAILED, "%s%s",
-            text_starts_with(text_string(&reason), "ssh: ") ? "" : "ssh: ", text_string(&reason));
+        job_fail(job, kinds[failure], SSH_FAILED, "%s", problem);
     }
     text_free(&log);
     text_free(&reason);
+    text_free(&jump_reason);
+}
+
+static void conclude_wrapped(struct job *job, int wait_status, const struct text *errors) {
+    struct text own = {0};
+    text_add_bytes(&own, text_string(errors), errors->length);
+    if (!remote_line_take_receipt(&own) && WIFEXITED(wait_status) &&
+        WEXITSTATUS(wait_status) != 0) {
+        while (own.length > 0 && own.bytes[own.length - 1] == '\n') own.bytes[--own.length] = '\0';
+        text_add(&own, " (for a forced command, or a host with no /bin/sh, set ssh.verbatim)");
+    }
+    child_conclude(job, wait_status, &own);
+    text_free(&own);
 }
 
 static void on_exit_of_ssh(struct job *job, int wait_status, const struct text *errors) {
@@ -198,7 +245,10 @@ static void on_exit_of_ssh(struct job *job, int wait_status, const struct text *
         random_below(&client->random, 2) == 0) {
         job->pool->young_capacity++;
     }
-    child_conclude(job, wait_status, errors);
+    client->has_logged_in = true;
+    client->hears_jump = false;
+    denials_forget(&client->denials, &job->request);
+    (job->request.gives_receipt ? conclude_wrapped : child_conclude)(job, wait_status, errors);
 }
 
 static void begin(struct job *job) {
@@ -209,11 +259,16 @@ static void begin(struct job *job) {
                  strerror(errno));
         return;
     }
-    struct connection *connection = find_connection(client, &job->request);
+    struct connection *connection = find_connection(client, job);
+    connection->last_host = job->host;
     uint64_t patience_ms = (uint64_t)ms_max(HANDSHAKE_PATIENCE_MS, job->request.timeout_ms / 2);
     if (job->request.effect != EFFECT_CHANGES) client->keeps_connections = true;
+    const char *denial = denials_find(&client->denials, &job->request, now_ms);
     if (is_open(connection)) {
         job_grow_old(job);
+    } else if (denial && job->request.effect != EFFECT_CHANGES) {
+        job_fail(job, REPLY_UNREACHABLE, SSH_FAILED, "%s", denial);
+        return;
     } else if (connection->users == 0) {
         connection->dialled_ms = client->keeps_connections ? now_ms : 0;
     } else if (connection->dialled_ms > 0 && now_ms - connection->dialled_ms < patience_ms) {
@@ -263,6 +318,16 @@ struct ssh_client *ssh_open(struct transport *transport) {
     return client;
 }
 
+void ssh_hang_up(struct ssh_client *client, host_id host) {
+    for (struct chain_link *link = client->connections.first; link;) {
+        struct connection *connection = link->item;
+        link = link->next;
+        if (connection->last_host != host) continue;
+        chain_remove(&connection->link);
+        if (connection->users == 0) connection_free(client, connection);
+    }
+}
+
 static void remove_folder(const char *path) {
     DIR *folder = opendir(path);
     if (!folder) return;
@@ -279,5 +344,6 @@ void ssh_close(struct ssh_client *client) {
     }
     nursery_await_chores(client->transport->nursery);
     if (client->folder[0] != '\0') remove_folder(client->folder);
+    denials_free(&client->denials);
     free(client);
 }

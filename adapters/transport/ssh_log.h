@@ -7,7 +7,9 @@ enum ssh_failure {
     SSH_MAY_HAVE_RUN,
     SSH_REFUSED,
     SSH_UNREACHABLE,
-    SSH_DROPPED, /* Cut off before the login, as by MaxStartups. Worth another try. */
+    SSH_DENIED,   /* It did not take our login. */
+    SSH_STRANGER, /* We did not take its host key. */
+    SSH_DROPPED,  /* Cut off before the login, as by MaxStartups. Worth another try. */
     SSH_MISCONFIGURED,
 };
 

@@ -28,6 +28,8 @@ static void start(struct caller *self, const struct call *call, const struct sco
     const struct host *listed = scope.host;
     struct error err;
     if (!job) return;
+    if (listed && scope.fleet && !call->ssh_host)
+        job->host = fleet_find_host(scope.fleet, listed->name);
     if (!relocations_apply(&transport->relocations, call, &scope, &moved)) {
         job_fail(job, REPLY_REFUSED, -1, "nothing runs in its place yet");
     } else if (request_build(&job->request, call, &scope, transport->ssh_settings, &err) != 0) {
@@ -60,6 +62,19 @@ static void start_wait(struct caller *self, int64_t delay_ms, reply_fn *done, vo
 
 static void relocate(struct caller *self, host_id host, const char *name, const char *address) {
     relocations_set(&((struct transport *)self)->relocations, host, name, address);
+}
+
+static void hang_up(struct caller *self, host_id host, enum connections which) {
+    struct transport *transport = (struct transport *)self;
+    size_t known = transport->hang_up_count;
+    transport->hang_ups = memory_grow(transport->hang_ups, &transport->hang_up_count,
+                                      (size_t)host + 1, sizeof *transport->hang_ups);
+    while (known < transport->hang_up_count) transport->hang_ups[known++] = (struct hang_ups){0};
+    transport->hang_ups[host].service_ns = uv_hrtime();
+    http_hang_up(transport->http, host);
+    if (which == CONNECTIONS_TO_SERVICE) return;
+    transport->hang_ups[host].machine_ns = uv_hrtime();
+    ssh_hang_up(transport->ssh, host);
 }
 
 struct slot {
@@ -133,7 +148,7 @@ struct caller *transport_open(struct uv_loop_s *loop, const struct ssh_settings 
     (void)signal(SIGPIPE, SIG_IGN);
 
     struct transport *transport = memory_new(1, sizeof *transport);
-    transport->caller = (struct caller){start, describe, start_wait, relocate, find_slot};
+    transport->caller = (struct caller){start, describe, start_wait, relocate, hang_up, find_slot};
     transport->loop = loop;
     transport->folder = folder;
     transport->ssh_settings = ssh ? ssh : &no_settings;
@@ -202,6 +217,7 @@ void transport_close(struct caller *caller) {
     transport_cancel(caller);
     release_slots(&transport->slots);
     relocations_free(&transport->relocations);
+    free(transport->hang_ups);
     ssh_close(transport->ssh);
     nursery_close(transport->nursery);
     http_close(transport->http);

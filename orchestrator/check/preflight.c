@@ -25,7 +25,9 @@ static int judge(const struct survey_request *request, const struct survey *surv
     const char *name = fleet->hosts[serving].name;
     if (!plan->identity.is_none && !has_identity)
         return error_at(err, plan->identity.place,
-                        "correct identity, and try it with `relight check PLAN --live`",
+                        survey->looks[serving].identity.is_out_of_reach
+                            ? REMEDY_OUT_OF_REACH
+                            : "correct identity, and try it with `relight check PLAN --live`",
                         "no selected host gives its identity, though %s passes its probes: %s",
                         name, survey->looks[serving].identity.problem);
     if (survey->is_authority_empty && !has_compared_map)

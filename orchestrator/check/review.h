@@ -21,3 +21,6 @@ void review_plan(const struct review *review);
 void review_readings(const struct review *review);
 /* The part of that which asks whether the plan's restart would be allowed. */
 void review_restarter(const struct review *review);
+
+#define REMEDY_OUT_OF_REACH \
+    "mend the way to the host that the cause names: its name, route, host key or login"

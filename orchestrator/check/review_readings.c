@@ -81,6 +81,8 @@ static void review_looks(const struct review *review, const struct survey *surve
         const char *name = fleet->hosts[host].name;
         const struct host_look *look = &survey->looks[host];
         const struct resource_use *uses = look->resources;
+        if (identity.failed == 0 && look->identity.is_out_of_reach)
+            identity.remedy = REMEDY_OUT_OF_REACH;
         count(&identity, name, look->identity.verdict, look->identity.problem);
         count(&probes, name, look->probes.verdict, look->probes.problem);
         if (!survey->authority_problem) count(&maps, name, look->map.verdict, look->map.problem);

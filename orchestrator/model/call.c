@@ -221,6 +221,9 @@ static const struct key ssh_keys[] = {
      .help = "Arguments for ssh, such as [-J, bastion], or settings such as IdentityFile=key."},
     {"max_connections", KEY_COUNT, offsetof(struct ssh_settings, max_connections), KEY_POSITIVE,
      "128", .help = "The most ssh connections, busy or kept for reuse. Further calls queue."},
+    {"verbatim", KEY_BOOL, offsetof(struct ssh_settings, is_verbatim),
+     .help = "Send each line as it is, for a forced command or a host with no /bin/sh. A lost "
+             "connection can then cut a restart short."},
 };
 
 static int ssh_finish(void *value, struct arena *arena, struct error *err) {
@@ -237,9 +240,17 @@ int64_t call_timeout_ms(const struct call *call) {
     return call->timeout_ms > 0 ? call->timeout_ms : CALL_TIMEOUT_DEFAULT_MS;
 }
 
+/* A proxy's ways to say that it got no answer, though it may have passed the request on. Envoy
+ * says it with 503, and Cloudflare and others have numbers of their own, from 520. */
+static bool is_from_gateway(int status) {
+    return (status >= 502 && status <= 504) || status >= 520;
+}
+
 enum outcome reply_outcome(const struct reply *reply) {
     if (reply->kind == REPLY_OK) return OUTCOME_OK;
-    if (reply->kind == REPLY_BAD) return OUTCOME_FAILED;
+    if (reply->kind == REPLY_BAD)
+        return reply->status < 0 || is_from_gateway(reply->status) ? OUTCOME_UNKNOWN
+                                                                   : OUTCOME_FAILED;
     return reply->kind == REPLY_LOST ? OUTCOME_UNKNOWN : OUTCOME_NOT_RUN;
 }
 

@@ -81,6 +81,7 @@ struct ssh_settings {
     uint32_t port;
     struct text_list options;
     uint32_t max_connections;
+    bool is_verbatim;
 };
 
 extern const struct section tls_section, call_section, reading_section, bounds_section, ssh_section;
@@ -106,10 +107,15 @@ struct reply {
     const char *problem; /* One line for people; "" when the call succeeded. */
     double latency_ms;   /* From when it really began, not from when it was queued. */
     const char *header;  /* The value of the call's kept_header, or NULL. */
-    const char *remarks; /* The end of what a program that succeeded wrote to stderr, or NULL. */
+    const char *remarks; /* The end of what a program wrote to stderr, or NULL. */
 };
 
 typedef void reply_fn(void *context, const struct reply *reply);
+
+enum connections {
+    CONNECTIONS_TO_SERVICE,
+    CONNECTIONS_ALL, /* Also ssh's, to the machine. */
+};
 
 /* Makes calls. When descriptors, processes or ssh connections run short it queues them, and a
  * call's deadline starts when it leaves the queue. */
@@ -125,6 +131,9 @@ struct caller {
     /* From now on, calls about the host take this {{name}} and {{address}}. While address is NULL,
      * those that need one are refused. */
     void (*relocate)(struct caller *self, host_id host, const char *name, const char *address);
+    /* Closes what is kept open for calls about the host, once it is idle. No later call about the
+     * host uses a connection that was opened before now. */
+    void (*hang_up)(struct caller *self, host_id host, enum connections which);
     /* A slot, at first NULL, in which the kinds of one adapter keep what they share. When the
      * caller closes it hands the slot's value to release, which also tells one slot from another.
      */

@@ -78,6 +78,7 @@ struct host_look {
         enum verdict verdict; /* PASS or UNKNOWN: an error page or nothing is no identity. */
         const char *value;
         const char *problem;
+        bool is_out_of_reach; /* Its call did not get to the host. */
     } identity;
     struct {
         enum verdict verdict; /* FAIL if any failed, else UNKNOWN if any is unknown. */

@@ -3,33 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { SHELL_DEPTH_MAX = 16 };
-
-char syntax_open_shell_quote(const char *line) {
-    char quotes[SHELL_DEPTH_MAX] = {0};
-    size_t depth = 0;
-    for (; *line; line++) {
-        char quote = quotes[depth];
-        if (quote != '\0' && *line == quote) {
-            quotes[depth] = '\0';
-        } else if (quote == '\'') {
-            continue;
-        } else if (*line == '\\' && line[1] != '\0') {
-            line++;
-        } else if (*line == '(' && depth + 1 < SHELL_DEPTH_MAX && quote == '\0') {
-            quotes[++depth] = '\0';
-        } else if (*line == '$' && line[1] == '(' && depth + 1 < SHELL_DEPTH_MAX) {
-            quotes[++depth] = '\0';
-            line++;
-        } else if (quote == '\0' && *line == ')' && depth > 0) {
-            depth--;
-        } else if (quote == '\0' && (*line == '\'' || *line == '"')) {
-            quotes[depth] = *line;
-        }
-    }
-    return quotes[depth];
-}
-
 bool syntax_ends_inside_json_string(const char *document) {
     bool is_inside = false;
     for (; *document; document++) {

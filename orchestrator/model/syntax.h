@@ -1,10 +1,8 @@
-/* syntax.h: as much of the shell's and JSON's grammar as tells how a value must be escaped. */
+/* syntax.h: as much of JSON's grammar as tells how a value must be escaped. */
 #pragma once
 
 #include <stdbool.h>
 
-/* The quote that is open at the end of line, or NUL. Each $( starts afresh. */
-char syntax_open_shell_quote(const char *line);
 bool syntax_ends_inside_json_string(const char *document);
 /* A plain decimal; one with an exponent does not count. */
 bool syntax_is_json_number(const char *value);

@@ -38,6 +38,10 @@ bool template_next(const char *source, struct template_slot *slot) {
     return false;
 }
 
+bool template_is_one_name(const char *source, struct template_slot *slot) {
+    return template_next(source, slot) && slot->start == source && *slot->end == '\0';
+}
+
 static bool reaches(const char *source, struct pairs vars,
                     bool (*matches)(const char *name, const char *wanted), const char *wanted,
                     unsigned depth) {
@@ -71,6 +75,14 @@ static const char *own_value(const struct scope *scope, const char *name) {
     return pairs_get(host->labels, name);
 }
 
+bool scope_lists_hosts(const struct scope *scope, const char *name) {
+    return scope->hosts && strcmp(name, "hosts") == 0 && !pairs_get(scope->extra, "hosts");
+}
+
+const char *scope_var(const struct scope *scope, const char *name) {
+    return own_value(scope, name) ? NULL : pairs_get(scope->vars, name);
+}
+
 static const char *filled_so_far(const struct filling *filling) {
     return text_string(filling->out) + filling->origin;
 }
@@ -78,18 +90,6 @@ static const char *filled_so_far(const struct filling *filling) {
 static bool has_control(const char *value) {
     while (*value && !iscntrl((unsigned char)*value)) value++;
     return *value != '\0';
-}
-
-static void add_to_shell(struct text *out, char quote, const char *value) {
-    if (quote == '\0') {
-        escape_add(out, ESCAPE_SHELL, value);
-        return;
-    }
-    for (; *value; value++) {
-        if (quote == '\'' && *value == '\'') text_add(out, "'\\'");
-        if (quote == '"' && strchr("$`\"\\", *value)) text_add_char(out, '\\');
-        text_add_char(out, *value);
-    }
 }
 
 static void add_to_document(const struct filling *filling, const char *value) {
@@ -152,9 +152,6 @@ static bool add_value(const struct filling *filling, const char *value, const ch
     case TEMPLATE_JSON: escape_add(out, ESCAPE_JSON, value); break;
     case TEMPLATE_FORM: escape_add(out, ESCAPE_URL, value); break;
     case TEMPLATE_DOCUMENT: add_to_document(filling, value); break;
-    case TEMPLATE_SHELL:
-        add_to_shell(out, syntax_open_shell_quote(filled_so_far(filling)), value);
-        break;
     case TEMPLATE_LINE:
         if (has_control(value)) return false;
         text_add(out, value);
@@ -169,8 +166,7 @@ static void add_hosts(const struct filling *filling, const char *rest) {
     enum template_target target = filling->target;
     const char *before = filled_so_far(filling);
     bool is_bare = target == TEMPLATE_DOCUMENT && !syntax_ends_inside_json_string(before);
-    char quote = syntax_open_shell_quote(before);
-    const char *separator = target == TEMPLATE_SHELL ? " " : ",";
+    const char *separator = ",";
     if (target == TEMPLATE_DOCUMENT && !is_bare && syntax_is_at_array_item(before, rest)) {
         separator = "\",\"";
     }
@@ -179,8 +175,6 @@ static void add_hosts(const struct filling *filling, const char *rest) {
         if (i > 0) text_add(filling->out, separator);
         if (is_bare) {
             escape_add_quoted(filling->out, ESCAPE_JSON, name);
-        } else if (target == TEMPLATE_SHELL) {
-            add_to_shell(filling->out, quote, name);
         } else if (target == TEMPLATE_URL || target == TEMPLATE_FORM) {
             escape_add(filling->out, ESCAPE_URL, name);
         } else {
@@ -220,7 +214,7 @@ static int add_nested_var(const struct filling *outer, const struct template_slo
 static int add_slot(const struct filling *filling, const struct template_slot *slot,
                     struct error *err) {
     const struct scope *scope = filling->scope;
-    if (scope->hosts && strcmp(slot->name, "hosts") == 0 && !pairs_get(scope->extra, "hosts")) {
+    if (scope_lists_hosts(scope, slot->name)) {
         add_hosts(filling, slot->end);
         return 0;
     }

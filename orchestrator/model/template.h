@@ -21,13 +21,18 @@ struct scope {
     struct pairs extra; /* Such as share. */
 };
 
+/* Whether {{name}} stands for a list of hosts. */
+bool scope_lists_hosts(const struct scope *scope, const char *name);
+/* The var that {{name}} means, as the plan writes it; NULL when it means anything else. */
+const char *scope_var(const struct scope *scope, const char *name);
+
+/* For a shell, see shell_line.h. */
 enum template_target {
     TEMPLATE_PLAIN, /* One argument, a path or a server's name. */
     /* A value that opens the template may be a whole base URL. In the host part an IPv6 address
      * gains brackets; elsewhere, percent-encoding. */
     TEMPLATE_URL,
     TEMPLATE_JSON,     /* The inside of a JSON string. */
-    TEMPLATE_SHELL,    /* Right also inside single or double quotes. */
     TEMPLATE_DOCUMENT, /* A whole JSON text: a value lands inside a string, or as one value. */
     TEMPLATE_FORM,     /* Percent-encoded throughout. */
     TEMPLATE_LINE,     /* As PLAIN, but a control character is refused: for a header. */
@@ -42,6 +47,8 @@ struct template_slot {
 
 /* Finds the first slot in source. Go on from slot->end. */
 bool template_next(const char *source, struct template_slot *slot);
+/* Whether source is one slot and nothing else. */
+bool template_is_one_name(const char *source, struct template_slot *slot);
 /* Returns -1 for a name that the scope lacks, or a value that cannot stand where it lands. A var's
  * value may itself hold {{names}}. */
 int template_fill(struct text *out, const char *source, const struct scope *scope,

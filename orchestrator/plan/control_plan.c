@@ -9,8 +9,9 @@ static const struct key hook_keys[] = {
     {"call", KEY_SECTION, offsetof(struct hook_plan, call), KEY_EMBEDDED | KEY_INLINE,
      .section = &call_section},
     {"on_failure", KEY_CHOICE, offsetof(struct hook_plan, on_failure), .fallback = "default",
-     .help = "Halt the run, fail the host, or only warn. By default a hook that comes before a run "
-             "or a cell halts, one after it warns, and one about a host fails that host.",
+     .help =
+         "Halt the run, fail the host, or only warn. By default a hook that comes before a run "
+         "or a cell halts, one after it or after a failure warns, and any other fails its host.",
      .choices = failure_names},
 };
 
@@ -43,6 +44,9 @@ static const struct key hooks_keys[] = {
     HOOK_KEY("after_cell", HOOK_AFTER_CELL, KEY_NO_HOST, cell_names, "After a cell's last host."),
     HOOK_KEY("before_host", HOOK_BEFORE_HOST, 0, run_names, "Before a host is drained."),
     HOOK_KEY("after_host", HOOK_AFTER_HOST, 0, run_names, "When a host is back, or has failed."),
+    HOOK_KEY("host_failed", HOOK_HOST_FAILED, 0, run_names,
+             "When a host has failed: roll it back, or gather evidence. Its output is kept for the "
+             "report."),
     HOOK_KEY("retire", HOOK_RETIRE, 0, run_names,
              "When a retired host has stopped: remove it from the authority."),
     HOOK_KEY("unretire", HOOK_UNRETIRE, 0, run_names, "Before a retired host starts again."),
@@ -91,7 +95,9 @@ enum hook_effect plan_hook_effect(const struct plan *plan, enum hook_point point
     case FAILURE_WARNS: return HOOK_WARNS;
     case FAILURE_BY_DEFAULT: break;
     }
-    return point == HOOK_AFTER_RUN || point == HOOK_AFTER_CELL ? HOOK_WARNS : HOOK_FAILS_HOST;
+    bool is_afterwards =
+        point == HOOK_AFTER_RUN || point == HOOK_AFTER_CELL || point == HOOK_HOST_FAILED;
+    return is_afterwards ? HOOK_WARNS : HOOK_FAILS_HOST;
 }
 
 static int64_t longest_own_call_ms(const struct adapter_use *use) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "model/secrets.h"
+#include "plan/shell_lines.h"
 
 /* A key that is about no one host starts afresh, and takes none from the keys above it. */
 static struct text_list extra_names_at(const struct trail *trail) {
@@ -191,7 +192,7 @@ int plan_check_names(const struct plan *plan, const struct fleet *fleet, struct 
         if (!mention->is_in_var && check_name(plan, fleet, mention, mention->name, 0, err) != 0)
             return -1;
     }
-    return 0;
+    return plan_check_shell_lines(plan, fleet, err);
 }
 
 bool mention_exposes_environment(const struct plan *plan, const struct mention *mention) {

@@ -87,7 +87,7 @@ def etcd(processes, cleanup):
 @pytest.fixture
 def sshd(processes, new_folder):
     """sshd() starts one."""
-    return lambda config="": Sshd(processes, new_folder("sshd"), config)
+    return lambda *given, **named: Sshd(processes, new_folder("sshd"), *given, **named)
 
 
 @pytest.fixture

@@ -84,3 +84,43 @@ def test_a_bad_reply_fails_that_one_reading(relight, write_plan, stand_in, reply
     run = relight("diagnose", write_plan(plan_for([host.port], probes=probes)))
     assert words in " ".join((run.stdout + run.stderr).split())
     assert not host.hits("/health")
+
+
+@pytest.mark.parametrize("reply", [(502, ""), (503, ""), (504, ""), (524, ""), garbled])
+def test_a_restart_with_no_proper_answer_may_still_land(relight, write_plan, stand_in, reply):
+    host = stand_in({"/restart": reply})
+    run = relight.start("restart", write_plan(plan_for([host.port])), "--yes", "--json")
+    assert run.wait_for("outcome")["outcome"] == "unknown"
+    host.restarts += 1
+    assert run.expect(0).summary["done"] == ["s1"]
+    assert len(host.hits("/restart")) == 1
+
+
+@pytest.mark.parametrize("lands", ["at once", "later"])
+def test_an_old_process_does_not_answer_for_the_new_one(
+    relight, write_plan, stand_in, tmp_path, lands
+):
+    """Each connection belongs to the process that accepted it, and only the old one is warm."""
+    boot = tmp_path / "boot"
+    boot.write_text("old")
+
+    def work(request):
+        request.protocol_version, request.close_connection = "HTTP/1.1", False
+        request.owner = getattr(request, "owner", None) or boot.read_text()
+        return "ok" if request.owner == "old" else (500, "cold")
+
+    def restart(_):
+        if lands == "at once":
+            boot.write_text("new")
+        return "ok"
+
+    host = stand_in({"/work": work, "/restart": restart})
+    plan = plan_for([host.port], identity={"command": ["cat", boot]}, warmup={"timeout": "2s"})
+    run = relight.start("restart", write_plan(plan), "--yes", "--json")
+    if lands == "later":
+        run.wait_for("outcome")
+        asked = len(host.hits("/work"))
+        run.wait_until(lambda: len(host.hits("/work")) > asked, "the old process is asked again")
+        boot.write_text("new")
+    assert not run.wait().summary["done"]
+    assert "cold" in run.stdout

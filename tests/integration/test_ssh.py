@@ -1,5 +1,7 @@
 """Calls over a real sshd."""
 
+import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 
 from harness.plans import BRISK
 from harness.ports import free_port
+from harness.programs import require_program
 from harness.waiting import wait_until
 
 
@@ -14,11 +17,11 @@ from harness.waiting import wait_until
 def ssh_plan(write_plan, tmp_path):
     """Each host is a file that gains a line with each restart."""
 
-    def write(ssh, count=1, restart="", **changes):
+    def write(ssh, count=1, restart="", note="", **changes):
         hosts = [{"name": f"fe{n}", "address": "127.0.0.1"} for n in range(count)]
         for host in hosts:
             (tmp_path / host["name"]).write_text("started\n")
-            host["labels"] = {"file": tmp_path / host["name"]}
+            host["labels"] = {"file": tmp_path / host["name"], "note": note}
         return write_plan(
             {
                 "hosts": {"list": hosts},
@@ -42,14 +45,20 @@ def logins(server):
     return server.process.stderr.count("Accepted publickey")
 
 
-def test_a_whole_restart_shares_one_login_and_leaves_nothing(relight, sshd, ssh_plan, tmp_path):
+def denials(server):
+    return server.process.stderr.count("closed by authenticating user")
+
+
+def test_each_side_of_a_restart_shares_one_login_and_leaves_nothing(
+    relight, sshd, ssh_plan, tmp_path
+):
     server = sshd()
     with tempfile.TemporaryDirectory() as scratch:
         relight("restart", ssh_plan(server.plan), "--yes", env={"TMPDIR": scratch}).expect(0)
         assert not list(Path(scratch).iterdir())
     assert restarts(tmp_path) == [1]
-    assert logins(server) == 1
-    wait_until(lambda: "Disconnected from" in server.process.stderr, "the connection closes")
+    assert logins(server) == 2
+    wait_until(lambda: server.process.stderr.count("Disconnected from") == 2, "both close")
 
 
 def test_a_restart_that_ends_in_255_is_not_repeated(relight, sshd, ssh_plan, tmp_path):
@@ -90,7 +99,7 @@ def test_hosts_behind_a_jump_host_that_drops_connections_all_restart(
     assert "MaxStartups" in jump.process.stderr
     assert restarts(tmp_path) == [1] * 12
     assert len(run.summary["done"]) == 12
-    assert logins(target) == 12
+    assert logins(target) < 3 * 12
 
 
 @pytest.mark.parametrize(
@@ -104,3 +113,106 @@ def test_hosts_behind_a_jump_host_that_drops_connections_all_restart(
 def test_a_login_that_fails_is_reported_in_sshs_words(relight, sshd, ssh_plan, change, words):
     run = relight("diagnose", ssh_plan(change(sshd().plan)))
     assert words in " ".join((run.stdout + run.stderr).split())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\n# don't stop it\necho {{note}} > {{file}}.note",
+        "; cat > {{file}}.note <<END\n{{note}}\nEND",
+        '; echo "`echo {{note}}`" > {{file}}.note',
+        "; sh -c 'echo {{note}}' > {{file}}.note",
+    ],
+    ids=["comment", "document", "backticks", "script"],
+)
+def test_a_label_arrives_as_text(relight, sshd, ssh_plan, tmp_path, line):
+    note = f"a; touch {tmp_path}/ran $(touch {tmp_path}/ran) it's"
+    relight("restart", ssh_plan(sshd().plan, restart=line, note=note), "--yes").expect(0)
+    assert (tmp_path / "fe0.note").read_text() == note + "\n"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_label_that_cannot_be_text_is_refused_before_the_run(relight, sshd, ssh_plan, tmp_path):
+    plan = ssh_plan(sshd().plan, restart="; sleep $(({{note}}))", note="a[$(id)]")
+    assert "{{note}} for fe0 cannot arrive" in relight("restart", plan, "--yes").expect(2).stderr
+    assert restarts(tmp_path) == [0]
+
+
+@pytest.mark.parametrize("shell", ["tcsh", "zsh"])
+def test_a_change_works_under_another_login_shell(relight, sshd, ssh_plan, tmp_path, shell):
+    path = require_program(shell)
+    server = sshd(f'ForceCommand SHELL={path} exec {path} -c "$SSH_ORIGINAL_COMMAND"')
+    note = "it's\n$HOME! \\\\"
+    plan = ssh_plan(server.plan, restart="; printf %s {{note}} > {{file}}.note", note=note)
+    relight("restart", plan, "--yes").expect(0)
+    assert (tmp_path / "fe0.note").read_text() == note
+
+
+@pytest.mark.parametrize("loss", ["killed", "timeout"])
+def test_a_restart_that_prints_outlives_its_connection(relight, sshd, ssh_plan, tmp_path, loss):
+    server = sshd()
+    line = (
+        "; set -e; until [ -e {{file}}.go ]; do echo stopped; sleep 0.05; done"
+        "; seq 100000; seq 100000 >&2; touch {{file}}.started"
+    )
+    timeout = "2s" if loss == "timeout" else "5m"
+    plan = ssh_plan(server.plan, restart=line)
+    run = relight.start("restart", plan, "--yes", "--json", f"--set=restart.timeout={timeout}")
+    try:
+        run.wait_until(lambda: restarts(tmp_path) == [1], "the service stops")
+        if loss == "killed":
+            run.send_signal(signal.SIGKILL)
+        run.wait()
+    finally:
+        (tmp_path / "fe0.go").touch()
+    wait_until((tmp_path / "fe0.started").exists, "the service starts")
+
+
+def test_a_failed_restart_gives_its_own_status_and_words(relight, sshd, ssh_plan):
+    plan = ssh_plan(sshd().plan, restart="; echo no such unit >&2; exit 5")
+    run = relight("restart", plan, "--yes", "--json")
+    assert '"exit 5: no such unit"' in run.stdout
+
+
+def test_a_forced_command_gets_the_line_as_written_with_verbatim(relight, sshd, ssh_plan, tmp_path):
+    gate = 'case $SSH_ORIGINAL_COMMAND in exec*) exit 9;; esac; eval "$SSH_ORIGINAL_COMMAND"'
+    server = sshd(f"ForceCommand {gate}")
+    assert "ssh.verbatim" in relight("restart", ssh_plan(server.plan), "--yes", "--json").stdout
+    plan = ssh_plan({**server.plan, "verbatim": True}, name="verbatim")
+    relight("restart", plan, "--yes").expect(0)
+    assert restarts(tmp_path) == [1]
+
+
+def test_a_changed_host_key_is_not_blamed_on_the_identity(relight, sshd, ssh_plan):
+    server = sshd()
+    shutil.copy(sshd().folder / "known_hosts", server.folder / "known_hosts")
+    plan = ssh_plan(server.plan, probes=[{"command": ["true"]}])
+    for run in relight("restart", plan, "--yes").expect(2), relight("check", plan, "--live"):
+        said = " ".join((run.stdout + run.stderr).split())
+        assert "known_hosts" in said and "correct identity" not in said
+
+
+def test_a_denied_login_is_not_tried_again_at_once(relight, sshd, ssh_plan, tmp_path):
+    """From OpenSSH 9.8, a few in quick succession have our address banned."""
+    server = sshd()
+    looks = tmp_path / "looks"
+    probes = [{"ssh": "true", "timeout": "60s"}, {"command": ["sh", "-c", f"echo >> {looks}"]}]
+    ending = f"; rm {server.folder}/user_key.pub"
+    plan = ssh_plan(server.plan, restart=ending, probes=probes, identity="none")
+    run = relight.start("restart", plan, "--yes")
+    run.wait_until(lambda: restarts(tmp_path) == [1] and denials(server), "a denial")
+    seen = looks.stat().st_size
+    run.wait_until(lambda: looks.stat().st_size >= seen + 8, "eight more looks")
+    assert denials(server) <= 2
+
+
+def test_a_jump_hosts_denial_is_named_and_ends_the_retries(relight, sshd, ssh_plan, tmp_path):
+    jump, target = sshd(), sshd()
+    (tmp_path / "ssh_config").write_text(
+        f"Host jump\nHostName 127.0.0.1\nUser no-such-user\nPort {jump.port}\nBatchMode yes\n"
+        + "".join(f"{option}\n" for option in jump.options)
+    )
+    options = ["-F", tmp_path / "ssh_config", "-J", "jump", *target.options]
+    run = relight("diagnose", ssh_plan({**target.plan, "options": options}))
+    assert "Permission denied" in " ".join(run.stdout.split())
+    assert jump.process.stderr.count("Invalid user") == 2

@@ -1,5 +1,6 @@
 /* nginx.c: the nginx balancer's keys, and what it tells the operator. */
 #include "adapters/balancer/nginx/nginx.h"
+#include "model/shell_line.h"
 
 #include <stdlib.h>
 
@@ -44,8 +45,11 @@ static int fill_plan(struct nginx *nginx, const struct nginx_plan *plan, struct 
             return error_at(err, plan->place, "write $NAME, or move the command into a script",
                             "test and reload cannot hold {{env.NAME}}, as `ps` would show it");
         }
-        *commands[i] = template_filled(&nginx->arena, *commands[i], &scope, TEMPLATE_SHELL, err);
-        if (!*commands[i]) return error_locate(err, plan->place);
+        struct shell_line line;
+        int rc = shell_line_fill(&line, *commands[i], &scope, err);
+        *commands[i] = arena_text(&nginx->arena, text_string(&line.script));
+        text_free(&line.script);
+        if (rc != 0) return error_locate(err, plan->place);
     }
     nginx->label = program_shown(plan->file, filled->file, around);
     if (!plan->ssh) return 0;

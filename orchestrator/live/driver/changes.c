@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "model/secrets.h"
 #include "plan/control_plan.h"
 
 /* Keeps one argument under the kernel's limit of 128 KB, even with the longest names. */
 enum { HOSTS_PER_CALL_MAX = 500 };
+enum { OUTPUT_KEPT_BYTES = 2048 };
 
 /* One call, and the actions that it answers. */
 struct shared_call {
@@ -39,14 +41,26 @@ static struct shared_call *shared_call_new(const struct change_maker *maker,
     return shared_call;
 }
 
-static void on_outcome(void *context, enum outcome outcome, const char *problem) {
-    struct shared_call *shared_call = context;
+/* An old process that lives on for the sake of its open connections would answer for the new. */
+static void hang_up(const struct change_maker *maker, struct ticket ticket,
+                    enum connections which) {
+    struct caller *caller = maker->around->caller;
+    if (ticket.kind == ACTION_RESTART || ticket.kind == ACTION_STOP)
+        caller->hang_up(caller, ticket.host, which);
+}
+
+static void answer_all(struct shared_call *shared_call, enum outcome outcome, const char *text) {
+    const struct change_maker *maker = shared_call->maker;
     for (size_t i = 0; i < shared_call->count; i++) {
-        shared_call->maker->done(shared_call->maker->context, shared_call->tickets[i], outcome,
-                                 outcome == OUTCOME_OK ? NULL : problem);
+        hang_up(maker, shared_call->tickets[i], CONNECTIONS_ALL);
+        maker->done(maker->context, shared_call->tickets[i], outcome, text);
     }
     free(shared_call->tickets);
     free(shared_call);
+}
+
+static void on_outcome(void *context, enum outcome outcome, const char *problem) {
+    answer_all(context, outcome, outcome == OUTCOME_OK ? NULL : problem);
 }
 
 static void on_held_up(void *context, const char *obstacle) {
@@ -59,8 +73,32 @@ static void on_held_up(void *context, const char *obstacle) {
     text_free(&notice);
 }
 
+/* The end of the output, since the last lines say how it went. */
+static void add_output(struct text *out, const struct reply *reply) {
+    struct text blanked = {0};
+    text_add_bytes(&blanked, reply->body, reply->length);
+    if (reply->remarks) text_add(&blanked, reply->remarks);
+    secrets_blank(&blanked);
+    const char *bytes = text_string(&blanked);
+    size_t length = blanked.length;
+    text_trim(&bytes, &length);
+    size_t from = length > OUTPUT_KEPT_BYTES ? length - OUTPUT_KEPT_BYTES : 0;
+    while (from > 0 && from < length && ((unsigned char)bytes[from] & 0xC0) == 0x80) from++;
+    if (length > 0 && out->length > 0) text_add_char(out, '\n');
+    if (from > 0) text_add(out, "...");
+    for (; from < length; from++)
+        if (bytes[from] != '\0') text_add_char(out, bytes[from]);
+    text_free(&blanked);
+}
+
 static void on_reply(void *context, const struct reply *reply) {
-    on_outcome(context, reply_outcome(reply), reply->problem);
+    struct shared_call *shared_call = context;
+    struct ticket ticket = shared_call->tickets[0];
+    struct text text = {0};
+    text_add(&text, reply->problem);
+    if (ticket.kind == ACTION_HOOK && ticket.index == HOOK_HOST_FAILED) add_output(&text, reply);
+    answer_all(shared_call, reply_outcome(reply), text.length > 0 ? text.bytes : NULL);
+    text_free(&text);
 }
 
 static struct scope scope_of(const struct change_maker *maker, struct ticket ticket) {
@@ -176,6 +214,7 @@ static void make_one(struct gathering *gathering, const struct change_maker *mak
         const struct command_plan *command =
             ticket.kind == ACTION_RESTART ? &plan->restart : plan->stop;
         REQUIRE(command);
+        hang_up(maker, ticket, CONNECTIONS_TO_SERVICE);
         make_command(gathering, maker, command, ticket);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "live/reads/balancers.h"
 
+/* problem is NULL on success, except that the host_failed hook gives its output there. */
 typedef void changed_fn(void *context, struct ticket ticket, enum outcome outcome,
                         const char *problem);
 

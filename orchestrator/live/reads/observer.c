@@ -95,6 +95,7 @@ struct observer *observer_new(const struct plan *plan, const struct adapter_cont
     observer->plan = plan;
     observer->around = around;
     observer->histories = memory_new(around->fleet->host_count, sizeof *observer->histories);
+    observer->identity_hashes = memory_new(around->fleet->host_count, sizeof(uint64_t));
     list_steps(observer);
     if (plan->membership) observer->authority = authority_open(observer);
     return observer;
@@ -104,6 +105,7 @@ void observer_free(struct observer *observer) {
     if (!observer) return;
     authority_close(observer->authority);
     free(observer->histories);
+    free(observer->identity_hashes);
     free(observer);
 }
 

@@ -13,6 +13,15 @@ struct request {
     struct scope scope; /* Of the host, or of one of its aliases. */
 };
 
+/* A restart may take effect after its call has ended, and leave us connected to the old process. */
+static void hang_up_if_new(const struct look *look, const struct text *identity) {
+    struct caller *caller = look->observer->around->caller;
+    uint64_t *known = &look->observer->identity_hashes[look->host];
+    uint64_t hash = hash_bytes(identity->bytes, identity->length);
+    if (*known != 0 && *known != hash) caller->hang_up(caller, look->host, CONNECTIONS_TO_SERVICE);
+    *known = hash;
+}
+
 static void take_identity(struct look *look, const struct answer *answer) {
     struct text value = {0};
     struct problem problem;
@@ -20,7 +29,9 @@ static void take_identity(struct look *look, const struct answer *answer) {
         reading_identity(&answer->filled->reading, answer->document, &value, &problem)) {
         look->result.identity.verdict = VERDICT_PASS;
         look->result.identity.value = arena_text(&look->arena, text_string(&value));
+        hang_up_if_new(look, &value);
     } else {
+        look->result.identity.is_out_of_reach = answer->reply->kind == REPLY_UNREACHABLE;
         look->result.identity.verdict = VERDICT_UNKNOWN;
         look->result.identity.problem =
             observer_keep(&look->arena, answer->document ? problem.text : answer->problem);

@@ -38,6 +38,7 @@ struct observer {
     uint32_t step_count;
     struct authority *authority;       /* NULL with no membership. */
     struct symptom_history *histories; /* By host_id. */
+    uint64_t *identity_hashes;         /* By host_id: the last that was read, or 0. */
     size_t largest_reply_bytes;
 };
 

@@ -11,8 +11,9 @@ from harness.programs import require_program
 class Sshd:
     """config holds extra sshd_config lines, which win over the defaults."""
 
-    def __init__(self, processes, folder, config=""):
-        program = require_program("sshd")
+    def __init__(self, processes, folder, config="", program=None):
+        program = program or require_program("sshd")
+        self.folder = folder
         self.port = free_port()
         self.user = getpass.getuser()
         for name in ("host_key", "user_key"):
