@@ -67,6 +67,7 @@ static int check_readings(const struct plan *plan, const struct adapter_context 
                                      .observer = observer_new(plan, around),
                                      .parts = LOOK_IDENTITY | LOOK_PROBES |
                                               (compares_maps ? LOOK_MAP : 0U)};
+    observer_note_run(request.observer, setup);
     int rc = try_hosts(request, setup, HOSTS_TRIED_FIRST, err);
     if (rc != 0) rc = try_hosts(request, setup, UINT32_MAX, err);
     observer_free(request.observer);

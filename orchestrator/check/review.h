@@ -12,6 +12,7 @@ struct review {
     const struct adapter_context *around;
     const bool *selected; /* By host_id; NULL when the inventory was not read. */
     struct findings *findings;
+    const struct run_host *custody; /* By host_id, for review_readings. */
 };
 
 /* From the plan and its hosts alone. */

@@ -204,6 +204,7 @@ void review_restarter(const struct review *review) {
 void review_readings(const struct review *review) {
     const struct plan *plan = review->plan;
     struct observer *observer = observer_new(plan, review->around);
+    observer_note_custody(observer, review->custody);
     struct survey survey = {0};
     struct survey_request request = {
         .plan = plan,

@@ -46,6 +46,7 @@ enum key_flag {
     KEY_ASSIGNMENTS = 1 << 9, /* A list of KEY=VALUE texts, which may be written as a map. */
     KEY_NEEDS_HOST = 1 << 10, /* Refused under KEY_NO_HOST. */
     KEY_TAKES_NULL = 1 << 11, /* null is its text, and does not leave it out. */
+    KEY_EACH_HOST = 1 << 12,  /* Under KEY_NO_HOST: it is filled in for each host all the same. */
 };
 
 #define LIST_OF(type)      \

@@ -167,23 +167,40 @@ static void count_held(void *context, struct span name) {
         add_example(&tally->extra_names, tally->match->extra++, name);
 }
 
-static void judge_members(const struct tally *tally) {
+/* Counts as missing those with less of an excuse than least. Returns how many have just that. */
+static uint32_t count_missing(const struct tally *tally, const struct map_question *question,
+                              enum excuse least, struct text *names) {
+    const struct roster *roster = tally->roster;
+    uint32_t borderline = 0;
+    tally->match->missing = 0;
+    text_clear(names);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct entry *entry = &roster->entries[i];
+        if (entry->match == roster->match || !is_required(roster, entry, tally->now_ms)) continue;
+        const struct span name = {entry->name, entry->length};
+        const enum excuse excuse =
+            question->excuse ? question->excuse(question->context, name) : EXCUSE_NONE;
+        if (excuse < least) add_example(names, tally->match->missing++, name);
+        borderline += excuse == least;
+    }
+    return borderline;
+}
+
+static void judge_members(const struct tally *tally, const struct map_question *question) {
     const struct roster *roster = tally->roster;
     struct map_match *match = tally->match;
     struct text names = {0};
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct entry *entry = &roster->entries[i];
-        if (entry->match != roster->match && is_required(roster, entry, tally->now_ms))
-            add_example(&names, match->missing++, span_of(entry->name));
-    }
+    if (2 * count_missing(tally, question, EXCUSE_LIKELY, &names) >= roster->size)
+        count_missing(tally, question, EXCUSE_CERTAIN, &names);
     match->progress = match->held - match->extra;
-    bool is_right = match->held > 0 && match->missing == 0 && match->extra == 0;
+    bool is_right = match->held > 0 && match->extra == 0 &&
+                    match->missing <= amount_round_down(question->may_lack, roster->size);
     match->verdict = is_right ? VERDICT_PASS : VERDICT_FAIL;
     struct problem *problem = &match->problem;
     if (!is_right)
         problem_set(problem, "its map holds %" PRId64 " of %u members", match->progress,
                     roster->size);
-    if (match->missing > 0)
+    if (!is_right && match->missing > 0)
         problem_set(problem, "%s; %u missing: %s", problem->text, match->missing, names.bytes);
     if (match->extra > 0)
         problem_set(problem, "%s; %u extra: %s", problem->text, match->extra,
@@ -191,13 +208,13 @@ static void judge_members(const struct tally *tally) {
     text_free(&names);
 }
 
-void roster_match_members(struct roster *roster, const struct reading *reading,
-                          struct reply_page *document, int64_t now_ms, struct map_match *match) {
-    struct tally tally = {roster, now_ms, match, {0}};
+void roster_match_members(struct roster *roster, const struct map_question *question,
+                          struct map_match *match) {
+    struct tally tally = {roster, question->now_ms, match, {0}};
     *match = (struct map_match){.verdict = VERDICT_UNKNOWN};
     roster->match++;
-    if (reading_names(reading, document, count_held, &tally, &match->problem))
-        judge_members(&tally);
+    if (reading_names(question->reading, question->document, count_held, &tally, &match->problem))
+        judge_members(&tally, question);
     else
         match->held = match->extra = 0;
     text_free(&tally.extra_names);
@@ -234,12 +251,12 @@ static bool is_recent_revision(const struct roster *roster, int64_t revision, in
     return false;
 }
 
-static void match_one(struct roster *roster, const struct reading *reading,
-                      struct reply_page *document, int64_t now_ms, bool is_revision,
+static void match_one(struct roster *roster, const struct map_question *question, bool is_revision,
                       struct map_match *match) {
+    const int64_t now_ms = question->now_ms;
     *match = (struct map_match){.verdict = VERDICT_UNKNOWN};
     struct span value;
-    if (!reading_text(reading, document, &value, &match->problem)) return;
+    if (!reading_text(question->reading, question->document, &value, &match->problem)) return;
     struct text scratch = {0};
     bool is_right = is_allowed(roster, find(roster, canonical_value(value, &scratch)), now_ms);
     text_free(&scratch);
@@ -255,12 +272,12 @@ static void match_one(struct roster *roster, const struct reading *reading,
                 excerpt_of(current_value(roster)).text);
 }
 
-void roster_match_revision(struct roster *roster, const struct reading *reading,
-                           struct reply_page *document, int64_t now_ms, struct map_match *match) {
-    match_one(roster, reading, document, now_ms, true, match);
+void roster_match_revision(struct roster *roster, const struct map_question *question,
+                           struct map_match *match) {
+    match_one(roster, question, true, match);
 }
 
-void roster_match_value(struct roster *roster, const struct reading *reading,
-                        struct reply_page *document, int64_t now_ms, struct map_match *match) {
-    match_one(roster, reading, document, now_ms, false, match);
+void roster_match_value(struct roster *roster, const struct map_question *question,
+                        struct map_match *match) {
+    match_one(roster, question, false, match);
 }

@@ -3,6 +3,7 @@
  * Pure: now_ms comes from the caller and never decreases. */
 #pragma once
 
+#include "base/units.h"
 #include "model/observation.h"
 #include "observe/reading.h"
 
@@ -15,6 +16,24 @@ struct map_match {
     uint32_t extra;
     int64_t progress;
     struct problem problem;
+};
+
+/* Why a right map need not hold a member that is listed. */
+enum excuse {
+    EXCUSE_NONE,
+    EXCUSE_LIKELY, /* It counts only while under half of the members need it. */
+    EXCUSE_CERTAIN,
+};
+
+/* One comparison of a host's map, which is taken from its reply. */
+struct map_question {
+    const struct reading *reading;
+    struct reply_page *document;
+    int64_t now_ms;
+    /* The rest is for members, and may be zeroed. */
+    struct amount may_lack; /* Beside the excused. */
+    enum excuse (*excuse)(const void *context, struct span member);
+    const void *context;
 };
 
 struct roster *roster_new(int64_t settle_ms);
@@ -30,9 +49,9 @@ bool roster_commit(struct roster *roster, int64_t now_ms);
 /* How many the authority listed last. */
 uint32_t roster_size(const struct roster *roster);
 
-/* Each takes the host's map from its reply. Only after a commit. */
-typedef void roster_match_fn(struct roster *roster, const struct reading *reading,
-                             struct reply_page *document, int64_t now_ms, struct map_match *match);
+/* Only after a commit. */
+typedef void roster_match_fn(struct roster *roster, const struct map_question *question,
+                             struct map_match *match);
 roster_match_fn roster_match_members;
 /* A whole-number revision is right when it is no older than the authority's was settle_ms ago. */
 roster_match_fn roster_match_revision;

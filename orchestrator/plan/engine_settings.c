@@ -11,6 +11,10 @@ const struct pace_settings *plan_pace(const struct plan *plan, enum run_mode mod
     return mode == MODE_RECOVER || mode == MODE_UNRETIRE ? &plan->recover : &plan->pace;
 }
 
+const struct command_plan *plan_restart(const struct plan *plan, bool is_start) {
+    return is_start && plan->start ? plan->start : &plan->restart;
+}
+
 static void add_membership(const struct plan *plan, struct engine_settings *settings) {
     if (!plan->membership) return;
     const struct authority_plan *authority = &plan->membership->authority;
@@ -63,6 +67,9 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
         .guards = plan->guard_rules,
         .guard_count = (uint32_t)plan->guards.count,
     };
+    if (plan->start && mode != MODE_RETIRE)
+        settings.restart_timeout_ms =
+            ms_max(command->call.timeout_ms, plan->start->call.timeout_ms);
     for (size_t i = 0; i < plan->probes.count; i++)
         settings.probe_names[i] = plan->probes.items[i].name;
     for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++)

@@ -58,9 +58,14 @@ static int finish_identity(void *value, struct arena *arena, struct error *err) 
 const struct section identity_section = {"identity", sizeof(struct identity_plan),
                                          SECTION_KEYS(identity_keys), "none", finish_identity};
 
+static const char *const probe_time_choices[] = {"always", "after_restart", NULL};
+
 static const struct key probe_keys[] = {
     {"name", KEY_TEXT, offsetof(struct probe_plan, name),
      .help = "For messages and for `waive`; probe1, probe2 and so on unless given."},
+    {"when", KEY_CHOICE, offsetof(struct probe_plan, when), .fallback = "always",
+     .help = "after_restart makes it a gate for the new process, which says nothing of the old.",
+     .choices = probe_time_choices},
     {"reading", KEY_SECTION, offsetof(struct probe_plan, reading), INLINE_SECTION,
      .section = &reading_section},
     {"bounds", KEY_SECTION, offsetof(struct probe_plan, bounds), INLINE_SECTION,
@@ -68,6 +73,15 @@ static const struct key probe_keys[] = {
 };
 
 const struct section probe_section = {"probe", sizeof(struct probe_plan), SECTION_KEYS(probe_keys)};
+
+static const struct key test_keys[] = {
+    {"reading", KEY_SECTION, offsetof(struct test_plan, reading), INLINE_SECTION,
+     .section = &reading_section},
+    {"bounds", KEY_SECTION, offsetof(struct test_plan, bounds), INLINE_SECTION,
+     .section = &bounds_section},
+};
+
+const struct section test_section = {"test", sizeof(struct test_plan), SECTION_KEYS(test_keys)};
 
 static const char *const guard_effect_choices[] = {"hold", "halt", NULL};
 
@@ -106,6 +120,11 @@ const struct section guard_section = {"guard", sizeof(struct guard_plan), SECTIO
                                       .finish = finish_guard};
 
 static const struct key authority_keys[] = {
+    {"inventory", KEY_TEXT, offsetof(struct authority_plan, inventory),
+     KEY_TEMPLATE | KEY_EACH_HOST,
+     .help =
+         "The plan's own hosts, less the retired, each as a map calls it: {{address}}:7946, say. "
+         "`authority: inventory` means {{name}}."},
     {"adapter", KEY_ADAPTER, offsetof(struct authority_plan, adapter), KEY_INLINE,
      .adapter_kind = ADAPTER_AUTHORITY},
     {"reading", KEY_SECTION, offsetof(struct authority_plan, reading), INLINE_SECTION,
@@ -114,11 +133,22 @@ static const struct key authority_keys[] = {
 
 static int finish_authority(void *value, struct arena *arena, struct error *err) {
     struct authority_plan *authority = value;
-    return finish_unless(name_of(authority->adapter), &authority->reading, arena, err);
+    struct template_slot slot;
+    if (!authority->inventory)
+        return finish_unless(name_of(authority->adapter), &authority->reading, arena, err);
+    if (authority->adapter)
+        return error_at(err, authority->place, "keep one of the two", "inventory stands beside %s",
+                        name_of(authority->adapter));
+    if (text_equal(authority->inventory, "inventory")) authority->inventory = "{{name}}";
+    if (!template_next(authority->inventory, &slot))
+        return error_at(err, authority->place,
+                        "write `inventory`, {inventory: \"{{address}}:PORT\"}, or a reading",
+                        "'%s' is not an authority", authority->inventory);
+    return finish_unless("inventory", &authority->reading, arena, err);
 }
 
 static const struct section authority_section = {"authority", sizeof(struct authority_plan),
-                                                 SECTION_KEYS(authority_keys),
+                                                 SECTION_KEYS(authority_keys), "inventory",
                                                  .finish = finish_authority};
 
 static const char *const comparison_choices[] = {"members", "revision", "value", NULL};
@@ -134,10 +164,32 @@ static const struct key membership_keys[] = {
      .help = "What the two must agree on.", .choices = comparison_choices},
     {"settle", KEY_DURATION, MEMBERSHIP(settle_ms), .fallback = "30s",
      .help = "How long a change at the authority may take to reach a host."},
+    {"may_lack", KEY_AMOUNT, MEMBERSHIP(may_lack), .fallback = "0",
+     .help = "How many members a right map may miss, beside those known to be down or retired."},
+    {"member", KEY_TEXT, MEMBERSHIP(member), KEY_TEMPLATE,
+     .help = "What a map calls a host, if not its name or address, with or without a port."},
 };
 
+static int finish_membership(void *value, struct arena *arena, struct error *err) {
+    (void)arena;
+    const struct membership_plan *membership = value;
+    const char *inventory = membership->authority.inventory;
+    if (inventory && membership->member)
+        return error_at(err, membership->place, "write it as authority: {inventory: TEMPLATE}",
+                        "member stands beside an authority that is the inventory");
+    if (membership->compare == COMPARE_MEMBERS ||
+        !(inventory || membership->member || membership->may_lack.value > 0))
+        return 0;
+    return error_at(err, membership->place, "take it out, or set compare: members",
+                    "%s needs maps that are lists of members",
+                    inventory            ? "authority: inventory"
+                    : membership->member ? "member"
+                                         : "may_lack");
+}
+
 const struct section membership_section = {"membership", sizeof(struct membership_plan),
-                                           SECTION_KEYS(membership_keys)};
+                                           SECTION_KEYS(membership_keys),
+                                           .finish = finish_membership};
 
 static const struct key errors_keys[] = {
     {"failed", KEY_SECTION, offsetof(struct errors_plan, failed), KEY_REQUIRED | KEY_EMBEDDED,

@@ -33,7 +33,7 @@ void mentions_note(void *context, const char *text, struct place place, const st
             .name = arena_text(notes->arena, slot.name),
             .path = trail->path,
             .place = place,
-            .has_host = !trail_is_under(trail, KEY_NO_HOST),
+            .has_host = !trail_is_under(trail, KEY_NO_HOST) || trail_is_under(trail, KEY_EACH_HOST),
             .is_in_secret = trail_is_under(trail, KEY_SECRET),
             .is_in_var = text_starts_with(trail->path, "vars."),
             .is_argument = is_argument_at(trail),

@@ -171,6 +171,8 @@ int plan_name_machines(const struct plan *plan, struct fleet *fleet, struct aren
 int plan_fold_processes(const struct plan *plan, struct fleet *fleet, struct error *err);
 void plan_free(struct plan *plan);
 
+/* The plan's start, if it has one and that will do; else its restart. */
+const struct command_plan *plan_restart(const struct plan *plan, bool is_start);
 /* pace, or recover in the modes that bring hosts back. */
 const struct pace_settings *plan_pace(const struct plan *plan, enum run_mode mode);
 /* All but the balancer's traits, which the caller sets. Borrows from the plan. */

@@ -46,6 +46,10 @@ static const struct key plan_keys[] = {
      .section = &ssh_section},
     {"restart", KEY_SECTION, PLAN(restart), KEY_REQUIRED | KEY_EMBEDDED,
      .help = "Restarts one host. Its timeout is 5m unless given.", .section = &restart_section},
+    {"start", KEY_SECTION, PLAN(start),
+     .help =
+         "Starts one host that is stopped, in place of restart. Its timeout is 5m unless given.",
+     .section = &restart_section},
     {"stop", KEY_SECTION, PLAN(stop),
      .help = "Stops one host, for `retire`. Its timeout is 5m unless given.",
      .section = &restart_section},
@@ -55,6 +59,9 @@ static const struct key plan_keys[] = {
     {"started", KEY_SECTION, PLAN(started),
      .help = "When a host's process began, for --started-before: an epoch or RFC 3339 time.",
      .section = &reading_section},
+    {"skip_if", KEY_SECTION, PLAN(skip_if),
+     .help = "`restart` passes over a host where this holds, such as one that has the new version.",
+     .section = &test_section},
     {"probes", KEY_SECTION, PLAN(probes), KEY_REQUIRED | KEY_LIST,
      .help = "Calls on the real work path that a good host passes.", .section = &probe_section},
     {"membership", KEY_SECTION, PLAN(membership),
@@ -162,9 +169,16 @@ static int check_inventory(const struct plan *plan, const struct adapter_use *us
 static int check_inventories(const struct plan *plan, struct error *err) {
     for (size_t i = 0; i < plan->balancers.count; i++)
         if (check_inventory(plan, &plan->balancers.items[i], err) != 0) return -1;
+    if (plan->start && check_inventory(plan, plan->start->adapter, err) != 0) return -1;
     if (plan->stop && check_inventory(plan, plan->stop->adapter, err) != 0) return -1;
     if (check_inventory(plan, plan->restart.adapter, err) != 0) return -1;
     return check_inventory(plan, plan->identity.adapter, err);
+}
+
+static bool has_standing_probe(const struct plan *plan) {
+    for (size_t i = 0; i < plan->probes.count; i++)
+        if (plan->probes.items[i].when == PROBE_ALWAYS) return true;
+    return false;
 }
 
 static int finish_plan(void *value, struct arena *arena, struct error *err) {
@@ -173,6 +187,9 @@ static int finish_plan(void *value, struct arena *arena, struct error *err) {
     if (plan->probes.count > PROBES_MAX)
         return error_at(err, plan_place(plan, "probes"), "fold some into one command",
                         "a plan takes at most %d probes", PROBES_MAX);
+    if (!has_standing_probe(plan))
+        return error_at(err, plan_place(plan, "probes"), "add one that every good host passes",
+                        "every probe is for after a restart, so nothing shows which hosts serve");
     if (plan->traffic && plan->balancers.count == 0)
         return error_at(err, plan->traffic->place,
                         "add a balancer that can set a share, or take traffic out",

@@ -101,6 +101,7 @@ static void on_late_forecast(struct controller *controller) {
 static void on_past_fact(void *context, const struct fact *fact) {
     struct work *work = context;
     if (work->setup.engine) engine_replay(work->setup.engine, fact);
+    observer_note_fact(work->setup.observer, fact);
     work->display.fact(work->display.context, fact);
 }
 
@@ -201,7 +202,10 @@ int controller_start(struct controller *controller, struct presenter *presenter,
     work->display = presenter_visitor(presenter);
     work->ended = ended;
     work->context = context;
+    work->setup.observer = observer_new(controller->plan, &controller->around);
+    observer_note_run(work->setup.observer, &controller->header.setup);
     if (tell_the_past(work, err) != 0) {
+        observer_free(work->setup.observer);
         journal_writer_close(work->journal.recording.journal);
         journal_writer_close(work->journal.recording.mirror);
         return -1;
@@ -242,6 +246,7 @@ void controller_stop(struct controller *controller) {
         control_socket_remove(fleet_lock_dir(controller->fleet_lock), controller->plan->name);
     transport_cancel(controller->around.caller);
     driver_free(work->steering.driver);
+    observer_free(work->setup.observer);
     work->steering.driver = NULL;
     transport_set_veto(controller->around.caller, NULL, NULL);
     /* The closing message may wait for a slow reader, which must not keep the fleet locked. */

@@ -142,6 +142,7 @@ static void read_fleet(struct forecasting *forecasting, const struct controller 
         .balancers = controller->balancers,
         .parts = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP,
     };
+    observer_note_run(request.observer, &controller->header.setup);
     survey_take(&request, survey);
     for (host_id host = 0;
          survey->authority_problem && host < controller->header.setup.fleet->host_count; host++)

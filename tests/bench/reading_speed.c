@@ -44,7 +44,10 @@ static void time_map(void) {
     for (int round = 0; round < ROUNDS; round++) {
         struct reply_page document = document_open(page.bytes, page.length);
         struct map_match match;
-        roster_match_members(roster, &(struct reading){.json = "/members"}, &document, 0, &match);
+        roster_match_members(
+            roster,
+            &(struct map_question){&(struct reading){.json = "/members"}, &document, .now_ms = 0},
+            &match);
         REQUIRE(match.verdict == VERDICT_PASS);
         document_close(&document);
     }

@@ -15,7 +15,8 @@ static void match_map(const struct reading *reading, struct reply_page *document
     roster_begin(roster);
     if (reading_names(reading, document, roster_add, roster, &problem) &&
         roster_commit(roster, 0)) {
-        roster_match_members(roster, reading, document, 0, &match);
+        roster_match_members(roster, &(struct map_question){reading, document, .now_ms = 0},
+                             &match);
         REQUIRE(match.verdict == VERDICT_PASS);
     }
     roster_free(roster);
@@ -28,8 +29,9 @@ static void match_value(const struct reading *reading, struct reply_page *docume
     roster_begin(roster);
     roster_add_value(roster, value);
     if (roster_commit(roster, 0)) {
-        roster_match_value(roster, reading, document, 0, &match);
-        roster_match_revision(roster, reading, document, 0, &match);
+        roster_match_value(roster, &(struct map_question){reading, document, .now_ms = 0}, &match);
+        roster_match_revision(roster, &(struct map_question){reading, document, .now_ms = 0},
+                              &match);
     }
     roster_free(roster);
 }

@@ -33,7 +33,8 @@ static struct map_match match_by(roster_match_fn *compare, struct roster *roster
                                  int64_t now_ms) {
     struct reply_page document = document_open(reply, strlen(reply));
     struct map_match match;
-    compare(roster, &(struct reading){0}, &document, now_ms, &match);
+    compare(roster, &(struct map_question){&(struct reading){0}, &document, .now_ms = now_ms},
+            &match);
     document_close(&document);
     return match;
 }

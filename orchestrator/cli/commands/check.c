@@ -1,9 +1,11 @@
 /* check.c: relight check. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "check/review.h"
 #include "cli/command.h"
+#include "cli/commands/inspection.h"
 #include "cli/output.h"
 #include "live/reads/balancers.h"
 #include "report/wrap.h"
@@ -100,6 +102,15 @@ static bool has_inventory_at_hand(const struct plan *plan) {
     return strcmp(kind, "list") == 0 || strcmp(kind, "file") == 0;
 }
 
+static void try_readings(const struct session *session, struct review review) {
+    struct text state_dir = {0};
+    struct run_host *custody = inspection_read_custody(session, &state_dir);
+    review.custody = custody;
+    review_readings(&review);
+    free(custody);
+    text_free(&state_dir);
+}
+
 static int check(struct session *session, const struct options *options, struct error *err) {
     bool is_live = option_given(options, FLAG_LIVE);
     if (!is_live && option_given(options, FLAG_STARTED_BEFORE))
@@ -123,7 +134,7 @@ static int check(struct session *session, const struct options *options, struct 
     } else {
         findings_add_error(&findings, "balancer", err);
     }
-    if (is_live) review_readings(&review);
+    if (is_live) try_readings(session, review);
     print_by_topic(&findings, option_given(options, FLAG_JSON));
     int status = conclude(&findings, options);
     findings_free(&findings);

@@ -18,19 +18,25 @@ static void on_signal(int number) {
 }
 
 /* A state folder that cannot be read must not keep an operator from looking at the fleet. */
-static void pass_over_retired(struct inspection *inspection) {
-    const struct session *session = &inspection->session;
-    uint32_t host_count = session->fleet.host_count;
-    struct run_host *hosts = memory_new(host_count, sizeof *hosts);
+struct run_host *inspection_read_custody(const struct session *session, struct text *state_dir) {
+    struct run_host *hosts = memory_new(session->fleet.host_count, sizeof *hosts);
     struct custody_book *book = NULL;
     struct error err;
-    if (session_state_dir(session, &inspection->state_dir, &err) == 0 &&
-        custody_load(text_string(&inspection->state_dir), session->plan->name, &book, &err) == 0) {
+    if (session_state_dir(session, state_dir, &err) == 0 &&
+        custody_load(text_string(state_dir), session->plan->name, &book, &err) == 0) {
         custody_apply(book, &session->fleet, hosts, NULL);
         custody_free(book);
     } else {
         output_warning("retired hosts are not known: %s", err.cause);
     }
+    return hosts;
+}
+
+static void pass_over_retired(struct inspection *inspection) {
+    const struct session *session = &inspection->session;
+    uint32_t host_count = session->fleet.host_count;
+    struct run_host *hosts = inspection_read_custody(session, &inspection->state_dir);
+    observer_note_custody(inspection->observer, hosts);
     inspection->members = memory_new(host_count, sizeof(bool));
     inspection->hosts = memory_new(host_count, sizeof(bool));
     inspection->held = memory_new(host_count, sizeof(bool));
@@ -50,11 +56,11 @@ int inspection_open(struct inspection *inspection, const struct options *options
     inspection->as_json = option_given(options, FLAG_JSON);
     if (session_open(session, &options->request, err) != 0) return -1;
     if (session_load_fleet(session, err) != 0) return -1;
+    inspection->observer = observer_new(session->plan, &session->around);
     pass_over_retired(inspection);
     if (inspection->host_count == 0)
         return error_set(err, ERROR_INPUT, "select others, or bring them back with retire --undo",
                          "every selected host is retired");
-    inspection->observer = observer_new(session->plan, &session->around);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

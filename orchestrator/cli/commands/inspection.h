@@ -25,6 +25,8 @@ struct inspection {
 /* It must be zeroed, and not move afterwards. Close it whether or not this succeeds. */
 int inspection_open(struct inspection *inspection, const struct options *options,
                     struct error *err);
+/* Each host's custody, for the caller to free; its memo is not valid. Adds the state folder. */
+struct run_host *inspection_read_custody(const struct session *session, struct text *state_dir);
 /* hosts is by host_id; balancers may be NULL. */
 void inspection_survey(struct inspection *inspection, const bool *hosts, unsigned parts,
                        struct balancers *balancers, struct survey *survey);

@@ -84,7 +84,10 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
         add_command(&script, "stop", controller->plan->stop);
         add_hook(&script, HOOK_RETIRE);
     } else {
-        add_command(&script, "restart", &controller->plan->restart);
+        const bool is_stopped =
+            controller->forecasting.assumed.hosts[host].ailment == AILMENT_STOPPED;
+        const struct command_plan *command = plan_restart(controller->plan, is_stopped);
+        add_command(&script, command == controller->plan->start ? "start" : "restart", command);
         add_gates(&script);
         add_order(&script, WANT_STANDBY);
         add_order(&script, WANT_SERVE);

@@ -55,7 +55,8 @@ void restart_begin(struct engine *engine, struct host_run *host) {
     lifecycle_step(engine, host, STEP_CALLING);
     window_note_start(host->cell->window, host->id, count_at_store(engine, host->cell),
                       engine->now_ms);
-    (void)outbox_ask(engine, is_retirement(engine) ? ACTION_STOP : ACTION_RESTART, NULL, host);
+    outbox_ask(engine, is_retirement(engine) ? ACTION_STOP : ACTION_RESTART, NULL, host)
+        ->restart.is_start = host->is_newcomer && !host->health.has_identity;
     note_progress(engine, engine->now_ms + engine->settings->restart_timeout_ms -
                               engine->settings->pace.stall_ms + poll_ms(engine));
 }

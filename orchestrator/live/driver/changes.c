@@ -170,12 +170,14 @@ bool changes_can_share(const struct plan *plan, struct ticket ticket) {
         return call_mentions(&plan_hook(plan, (enum hook_point)ticket.index)->call, plan->vars,
                              "hosts");
     const struct command_plan *command = ticket.kind == ACTION_STOP ? plan->stop : &plan->restart;
-    return call_mentions(&command->call, plan->vars, "hosts");
+    const struct command_plan *start = ticket.kind == ACTION_RESTART ? plan->start : NULL;
+    return call_mentions(&command->call, plan->vars, "hosts") ||
+           (start && call_mentions(&start->call, plan->vars, "hosts"));
 }
 
 static void make_call(struct gathering *gathering, const struct change_maker *maker,
                       const struct call *call, struct ticket ticket) {
-    if (changes_can_share(maker->plan, ticket)) {
+    if (ticket.host != NO_HOST && call_mentions(call, maker->plan->vars, "hosts")) {
         gather(gathering, maker, call, ticket);
     } else {
         shared_call_start(shared_call_new(maker, call, ticket));
@@ -211,8 +213,9 @@ static void make_one(struct gathering *gathering, const struct change_maker *mak
         REQUIRE(hook);
         make_call(gathering, maker, &hook->call, ticket);
     } else {
-        const struct command_plan *command =
-            ticket.kind == ACTION_RESTART ? &plan->restart : plan->stop;
+        const struct command_plan *command = ticket.kind == ACTION_RESTART
+                                                 ? plan_restart(plan, action->restart.is_start)
+                                                 : plan->stop;
         REQUIRE(command);
         hang_up(maker, ticket, CONNECTIONS_TO_SERVICE);
         make_command(gathering, maker, command, ticket);

@@ -95,6 +95,7 @@ static void record(struct driver *driver, const struct fact *fact) {
     const struct fleet *fleet = driver->setup.around->fleet;
     if (fact->kind == FACT_ENDED && !prepare_end(driver, fact)) return;
     journal_encode_fact(&driver->records, fleet, fact);
+    observer_note_fact(driver->setup.observer, fact);
     custody_follow_fact(driver->setup.custody, fleet, fact);
     if (fact->kind != FACT_ENDED) driver->setup.tell(driver->setup.context, fact);
 }
@@ -338,8 +339,7 @@ struct driver *driver_new(const struct driver_setup *setup) {
     driver->setup.recording.notice = on_notice;
     driver->setup.recording.context = driver;
     driver->recorder = recorder_new(&driver->setup.recording);
-    driver->taker = (struct reading_taker){observer_new(setup->plan, setup->around),
-                                           setup->balancers, on_read, driver};
+    driver->taker = (struct reading_taker){setup->observer, setup->balancers, on_read, driver};
     driver->hook_names[0] = (struct pair){"run", setup->header->run_id};
     driver->hook_names[1] = (struct pair){"mode", run_mode_names[setup->header->setup.mode]};
     driver->hook_names[2] = (struct pair){"operator", setup->operator_name};
@@ -433,7 +433,6 @@ void driver_free(struct driver *driver) {
         loop_run_for(driver->setup.around->loop, 1);
     }
     recorder_free(driver->recorder);
-    observer_free(driver->taker.observer);
     loop_handle_free(driver->deadline);
     loop_handle_free(driver->heartbeat);
     loop_handle_free(driver->gathering);

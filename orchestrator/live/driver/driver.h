@@ -10,6 +10,7 @@
 #include "live/lock/custody.h"
 #include "live/lock/file_lock.h"
 #include "live/reads/balancers.h"
+#include "live/reads/observer.h"
 
 enum { DRIVER_TICK_MS = 250 };
 
@@ -26,6 +27,7 @@ struct driver_setup {
     const char *operator_name;
     struct engine *engine; /* NULL: change nothing, and end the run when it is aborted. */
     struct balancers *balancers;
+    struct observer *observer; /* The driver tells it each new fact. */
     struct run_clock clock;
 
     const char *state_dir;

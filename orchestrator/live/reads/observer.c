@@ -86,6 +86,7 @@ int observer_check_plan(const struct plan *plan, struct error *err) {
         if (check_reading(&plan->guards.items[i].reading, err) != 0) return -1;
     for (size_t i = 0; plan->headroom && i < RESOURCE_COUNT; i++)
         if (check_limit(plan->headroom->resources[i].limit, err) != 0) return -1;
+    if (plan->skip_if && check_reading(&plan->skip_if->reading, err) != 0) return -1;
     if (plan->membership && check_membership(plan->membership, err) != 0) return -1;
     return plan->traffic ? check_reading(plan->traffic->errors, err) : 0;
 }
@@ -96,14 +97,23 @@ struct observer *observer_new(const struct plan *plan, const struct adapter_cont
     observer->around = around;
     observer->histories = memory_new(around->fleet->host_count, sizeof *observer->histories);
     observer->identity_hashes = memory_new(around->fleet->host_count, sizeof(uint64_t));
+    observer->acquaintances =
+        memory_new(around->fleet->host_count, sizeof *observer->acquaintances);
     list_steps(observer);
-    if (plan->membership) observer->authority = authority_open(observer);
+    if (plan->membership) {
+        observer->authority = authority_open(observer);
+        observer->members = members_open(observer);
+    }
     return observer;
 }
 
 void observer_free(struct observer *observer) {
     if (!observer) return;
     authority_close(observer->authority);
+    members_close(observer->members);
+    for (host_id id = 0; id < observer->around->fleet->host_count; id++)
+        acquaintance_free(&observer->acquaintances[id]);
+    free(observer->acquaintances);
     free(observer->histories);
     free(observer->identity_hashes);
     free(observer);

@@ -3,6 +3,7 @@
  * it runs. */
 #pragma once
 
+#include "model/fact.h"
 #include "plan/plan.h"
 
 struct observer;
@@ -18,6 +19,15 @@ enum { AUTHORITY_REFRESH_MS = 5000 };
 int observer_check_plan(const struct plan *plan, struct error *err);
 /* Borrows both. The fleet must be complete. */
 struct observer *observer_new(const struct plan *plan, const struct adapter_context *around);
+/* Which members a map may lack, and which probes apply, depend on these. Give one of the first two
+ * before any look, and then each fact of a run, those of a resumed run's past included. */
+void observer_note_custody(struct observer *observer, const struct run_host *hosts);
+void observer_note_run(struct observer *observer, const struct run_setup *setup);
+void observer_note_fact(struct observer *observer, const struct fact *fact);
+/* Whether a map has lacked the host, and its probes have not been tried lately. */
+bool observer_is_sought(const struct observer *observer, host_id host);
+/* Grows when a look finds a host down, after which a map that lacked it may be right. */
+uint64_t observer_departures(const struct observer *observer);
 /* parts are enum look_part; any that the plan lacks stay unread. Equal calls share one request. */
 void observer_look(struct observer *observer, host_id host, unsigned parts, uint32_t waived_probes,
                    look_fn *done, void *context);

@@ -149,6 +149,13 @@ static void on_reply(void *context, const struct reply *reply) {
     end_fetch(fetch, is_built ? NULL : problem.text);
 }
 
+static void list_inventory(void *context) {
+    const struct fetch *fetch = context;
+    roster_begin(fetch->store->roster);
+    members_list_inventory(fetch->round->observer, fetch->store->roster);
+    end_fetch(fetch, NULL);
+}
+
 void observer_read_authority(struct observer *observer, verdict_fn *done, void *context) {
     struct authority *authority = observer->authority;
     struct caller *caller = observer->around->caller;
@@ -163,6 +170,8 @@ void observer_read_authority(struct observer *observer, verdict_fn *done, void *
         if (authority->ops)
             authority->ops->read(authority->adapter, fetch->scope.cell,
                                  comparison_of(fetch) == COMPARE_REVISION, on_member_list, fetch);
+        else if (observer->plan->membership->authority.inventory)
+            observer_defer(observer, list_inventory, fetch);
         else
             caller->start(caller, &observer->plan->membership->authority.reading.call,
                           &fetch->scope, on_reply, fetch);
@@ -185,6 +194,17 @@ bool observer_has_authority_per_cell(const struct observer *observer) {
     return observer->authority && observer->authority->is_per_cell;
 }
 
+struct map_holder {
+    const struct observer *observer;
+    host_id host;
+    int64_t now_ms;
+};
+
+static enum excuse excuse_member(const void *context, struct span member) {
+    const struct map_holder *holder = context;
+    return members_excuse(holder->observer, holder->host, member, holder->now_ms);
+}
+
 void authority_match(const struct observer *observer, host_id host, const struct reading *reading,
                      struct reply_page *document, struct map_match *match) {
     static roster_match_fn *const matchers[] = {[COMPARE_MEMBERS] = roster_match_members,
@@ -196,6 +216,9 @@ void authority_match(const struct observer *observer, host_id host, const struct
     int64_t poll_ms = ms_max(plan->pace.poll_ms, plan->recover.poll_ms);
     int64_t fresh_for_ms =
         ms_max(ms_max(plan->membership->settle_ms, FRESH_FOR_POLLS * poll_ms), FRESH_FOR_LEAST_MS);
+    const struct map_holder holder = {observer, host, now_ms};
+    const struct map_question question = {
+        reading, document, now_ms, plan->membership->may_lack, excuse_member, &holder};
     *match = (struct map_match){.verdict = VERDICT_UNKNOWN};
     if (!store->is_good)
         match->problem = store->problem;
@@ -203,5 +226,5 @@ void authority_match(const struct observer *observer, host_id host, const struct
         problem_set(&match->problem, "the authority's listing is stale: it was read %s ago",
                     duration_text(now_ms - store->read_ms).text);
     else
-        matchers[plan->membership->compare](store->roster, reading, document, now_ms, match);
+        matchers[plan->membership->compare](store->roster, &question, match);
 }

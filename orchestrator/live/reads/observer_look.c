@@ -170,9 +170,29 @@ static void start_steps(struct look *look, uint64_t steps) {
     }
 }
 
+/* A program that probes a host fails alike whether the host is broken or gone. */
+static bool shows_life(const struct look *look) {
+    if (look->result.probes.verdict == VERDICT_PASS) return true;
+    if (look->result.probes.contact != CONTACT_ANSWERED) return false;
+    for (uint32_t i = 0; i < look->observer->step_count; i++) {
+        const struct step *step = &look->observer->steps[i];
+        if (step->kind != STEP_PROBE || !(look->answered & STEP_BIT(i))) continue;
+        if (step->call->http || look->probes[step->index].reply == REPLY_OK) return true;
+    }
+    return look->result.identity.verdict == VERDICT_PASS;
+}
+
+static void remember(const struct look *look) {
+    const enum contact contact = look->result.probes.contact;
+    if (!(look->parts & LOOK_PROBES) || contact == CONTACT_NOT_TRIED) return;
+    const enum presence away = contact == CONTACT_REFUSED ? PRESENCE_STOPPED : PRESENCE_SILENT;
+    members_note_presence(look->observer, look->host, shows_life(look) ? PRESENCE_ALIVE : away);
+}
+
 static void finish(void *context) {
     struct look *look = context;
     const struct headroom_plan *headroom = look->observer->plan->headroom;
+    remember(look);
     if (headroom && (look->parts & LOOK_HEADROOM)) look_sum_up_headroom(look);
     look->result.requests.is_known = look->observer->plan->errors &&
                                      (look->parts & LOOK_REQUESTS) &&
@@ -216,10 +236,29 @@ static void start_gates(struct look *look) {
     if (look->observer->plan->headroom && (look->parts & LOOK_HEADROOM)) look_start_headroom(look);
 }
 
+static uint32_t probes_after_restart(const struct plan *plan) {
+    uint32_t probes = 0;
+    for (size_t i = 0; i < plan->probes.count; i++)
+        if (plan->probes.items[i].when == PROBE_AFTER_RESTART) probes |= BIT(i);
+    return probes;
+}
+
+/* Only the identity shows that it was still the old process that answered. */
+static void spare_old_process(struct look *look) {
+    const struct observer *observer = look->observer;
+    if (acquaintance_is_renewed(&observer->acquaintances[look->host], look->result.identity.value))
+        return;
+    const uint32_t spared = probes_after_restart(observer->plan);
+    for (uint32_t i = 0; spared && i < observer->step_count; i++)
+        if (observer->steps[i].kind == STEP_PROBE && (spared & BIT(observer->steps[i].index)))
+            look->wanted &= ~STEP_BIT(i);
+}
+
 void look_call_ended(struct look *look) {
     if (--look->outstanding > 0) return;
     if (!look->has_begun_gates) start_gates(look);
     if (look->outstanding > 0) return;
+    spare_old_process(look);
     if (look->parts & LOOK_PROBES) look_sum_up_probes(look);
     if (look->result.probes.verdict == VERDICT_PASS) start_steps(look, look->wanted);
     if (look->outstanding == 0) finish(look);
@@ -249,6 +288,8 @@ void observer_look(struct observer *observer, host_id host, unsigned parts, uint
     look->context = context;
     for (size_t i = 0; i < RESOURCE_COUNT; i++) look->gauges[i].machine = look->scope.host->machine;
 
+    if (observer->acquaintances[host].renewal == RENEWAL_NONE)
+        waived_probes |= probes_after_restart(observer->plan);
     for (uint32_t i = 0; i < observer->step_count; i++)
         if (is_wanted(&observer->steps[i], parts, waived_probes)) look->wanted |= STEP_BIT(i);
     start_identity(look);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "live/reads/observer.h"
+#include "observe/acquaintance.h"
 #include "observe/gauge.h"
 #include "observe/roster.h"
 #include "plan/headroom_plan.h"
@@ -36,9 +37,12 @@ struct observer {
     const struct adapter_context *around;
     struct step steps[STEPS_MAX];
     uint32_t step_count;
-    struct authority *authority;       /* NULL with no membership. */
-    struct symptom_history *histories; /* By host_id. */
-    uint64_t *identity_hashes;         /* By host_id: the last that was read, or 0. */
+    uint64_t *identity_hashes;          /* By host_id: the last that was read, or 0. */
+    struct authority *authority;        /* NULL with no membership. */
+    struct symptom_history *histories;  /* By host_id. */
+    struct acquaintance *acquaintances; /* By host_id. */
+    struct members *members;            /* NULL with no membership. */
+    uint64_t departures;
     size_t largest_reply_bytes;
 };
 
@@ -67,3 +71,11 @@ struct authority *authority_open(const struct observer *observer);
 void authority_close(struct authority *authority);
 void authority_match(const struct observer *observer, host_id host, const struct reading *reading,
                      struct reply_page *document, struct map_match *match);
+
+struct members *members_open(const struct observer *observer);
+void members_close(struct members *members);
+/* Adds the fleet's own hosts, less the retired, to the listing that is being built. */
+void members_list_inventory(const struct observer *observer, struct roster *roster);
+enum excuse members_excuse(const struct observer *observer, host_id holder, struct span name,
+                           int64_t now_ms);
+void members_note_presence(struct observer *observer, host_id host, enum presence presence);

@@ -1,31 +1,21 @@
 #include "live/reads/start_times.h"
 
 #include <stdlib.h>
-#include <uv.h>
 
 #include "live/clock.h"
-#include "live/reads/observer_parts.h"
+#include "live/reads/poll_hosts.h"
 #include "observe/reading.h"
 
-enum { IN_FLIGHT_MAX = 32, SOURCES_MAX = 2 };
+enum { SOURCES_MAX = 2 };
 
 /* September 2001, when epoch seconds reached ten digits. Less is a counter or a process id. */
 #define EARLIEST_START_MS INT64_C(1000000000000)
 #define CLOCK_SKEW_MAX_MS (24 * MS_PER_HOUR)
 
-/* One source, read from each host that is still unknown. */
 struct round {
-    const struct adapter_context *around;
-    const struct reading *source;
+    const struct fleet *fleet;
     int64_t *started_ms;
     struct problem *problem;
-    uint32_t in_flight;
-};
-
-struct question {
-    struct round *round;
-    host_id host;
-    struct scope scope;
 };
 
 /* An RFC 3339 time, or an epoch time in seconds, or in their thousandths down to nanoseconds. */
@@ -47,44 +37,16 @@ static bool parse_start(struct span value, int64_t *started_ms, struct problem *
     return problem_set(problem, "'%s' is not a time in the past", text.text);
 }
 
-static bool read_start(const struct question *question, const struct reply *reply,
-                       struct problem *problem) {
-    if (reply->kind != REPLY_OK) return problem_set(problem, "%s", reply->problem);
-    const struct round *round = question->round;
-    struct reply_page document = document_open(reply->body, reply->length);
-    struct filled_reading filled = {0};
-    struct span value;
-    bool is_known =
-        observer_fill_reading(round->source, NULL, &question->scope, &filled, problem) &&
-        reading_text(&filled.reading, &document, &value, problem) &&
-        parse_start(value, &round->started_ms[question->host], problem);
-    arena_free(&filled.arena);
-    document_close(&document);
-    return is_known;
-}
-
-static void on_reply(void *context, const struct reply *reply) {
-    struct question *question = context;
+static void take_start(void *context, host_id host, const struct filled_reading *filled,
+                       struct reply_page *document, const char *why_not) {
+    const struct round *round = context;
     struct problem problem;
-    if (!read_start(question, reply, &problem))
-        problem_set(question->round->problem, "%s: %s", question->scope.host->name, problem.text);
-    question->round->in_flight--;
-    free(question);
-}
-
-static void run_round(struct round *round, const bool *asked) {
-    const struct adapter_context *around = round->around;
-    for (host_id id = 0; id < around->fleet->host_count; id++) {
-        if (!asked[id] || round->started_ms[id] != START_UNKNOWN) continue;
-        while (round->in_flight == IN_FLIGHT_MAX) uv_run(around->loop, UV_RUN_ONCE);
-        struct question *question = memory_new(1, sizeof *question);
-        *question = (struct question){
-            round, id, {around->vars, around->fleet, .host = &around->fleet->hosts[id]}};
-        round->in_flight++;
-        around->caller->start(around->caller, &round->source->call, &question->scope, on_reply,
-                              question);
-    }
-    while (round->in_flight > 0) uv_run(around->loop, UV_RUN_ONCE);
+    struct span value;
+    if (document && reading_text(&filled->reading, document, &value, &problem) &&
+        parse_start(value, &round->started_ms[host], &problem))
+        return;
+    problem_set(round->problem, "%s: %s", round->fleet->hosts[host].name,
+                document ? problem.text : why_not);
 }
 
 /* The page that the process itself serves, or NULL. A separate exporter's would give that
@@ -127,10 +89,14 @@ int start_times_read(const struct plan *plan, const struct adapter_context *arou
                         "add a reading such as started: {http: URL, metric: "
                         "process_start_time_seconds}",
                         "the plan has no way to tell when a host started");
+    struct round round = {around->fleet, .problem = problem};
+    round.started_ms = started_ms;
+    bool *unknown = memory_new(around->fleet->host_count, sizeof *unknown);
     for (size_t i = 0; i < count; i++) {
-        struct round round = {.around = around, .source = &sources[i], .problem = problem};
-        round.started_ms = started_ms;
-        run_round(&round, asked);
+        for (host_id id = 0; id < around->fleet->host_count; id++)
+            unknown[id] = asked[id] && started_ms[id] == START_UNKNOWN;
+        poll_hosts(&(struct host_poll){&sources[i], NULL, unknown, take_start, &round}, around);
     }
+    free(unknown);
     return 0;
 }

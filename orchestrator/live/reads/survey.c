@@ -15,10 +15,15 @@ enum {
     BURST_MS = 100, /* How much of the budget may be spent at once. */
 };
 
+/* A map that lacks members can be judged only once it is known which of them are down. */
+enum pass { PASS_ASKED, PASS_MISSING_MEMBERS, PASS_SHORT_MAPS, PASS_NONE_LEFT };
+
 struct sweep {
     const struct survey_request *request;
     struct survey *survey;
     uv_timer_t timer;
+    enum pass pass;
+    uint64_t departures; /* Before the first pass. */
     host_id next;
     uint32_t looking;
     uint32_t reading; /* Of the authority and the balancers, and the timer's closing. */
@@ -70,8 +75,7 @@ static void on_balancers(void *context, const struct balancers_reading *reading)
 
 static void start_looks(struct sweep *sweep);
 
-static void on_look(void *context, host_id host, const struct host_look *look) {
-    struct sweep *sweep = context;
+static void keep_look(struct sweep *sweep, host_id host, const struct host_look *look) {
     struct host_look *kept = &sweep->survey->looks[host];
     *kept = *look;
     const char **texts[] = {&kept->identity.value, &kept->identity.problem,
@@ -82,6 +86,11 @@ static void on_look(void *context, host_id host, const struct host_look *look) {
         kept->resources[i].limit_name = keep(sweep->survey, kept->resources[i].limit_name);
         kept->resources[i].problem = keep(sweep->survey, kept->resources[i].problem);
     }
+}
+
+static void on_look(void *context, host_id host, const struct host_look *look) {
+    struct sweep *sweep = context;
+    if (sweep->pass != PASS_MISSING_MEMBERS) keep_look(sweep, host, look);
     sweep->looking--;
     sweep->has_looked = true;
     start_looks(sweep);
@@ -102,17 +111,31 @@ static size_t looks_at_once(const struct sweep *sweep) {
     return count_max(LOOKS_AT_ONCE_LEAST, count_min((uint32_t)fitting, LOOKS_AT_ONCE_MAX));
 }
 
+static bool is_due(const struct sweep *sweep, host_id host) {
+    const struct survey_request *request = sweep->request;
+    const struct host_look *look = &sweep->survey->looks[host];
+    if (request->is_called_off && request->is_called_off()) return false;
+    if (sweep->pass == PASS_ASKED) return !request->hosts || request->hosts[host];
+    if (!sweep->needs_authority) return false;
+    if (sweep->pass == PASS_MISSING_MEMBERS) return observer_is_sought(request->observer, host);
+    return look->map.verdict == VERDICT_FAIL && look->map.missing > 0 &&
+           observer_departures(request->observer) > sweep->departures;
+}
+
 static void start_looks(struct sweep *sweep) {
     const struct survey_request *request = sweep->request;
     top_up_allowance(sweep, clock_boot_ms());
-    if (request->is_called_off && request->is_called_off())
-        sweep->next = request->around->fleet->host_count;
-    for (; sweep->next < request->around->fleet->host_count; sweep->next++) {
-        if (request->hosts && !request->hosts[sweep->next]) continue;
-        if (sweep->allowance < 1 || sweep->looking >= looks_at_once(sweep)) return;
-        sweep->allowance--;
-        sweep->looking++;
-        observer_look(request->observer, sweep->next, request->parts, 0, on_look, sweep);
+    for (; sweep->pass < PASS_NONE_LEFT; sweep->pass++, sweep->next = 0) {
+        const unsigned parts =
+            sweep->pass == PASS_MISSING_MEMBERS ? LOOK_IDENTITY | LOOK_PROBES : request->parts;
+        for (; sweep->next < request->around->fleet->host_count; sweep->next++) {
+            if (!is_due(sweep, sweep->next)) continue;
+            if (sweep->allowance < 1 || sweep->looking >= looks_at_once(sweep)) return;
+            sweep->allowance--;
+            sweep->looking++;
+            observer_look(request->observer, sweep->next, parts, 0, on_look, sweep);
+        }
+        if (sweep->looking > 0) return;
     }
 }
 
@@ -131,6 +154,7 @@ void survey_take(const struct survey_request *request, struct survey *survey) {
     *survey = (struct survey){0};
     survey->looks = arena_new(&survey->arena, host_count, sizeof *survey->looks);
     struct sweep sweep = {.request = request, .survey = survey, .allowance = INFINITY};
+    sweep.departures = observer_departures(request->observer);
     sweep.needs_authority =
         request->plan->membership && (request->parts & (LOOK_MAP | LOOK_MAP_ANYWAY));
 
@@ -145,7 +169,7 @@ void survey_take(const struct survey_request *request, struct survey *survey) {
     sweep.timer.data = &sweep;
     uv_timer_start(&sweep.timer, on_tick, TICK_MS, TICK_MS);
     start_looks(&sweep);
-    while (sweep.next < host_count || sweep.looking > 0) uv_run(loop, UV_RUN_ONCE);
+    while (sweep.pass < PASS_NONE_LEFT) uv_run(loop, UV_RUN_ONCE);
     sweep.reading++;
     uv_close((uv_handle_t *)&sweep.timer, on_timer_closed);
     while (sweep.reading > 0) uv_run(loop, UV_RUN_ONCE);

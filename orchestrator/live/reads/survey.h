@@ -25,6 +25,7 @@ struct survey_request {
     bool (*is_called_off)(void); /* Optional. Once it says so, no further host is asked. */
 };
 
-/* Runs the loop until each host has been looked at once, within the plan's budget for reads. */
+/* Runs the loop until each host has been looked at, within the plan's budget for reads. It also
+ * probes the members that their maps lack. */
 void survey_take(const struct survey_request *request, struct survey *survey);
 void survey_free(struct survey *survey);
