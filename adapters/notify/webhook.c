@@ -1,6 +1,5 @@
 /* webhook.c: posts news as JSON, in a form that Slack's incoming webhooks accept. */
 #include "adapters/notify/courier.h"
-#include "model/secrets.h"
 
 struct webhook_config {
     struct place place;
@@ -40,7 +39,6 @@ static const struct section webhook_section = {"webhook", sizeof(struct webhook_
 
 static void *open_webhook(const void *value, const struct notifier_run *run) {
     const struct webhook_config *config = value;
-    if (!text_starts_with(config->http.url, "{{")) secrets_remember("webhook", config->http.url);
     return courier_open("webhook", &config->call, config->events, run);
 }
 

@@ -130,6 +130,7 @@ static void on_login(void *context, const struct reply *reply) {
     json_t *json = json_loadb(reply->body, reply->length, 0, NULL);
     const char *token = json_string_value(json_object_get(json, "token"));
     if (reply->kind == REPLY_OK && token && !strpbrk(token, "\r\n")) {
+        secrets_remember_credential("token", token);
         memory_replace(&post->client->token, token);
         send_post(post);
     } else {

@@ -6,12 +6,11 @@
 #include "base/escape.h"
 #include "journal/records.h"
 #include "model/names.h"
-#include "model/secrets.h"
 
-static void add_labels(struct text *out, struct pairs labels) {
+static void add_labels(struct text *out, struct pairs labels, const struct name_table *left_out) {
     bool is_open = false;
     for (size_t index = 0; index < labels.count; index++) {
-        if (secrets_name_suggests(labels.items[index].name)) continue;
+        if (name_table_get(left_out, labels.items[index].name, NULL)) continue;
         text_add(out, is_open ? "," : ",\"labels\":{");
         is_open = true;
         escape_add_quoted(out, ESCAPE_JSON, labels.items[index].name);
@@ -23,27 +22,28 @@ static void add_labels(struct text *out, struct pairs labels) {
 
 /* Each alias is a record of its own, right after its host's. */
 static void encode_aliases(struct text *out, const struct journal_header *header,
-                           const struct host *host) {
+                           const struct host *host, const struct name_table *left_out) {
     for (uint32_t index = 0; index < host->alias_count; index++) {
         const struct host_entry entry = fleet_entry(header->setup.fleet, &host->aliases[index]);
         record_begin(out, header->controller.time_ms, EVENT_ALIAS);
         fields_encode(out, host_entry_fields, &entry);
         record_add_text(out, "of", host->name);
-        add_labels(out, entry.labels);
+        add_labels(out, entry.labels, left_out);
         record_end(out);
     }
 }
 
-static void encode_host(struct text *out, const struct journal_header *header, host_id id) {
+static void encode_host(struct text *out, const struct journal_header *header, host_id id,
+                        const struct name_table *left_out) {
     const struct fleet *fleet = header->setup.fleet;
     const struct host *host = &fleet->hosts[id];
     const struct host_entry entry = fleet_entry(fleet, host);
     record_begin(out, header->controller.time_ms, EVENT_HOST);
     fields_encode(out, host_entry_fields, &entry);
     fields_encode(out, run_host_fields, &header->setup.hosts[id]);
-    add_labels(out, host->labels);
+    add_labels(out, host->labels, left_out);
     record_end(out);
-    encode_aliases(out, header, host);
+    encode_aliases(out, header, host, left_out);
 }
 
 void journal_encode_header(struct text *out, const struct journal_header *header) {
@@ -55,7 +55,12 @@ void journal_encode_header(struct text *out, const struct journal_header *header
     fields_encode(out, header_counts_fields, &counts);
     fields_encode(out, journal_controller_fields, &header->controller);
     record_end(out);
-    for (host_id host = 0; host < fleet->host_count; host++) encode_host(out, header, host);
+    struct name_table left_out = {0};
+    for (size_t index = 0; index < header->labels_left_out.count; index++)
+        name_table_put(&left_out, header->labels_left_out.items[index], 0);
+    for (host_id host = 0; host < fleet->host_count; host++)
+        encode_host(out, header, host, &left_out);
+    name_table_free(&left_out);
     for (cell_id cell = 0; cell < fleet->cell_count; cell++) {
         record_begin(out, header->controller.time_ms, EVENT_CELL);
         record_add_text(out, "cell", fleet->cells[cell].name);

@@ -27,6 +27,7 @@ struct journal_header {
     struct journal_controller controller;
     struct run_setup setup;
     int64_t soak_ms;
+    struct text_list labels_left_out; /* Hosts have these, but their records do not. */
 };
 
 struct journal_forecast {

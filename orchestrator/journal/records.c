@@ -12,6 +12,7 @@ static const struct field header[] = {
     {"plan", FIELD_TEXT, FIELD_REQUIRED, AT(plan_name), NULL},
     {"mode", FIELD_CHOICE, FIELD_REQUIRED, AT(setup.mode), run_mode_names},
     {"soak_ms", FIELD_MS, 0, AT(soak_ms), NULL},
+    {"labels_left_out", FIELD_TEXT_LIST, 0, AT(labels_left_out), NULL},
     {"seed", FIELD_SEED, 0, AT(setup.seed), NULL},
     {"adopts", FIELD_BOOL, FIELD_SPARSE, AT(setup.adopts), NULL},
     {"only_stopped", FIELD_BOOL, FIELD_SPARSE, AT(setup.only_stopped), NULL},

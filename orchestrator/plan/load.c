@@ -12,6 +12,7 @@
 #include "plan/mentions.h"
 #include "plan/override.h"
 #include "plan/plan.h"
+#include "plan/plan_secrets.h"
 #include "plan/sections.h"
 
 static int find_folder(struct plan *plan, struct error *err) {
@@ -119,6 +120,7 @@ int plan_load(const char *path, struct text_list overrides, struct adapter_table
     int rc = file_read_text(path, PLAN_BYTES_MAX, &text, err);
     if (rc != 0) err->kind = ERROR_INPUT;
     if (rc == 0) rc = plan_parse(path, text_string(&text), overrides, adapters, result, err);
+    if (rc == 0) plan_remember_secrets(*result);
     text_free(&text);
     return rc;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check/preflight.h"
+#include "run/journal_labels.h"
 #include "run/other_accounts.h"
 #include "run/selection.h"
 
@@ -51,6 +52,8 @@ int new_run_name(struct controller *controller, struct error *err) {
     header->run_id =
         arena_text(&controller->arena, store_new_run_id(&earlier, header->controller.time_ms).text);
     header->plan_name = controller->plan->name;
+    header->labels_left_out =
+        journal_labels_left_out(controller->plan, header->setup.fleet, &controller->arena);
     header->soak_ms = plan_pace(controller->plan, header->setup.mode)->soak_ms;
     controller->forecasting.for_journal.time_ms = header->controller.time_ms;
     run_list_free(&earlier);

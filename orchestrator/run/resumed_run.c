@@ -5,6 +5,7 @@
 #include "adapters/table.h"
 #include "live/loop.h"
 #include "plan/control_plan.h"
+#include "run/journal_labels.h"
 #include "run/selection.h"
 
 static int read_past(struct job *job, enum journal_rigour rigour, struct error *err) {
@@ -61,7 +62,9 @@ static void take_listed_labels(struct host *host, const struct fleet *inventory,
 static int complete_labels(struct controller *controller, struct error *err) {
     struct session *session = &controller->fleet_lock->session;
     struct fleet *fleet = &controller->past_fleet;
-    if (plan_check_names(controller->plan, fleet, err) == 0) return 0;
+    if (!journal_labels_are_missed(controller->plan, controller->header.labels_left_out) &&
+        plan_check_names(controller->plan, fleet, err) == 0)
+        return 0;
     if (!session->selected && session_load_inventory(session, err) != 0) return -1;
     struct host *hosts = arena_new(&controller->arena, fleet->host_count, sizeof *hosts);
     for (host_id host = 0; host < fleet->host_count; host++) {

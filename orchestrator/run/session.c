@@ -10,6 +10,7 @@
 #include "adapters/transport/transport.h"
 #include "journal/store.h"
 #include "live/reads/observer.h"
+#include "plan/plan_secrets.h"
 #include "run/selection.h"
 
 static const char system_state_dir[] = "/var/lib/relight";
@@ -98,6 +99,7 @@ int session_load_inventory(struct session *session, struct error *err) {
                        &session->fleet, err);
     arena_free(&scratch);
     if (rc != 0) return -1;
+    plan_remember_label_secrets(plan, &session->fleet);
     uint32_t count = session->fleet.host_count;
     if (count == 0)
         return error_at(err, source->place, "check where hosts points",

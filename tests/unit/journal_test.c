@@ -96,6 +96,7 @@ static void encode_journal(struct bench *bench, const struct fleet *fleet) {
                                             {true, CUSTODY_HELD, "w=40", 3}};
     static const struct run_cell cells[] = {{0}, {1, 2, true, true, true, 30}};
     static const float curve[] = {0, 0.25F, 1};
+    static const char *const left_out[] = {"db_password"};
     struct journal_header header = {
         "20201125-100700-000",
         "edge",
@@ -120,7 +121,8 @@ static void encode_journal(struct bench *bench, const struct fleet *fleet) {
          START_MS + 1,
          {.safe_rate = 0.5, .ceiling_rate = 2, .cohort = 3, .host_ms = 4, .per_peer = {1, 2}},
          UINT64_MAX},
-        60000};
+        60000,
+        {left_out, 1}};
     journal_encode_header(&bench->journal, &header);
     journal_encode_forecast(&bench->journal,
                             &(struct journal_forecast){START_MS, 10, 20, "defaults", curve, 3});

@@ -4,6 +4,7 @@
 
 #include "cli/output.h"
 #include "model/names.h"
+#include "model/secrets.h"
 #include "plan/control_plan.h"
 
 struct script {
@@ -16,6 +17,7 @@ struct script {
 };
 
 static void add_words(struct script *script, const char *step) {
+    secrets_blank_credentials(&script->words);
     char *rest = script->words.bytes;
     for (const char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n")) {
         if (*line)

@@ -5,6 +5,7 @@
 
 #include "health/diagnosis.h"
 #include "live/clock.h"
+#include "model/secrets.h"
 #include "model/wording.h"
 
 struct request {
@@ -27,6 +28,7 @@ static void take_identity(struct look *look, const struct answer *answer) {
     struct problem problem;
     if (answer->document &&
         reading_identity(&answer->filled->reading, answer->document, &value, &problem)) {
+        secrets_blank_credentials(&value);
         look->result.identity.verdict = VERDICT_PASS;
         look->result.identity.value = arena_text(&look->arena, text_string(&value));
         hang_up_if_new(look, &value);
