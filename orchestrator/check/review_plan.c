@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "check/review.h"
+#include "model/names.h"
 #include "plan/headroom_plan.h"
 #include "plan/mentions.h"
 
@@ -101,22 +102,37 @@ static void review_pace(const struct review *review) {
     }
 }
 
+/* Whether the service's own limit on the resource is watched. Warns if only the machine's is. */
+static bool review_limit(const struct review *review, enum resource resource, const char *noun,
+                         const char *usual_limit) {
+    const struct headroom_plan *headroom = review->plan->headroom;
+    if (!headroom_knows_only_machine(headroom, resource))
+        return headroom && headroom->watches[resource];
+    findings_add(review->findings, FINDING_WARNING, "headroom", headroom->place,
+                 "only the machine's limit on %s is known, so a service at its own %s seems to "
+                 "have room",
+                 noun, usual_limit);
+    findings_advise(review->findings, "add headroom.proc, or headroom.%s.limit",
+                    resource_names[resource]);
+    return false;
+}
+
 static void review_headroom(const struct review *review) {
     const struct headroom_plan *headroom = review->plan->headroom;
-    bool threads = headroom && headroom->watches[RESOURCE_THREADS];
-    bool descriptors = headroom && headroom->watches[RESOURCE_FDS];
+    bool threads = review_limit(review, RESOURCE_THREADS, "threads", "TasksMax");
+    bool descriptors = review_limit(review, RESOURCE_FDS, "descriptors", "LimitNOFILE");
     if (threads || descriptors) {
         findings_add(review->findings, FINDING_OK, "headroom", NOWHERE,
                      "a host serves only with %g%s of its %s%s%s free", headroom->min_free.value,
                      headroom->min_free.is_percent ? "%" : "", threads ? "threads" : "",
                      threads && descriptors ? " and " : "", descriptors ? "descriptors" : "");
     }
-    if (!threads && !descriptors) {
+    if (!headroom) {
         go_without(review, "headroom", "a host at its thread or descriptor limit is admitted",
                    "add headroom");
-    } else if (!threads) {
+    } else if (!headroom->watches[RESOURCE_THREADS]) {
         go_without(review, "headroom", "threads are not watched", "add headroom.threads");
-    } else if (!descriptors) {
+    } else if (!headroom->watches[RESOURCE_FDS]) {
         go_without(review, "headroom", "descriptors are not watched", "add headroom.fds");
     }
 }

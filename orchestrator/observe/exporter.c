@@ -40,6 +40,15 @@ static bool take(struct source source, const char *const *names, struct gauge *g
     return false;
 }
 
+/* Go ends a program that goes over this, so one that has more has raised it. */
+void exporter_note_runtime(const char *metric, double threads, struct gauge *gauge) {
+    enum { GO_THREADS_MAX = 10000 };
+    struct span selector = span_of(metric);
+    if (!span_is(span_cut(&selector, '{'), "go_threads") || threads > GO_THREADS_MAX) return;
+    gauge->default_name = "Go's limit on threads";
+    gauge->default_size = GO_THREADS_MAX;
+}
+
 static void read_library(struct source source, const char *const *thread_names,
                          struct gauge gauges[RESOURCE_COUNT]) {
     struct gauge *threads = &gauges[RESOURCE_THREADS];
@@ -49,6 +58,8 @@ static void read_library(struct source source, const char *const *thread_names,
     struct gauge optional = {0};
     if (take(source, thread_names, &optional, &figure))
         gauge_use(threads, USE_FROM_EXPORTER, figure.value);
+    if (take(source, NAMES("go_threads"), &optional, &figure))
+        exporter_note_runtime(figure.name, figure.value, threads);
     if (take(source, NAMES("process_open_fds", "process_files_open_files"), fds, &figure))
         gauge_use(fds, USE_FROM_EXPORTER, figure.value);
     if (take(source, NAMES("process_max_fds", "process_files_max_files"), fds, &figure))

@@ -46,6 +46,10 @@ void gauge_cap(struct gauge *gauge, const char *name, double size) {
     gauge_fail(gauge, problem.text);
 }
 
+void gauge_apply_default(struct gauge *gauge) {
+    if (gauge->default_name) gauge_cap(gauge, gauge->default_name, gauge->default_size);
+}
+
 void gauge_limit(struct gauge *gauge, const char *name, double size, double taken, uint64_t pool) {
     lower(&gauge->tightest, name, size, size - taken, pool);
 }

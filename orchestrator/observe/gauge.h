@@ -20,8 +20,10 @@ struct gauge {
     const char *machine; /* As the plan states it, or NULL. */
     enum use_source source;
     double used;
-    struct ceiling on_use;   /* The lowest limit on the process's use itself. */
-    struct ceiling tightest; /* Of the limits whose room came with them. */
+    struct ceiling on_use;    /* The lowest limit on the process's use itself. */
+    struct ceiling tightest;  /* Of the limits whose room came with them. */
+    const char *default_name; /* A runtime's own limit, which a program may change; or NULL. */
+    double default_size;
     bool is_unknown;
     struct problem problem;
 };
@@ -33,6 +35,8 @@ bool limit_parse(struct span text, double *limit);
 void gauge_use(struct gauge *gauge, enum use_source source, double used);
 /* A limit on the use that some source gives. */
 void gauge_cap(struct gauge *gauge, const char *name, double size);
+/* Makes a cap of the runtime's own limit, if there is one. For plans that state no limit. */
+void gauge_apply_default(struct gauge *gauge);
 /* A limit of which taken is used up, by this process and perhaps others. */
 void gauge_limit(struct gauge *gauge, const char *name, double size, double taken, uint64_t pool);
 /* One limit unread may be the one that binds, so the whole gauge becomes unknown. */

@@ -1,4 +1,4 @@
-/* proc.h: a process's threads and descriptors, against every limit that Linux puts on them.
+/* proc.h: the threads and descriptors of a service's processes, against every limit of Linux's.
  * proc_script copies the kernel's files in one go, and all the arithmetic is done here. Pure. */
 #pragma once
 
@@ -7,8 +7,10 @@
 
 /* Adds the script, for `sh -s -- ROOT HOW TARGET`. HOW is unit, user-unit, pidfile or pid. */
 void proc_script(struct text *out);
-/* report is what the script printed. */
-void proc_read(struct span report, struct gauge gauges[RESOURCE_COUNT], struct cpu_counters *cpu);
+/* report is what the script printed. Of a limit that each process has to itself, the one that
+ * is nearest to min_free speaks for all. */
+void proc_read(struct span report, struct amount min_free, struct gauge gauges[RESOURCE_COUNT],
+               struct cpu_counters *cpu);
 
 /* From /proc/PID/stat, whatever the process's name holds. */
 struct proc_stat {

@@ -155,6 +155,15 @@ static const struct key headroom_keys[] = {
 const struct section headroom_section = {"headroom", sizeof(struct headroom_plan),
                                          SECTION_KEYS(headroom_keys), .finish = finish_headroom};
 
+bool headroom_knows_only_machine(const struct headroom_plan *headroom, enum resource resource) {
+    if (!headroom || !headroom->watches[resource] || headroom->proc ||
+        headroom->resources[resource].limit)
+        return false;
+    for (size_t i = 0; resource == RESOURCE_FDS && i < headroom->exporters.count; i++)
+        if (headroom->exporters.items[i].preset != EXPORTER_NODE) return false;
+    return true;
+}
+
 void headroom_plan_settings(const struct headroom_plan *headroom,
                             struct engine_settings *settings) {
     if (!headroom) return;

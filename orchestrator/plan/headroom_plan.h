@@ -57,5 +57,7 @@ struct headroom_plan {
 
 extern const struct section headroom_section;
 
+/* Whether it is watched, but against none of the service's own limits. headroom may be NULL. */
+bool headroom_knows_only_machine(const struct headroom_plan *headroom, enum resource resource);
 /* Sets the fields of settings that come from this section. headroom may be NULL. */
 void headroom_plan_settings(const struct headroom_plan *headroom, struct engine_settings *settings);

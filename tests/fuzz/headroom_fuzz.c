@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct span report = {text, size};
     struct gauge gauges[RESOURCE_COUNT] = {0};
     struct cpu_counters cpu = {0};
-    proc_read(report, gauges, &cpu);
+    proc_read(report, (struct amount){.value = 10, .is_percent = size % 2}, gauges, &cpu);
     check_gauges(gauges);
     for (enum exporter_preset preset = 0; preset <= EXPORTER_NODE; preset++) {
         memset(gauges, 0, sizeof gauges);

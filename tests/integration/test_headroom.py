@@ -42,6 +42,59 @@ def test_the_table_is_worst_first_and_a_low_host_gives_exit_1(relight, plan_of):
     relight("headroom", plan, "--json", "--exclude", "low").expect(0)
 
 
+@pytest.mark.parametrize(
+    "name", ["fe1", "frontend-7d9f8b6c5d-x2x4z", "fe1." + "long." * 11 + "test"]
+)
+def test_the_table_fits_80_columns_and_cuts_nothing(relight, plan_of, name):
+    limit = "service_threads_allowed_by_the_slice_it_runs_in"
+    threads = {**THREADS, "limit": page("/metrics", metric=limit)}
+    pages = {name: metrics(used=1234567, **{limit: 4194304}), "down": (500, "oh dear " * 20)}
+    output = relight("headroom", plan_of(threads, **pages)).expect(1).stdout
+    assert max(map(len, output.splitlines())) <= 80, output
+    assert {name, limit, "1234567", "4194304", "2959737"} <= set(output.split())
+
+
+NODE = metrics(
+    node_processes_threads=9995,
+    node_processes_max_threads=400000,
+    node_processes_max_processes=4194304,
+    node_filefd_allocated=900,
+    node_filefd_maximum="9.223372036854776e+18",
+)
+
+
+def test_the_machines_limits_alone_promise_nothing(relight, write_plan, stand_in):
+    headroom = {"exporter": {"preset": "node_exporter", **page("/metrics")}}
+    plan = write_plan(looking_plan({"fe1": stand_in({"/metrics": NODE})}, headroom=headroom))
+    run = relight("check", plan)
+    said = " ".join((run.stdout + run.stderr).split())
+    assert "serves only with 10%" not in said
+    assert all(f"only the machine's limit on {noun}" in said for noun in ("threads", "descriptors"))
+    assert "Only the machine's limit on threads" in relight("headroom", plan, "--for=0").stdout
+    stated = relight("check", plan, "--set=headroom.threads.limit=4915").stdout
+    assert "serves only with 10% of its threads free" in stated
+
+
+@pytest.mark.parametrize(
+    "count, own, limit",
+    [
+        (9990, {}, 10000),
+        (9990, {"threads": {"limit": 50000}}, 50000),
+        (10500, {}, 400000),
+        (9990, {"threads": {"used": page("/go", metric="go_threads")}, "exporter": []}, 10000),
+    ],
+)
+def test_go_has_a_limit_of_its_own(relight, write_plan, stand_in, count, own, limit):
+    go = metrics(go_threads=count, process_open_fds=9, process_max_fds=1024)
+    exporters = [
+        {"preset": "node_exporter", **page("/node")},
+        *own.get("exporter", [{"preset": "client", **page("/go")}]),
+    ]
+    hosts = {"fe1": stand_in({"/go": go, "/node": NODE})}
+    plan = write_plan(looking_plan(hosts, headroom={**own, "exporter": exporters}))
+    assert rows(relight("headroom", plan, "--json"))["threads"]["limit"] == limit
+
+
 def test_no_limit_and_a_huge_one_do_not_overflow(relight, plan_of):
     limits = {"a": "-1", "b": "1.8446744073709552e+19", "c": "+Inf", "d": "1073741816"}
     plan = plan_of(**{name: metrics(used=16, limit=limit) for name, limit in limits.items()})
@@ -193,7 +246,10 @@ def test_node_exporter_and_its_own_client_library(processes, read):
     kernel = [int(open(f"/proc/sys/kernel/{name}").read()) for name in ("pid_max", "threads-max")]
     found = read(exporter=[{"preset": name, "http": url} for name in ("client", "node_exporter")])
     direct = read(proc={"pid": process.pid, "local": True})
-    assert found["threads"]["limit"] == min(kernel)
+    assert read(exporter={"preset": "node_exporter", "http": url})["threads"]["limit"] == min(
+        kernel
+    )
+    assert found["threads"]["limit"] == min(*kernel, 10000)  # It is written in Go.
     assert found["fds"]["limit"] == direct["fds"]["limit"]
     assert found["fds"]["used"] == pytest.approx(direct["fds"]["used"], abs=5)
 

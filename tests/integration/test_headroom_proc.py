@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import socket
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from harness.limited import Cgroup, Limited, spare_user
 from harness.looking import looking_plan, page, rows
+from harness.ports import free_port
 from harness.programs import require_program, unavailable
+from harness.waiting import wait_until
 
 HOST = [{"name": "fe1", "address": "127.0.0.1"}]
 
@@ -88,6 +92,92 @@ def test_the_soft_descriptor_limit_binds_and_an_odd_name_does_no_harm(limited, r
     assert target.take("fds") == (24, "EMFILE")
 
 
+def test_an_nginx_worker_that_is_out_of_descriptors_shows(read, processes, cleanup, tmp_path):
+    port, log = free_port(), tmp_path / "error.log"
+    folders = "".join(
+        f"{kind}_temp_path t;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (tmp_path / "n.conf").write_text(
+        "daemon off; pid n.pid; worker_rlimit_nofile 30; events {}"
+        f"http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port}; }} }}"
+    )
+    nginx = processes.start([require_program("nginx"), "-p", tmp_path, "-e", log, "-c", "n.conf"])
+    cleanup.callback(nginx.stop)
+    for _ in range(40):
+        cleanup.enter_context(wait_until(lambda: socket.create_connection(("127.0.0.1", port))))
+    wait_until(lambda: "Too many open files" in log.read_text())
+
+    row = read(pidfile=tmp_path / "n.pid")["fds"]
+
+    assert (row["state"], row["free"], row["limit"]) == ("low", 0, 30)
+    assert row["limit_name"].startswith("RLIMIT_NOFILE of nginx[")
+
+
+WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
+
+
+def test_the_service_is_found_behind_wrappers_that_run_as_root(limited, read):
+    target = limited(*WRAPPER, *WRAPPER, *spare_user(), "prlimit", "--nproc=40", "--nofile=50")
+    target.take("threads", 4)
+    found = read(pid=target.pid)
+    assert found["threads"]["used"] == 7
+    assert target.take("threads") == (found["threads"]["free"], "EAGAIN")
+    assert target.take("fds") == (found["fds"]["free"], "EMFILE")
+
+
+def test_a_busy_worker_outweighs_a_master_with_a_lower_limit(limited, read):
+    target = limited("prlimit", "--nofile=40:2000", *WRAPPER, "prlimit", "--nofile=2000")
+    target.take("fds", 1900)
+    row = read(pid=target.pid)["fds"]
+    assert (row["state"], row["limit"]) == ("low", 2000)
+
+
+def test_a_container_client_is_not_taken_for_its_container(limited, read):
+    target = limited(*WRAPPER)
+    target.take("name", b"docker".hex())
+    assert all("it only runs docker" in row["reason"] for row in read(pid=target.pid).values())
+
+
+@pytest.fixture
+def read_inside(relight, write_plan, tmp_path):
+    """Reads the first process of a container, as a login there would."""
+
+    def run(outer, *how):
+        inner = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
+        (tmp_path / "bin").mkdir(exist_ok=True)
+        enter = [require_program("nsenter"), "-t", inner, "-m", "-p", *how, "/bin/sh"]
+        (tmp_path / "bin/sh").write_text(f'#!/bin/sh\nexec {" ".join(enter)} "$@"\n')
+        (tmp_path / "bin/sh").chmod(0o755)
+        plan = write_plan(looking_plan(HOST, headroom={"proc": {"local": True, "pid": 1}}))
+        env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+        return rows(relight("headroom", plan, "--json", env=env))["threads"]
+
+    return run
+
+
+CONTAINER = ["unshare", "--pid", "--mount-proc", "--kill-child"]
+
+
+def test_rlimit_nproc_is_not_guessed_inside_a_container(limited, read_inside):
+    user = spare_user()
+    target = limited(*CONTAINER, *user, "prlimit", "--nproc=30")
+    limited(*user).take("threads", 30)
+    assert target.take("threads") == (0, "EAGAIN")
+    row = read_inside(target)
+    assert row["state"] == "unknown" and "inside a container" in row["reason"]
+    assert read_inside(limited(*CONTAINER, *user, "prlimit", "--nproc=20000"))["state"] == "ok"
+
+
+def test_the_root_of_a_user_namespace_is_not_exempt(limited, read_inside, processes):
+    rootless = [*spare_user(), *CONTAINER, "--map-root-user"]
+    if processes.run([*rootless, "true"]).returncode != 0:
+        pytest.skip("user namespaces are not allowed here")
+    target = limited(*rootless, "prlimit", "--nproc=20")
+    assert target.take("threads")[1] == "EAGAIN"
+    row = read_inside(target, "-U")
+    assert (row["state"], row["limit"], row["limit_name"]) == ("low", 20, "RLIMIT_NPROC of uid 0")
+
+
 def test_over_ssh_it_is_one_command(limited, relight, write_plan, sshd, tmp_path):
     server = sshd("LogLevel VERBOSE")
     target = limited("prlimit", "--nofile=50")
@@ -112,7 +202,7 @@ def test_a_unit_names_its_main_process(limited, read, tmp_path):
     target = limited("prlimit", "--nofile=66")
     systemctl = tmp_path / "systemctl"
     systemctl.write_text(
-        '#!/bin/sh\ncase $* in "--user show -p MainPID -- web@fe1")\n'
+        '#!/bin/sh\ncase $* in "--user show -p MainPID,ControlGroup -- web@fe1")\n'
         f"echo MainPID={target.pid};; *) echo MainPID=0;; esac\n"
     )
     systemctl.chmod(0o755)

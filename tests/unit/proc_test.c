@@ -106,13 +106,14 @@ static void a_report_cut_short_anywhere_is_unknown(void **state) {
     (void)state;
     const char report[] =
         "==> ./relight/stat <==\n7 (\n==> ./x <==\n) S 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 9\n"
-        "==> ./relight/limits <==\nMax open files 20 30\n"
+        "==> ./relight/family <==\n7/limits:Max open files 20 30\n"
         "==> ./proc/sys/fs/file-nr <==\n5 0 900\n"
-        "==> ./relight/fds <==\n12\n==> ./relight/end <==\n";
+        "==> ./relight/fds <==\n12 7/fd\n==> ./relight/end <==\n";
     for (size_t length = 1; length < sizeof report; length++) {
         char *copy = memcpy(memory_new(length, 1), report, length);
         struct gauge gauges[RESOURCE_COUNT] = {0};
-        proc_read((struct span){copy, length}, gauges, &(struct cpu_counters){0});
+        proc_read((struct span){copy, length}, (struct amount){0}, gauges,
+                  &(struct cpu_counters){0});
         struct resource_use fds = gauge_result(&gauges[RESOURCE_FDS]);
         assert_true(length == strlen(report) ? fds.room == 8 : fds.verdict == VERDICT_UNKNOWN);
         assert_int_equal(gauge_result(&gauges[RESOURCE_THREADS]).verdict, VERDICT_UNKNOWN);

@@ -32,7 +32,8 @@ static void on_proc_report(void *context, const struct reply *reply) {
     struct look *look = context;
     struct cpu_counters cpu = {0};
     if (reply->kind == REPLY_OK)
-        proc_read((struct span){reply->body, reply->length}, look->gauges, &cpu);
+        proc_read((struct span){reply->body, reply->length},
+                  look->observer->plan->headroom->min_free, look->gauges, &cpu);
     else
         fail_both(look, reply->problem);
     if (look->observer->plan->headroom->throttled) {
@@ -121,6 +122,8 @@ static void take_figure(struct look *look, const struct step *step, const struct
         take_limit(gauge, limit_name && *limit_name ? limit_name : "the limit read", text);
     else
         gauge_fail(gauge, problem.text);
+    if (step->kind == STEP_USED && reading->metric)
+        exporter_note_runtime(reading->metric, used, gauge);
 }
 
 static void take_exporter(struct look *look, const struct step *step, const struct answer *answer) {
@@ -160,6 +163,8 @@ void look_sum_up_headroom(struct look *look) {
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
         if (!look->observer->plan->headroom->watches[i]) continue;
         struct resource_use *use = &look->result.resources[i];
+        if (!look->observer->plan->headroom->resources[i].limit)
+            gauge_apply_default(&look->gauges[i]);
         *use = gauge_result(&look->gauges[i]);
         if (use->problem) use->problem = observer_keep(&look->arena, use->problem);
     }
