@@ -25,6 +25,7 @@ extern const struct adapter kubernetes_inventory;
 struct access {
     const char *server;
     const char *namespace;
+    const char *origin; /* Both, for people and the journal. It holds no secret. */
     struct tls_settings tls;
     const char *token;
     const char *token_file; /* Read for each request, since it is rotated. */
@@ -37,6 +38,8 @@ struct access {
 /* Reads files only. Free the arena on failure too. */
 int access_find(struct access *access, const struct kubernetes_config *config, struct pairs vars,
                 struct error *err);
+/* Whether it leads where another access, with this origin, did. */
+bool access_is_at(const struct access *access, const char *origin);
 /* Fills in what the access still lacks from a kubeconfig's context (NULL: its current one). paths
  * is a list with colons between, as in KUBECONFIG. */
 int access_read_kubeconfig(struct access *found, const char *paths, const char *context,

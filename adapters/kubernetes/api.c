@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <uv.h>
 
 #include "base/file.h"
+#include "base/random.h"
 #include "model/secrets.h"
+#include "observe/span.h"
 
 enum {
     PAGE_PODS = 250,
@@ -12,8 +15,9 @@ enum {
     TOKEN_BYTES_MAX = 1 << 16,
     PLUGIN_TIMEOUT_MS = 30000,
     MESSAGE_BYTES = 300,
-    HTTP_UNAUTHORIZED = 401,
-    HTTP_BAD_GATEWAY = 502,
+    KEY_BYTES = 64,
+    BUSY_TIMEOUTS = 3, /* A busy server is asked again for this many times the plan's timeout. */
+    RETRY_AFTER_MAX_SECONDS = 3600,
 };
 
 struct api_request {
@@ -25,6 +29,7 @@ struct api_request {
     char *body;
     enum call_effect effect;
     bool has_logged_in;
+    int64_t patience_ms; /* What is left of it, to wait for a busy server. */
     api_reply_fn *done;
     void *context;
 };
@@ -32,7 +37,11 @@ struct api_request {
 const json_t *json_at(const json_t *json, const char *path) {
     for (;;) {
         size_t length = strcspn(path, "/");
-        json = json_object_getn(json, path, length);
+        char key[KEY_BYTES];
+        REQUIRE(length < sizeof key);
+        memcpy(key, path, length);
+        key[length] = '\0';
+        json = json_object_get(json, key);
         if (path[length] == '\0') return json;
         path += length + 1;
     }
@@ -49,9 +58,13 @@ static void conclude(struct api_request *request, const struct api_reply *reply)
     free(request);
 }
 
+static const json_t *first_cause(const json_t *json) {
+    return json_array_get(json_at(json, "details/causes"), 0);
+}
+
 static void add_problem(struct text *out, const struct reply *reply, const json_t *json) {
     const char *message = json_text_at(json, "message");
-    const char *cause = json_text_at(json_array_get(json_at(json, "details/causes"), 0), "message");
+    const char *cause = json_text_at(first_cause(json), "message");
     text_add(out, "Kubernetes: ");
     if (!message) {
         text_add(out, reply->problem);
@@ -67,6 +80,34 @@ static void add_problem(struct text *out, const struct reply *reply, const json_
 
 static void submit(struct api_request *request);
 
+static void on_waited(void *context, const struct reply *reply) {
+    if (reply->kind == REPLY_OK) {
+        submit(context);
+    } else {
+        conclude(context, &(struct api_reply){OUTCOME_NOT_RUN, -1, .problem = reply->problem});
+    }
+}
+
+static int64_t retry_after_ms(const struct reply *reply) {
+    uint64_t seconds = 0;
+    bool is_given = reply->header && span_whole_number(span_of(reply->header), &seconds);
+    if (reply->status != HTTP_TOO_MANY_REQUESTS && !(is_given && reply->status >= HTTP_BAD_GATEWAY))
+        return 0;
+    if (seconds > RETRY_AFTER_MAX_SECONDS) seconds = RETRY_AFTER_MAX_SECONDS;
+    return ms_max((int64_t)seconds, 1) * MS_PER_SECOND;
+}
+
+/* Only a 429 says that a change was not made. */
+static bool asks_again(struct api_request *request, const struct api_reply *answer) {
+    int64_t delay_ms = answer->retry_after_ms;
+    if (delay_ms == 0 || delay_ms > request->patience_ms) return false;
+    if (request->effect == EFFECT_CHANGES && answer->status != HTTP_TOO_MANY_REQUESTS) return false;
+    delay_ms += random_jitter_ms(&(struct random){uv_hrtime()}, delay_ms / 4);
+    request->patience_ms -= delay_ms;
+    request->api->caller->wait(request->api->caller, delay_ms, on_waited, request);
+    return true;
+}
+
 static void on_reply(void *context, const struct reply *reply) {
     struct api_request *request = context;
     struct api *api = request->api;
@@ -80,7 +121,11 @@ static void on_reply(void *context, const struct reply *reply) {
     if (reply->kind != REPLY_OK) add_problem(&problem, reply, json);
     enum outcome outcome =
         reply->status >= HTTP_BAD_GATEWAY ? OUTCOME_UNKNOWN : reply_outcome(reply);
-    conclude(request, &(struct api_reply){outcome, reply->status, json, problem.bytes});
+    struct api_reply answer = {outcome, reply->status, json, .problem = problem.bytes};
+    answer.is_over_budget =
+        text_equal(json_text_at(first_cause(json), "reason"), "DisruptionBudget");
+    if (!answer.is_over_budget) answer.retry_after_ms = retry_after_ms(reply);
+    if (!asks_again(request, &answer)) conclude(request, &answer);
     text_free(&problem);
     json_decref(json);
 }
@@ -96,7 +141,10 @@ static void add_authorization(struct text *out, const struct access *access) {
     }
     const char *bytes = text_string(&token);
     bytes += strspn(bytes, " \r\n");
-    if (*bytes) text_add_format(out, "Bearer %.*s", (int)strcspn(bytes, " \r\n"), bytes);
+    if (*bytes) {
+        text_add_format(out, "Bearer %.*s", (int)strcspn(bytes, " \r\n"), bytes);
+        secrets_remember_credential("token", out->bytes + strlen("Bearer "));
+    }
     text_free(&token);
 }
 
@@ -112,7 +160,8 @@ static void send_request(struct api_request *request) {
                                    .method = request->method,
                                    .headers = {headers, count},
                                    .body = request->body,
-                                   .tls = &api->access.tls};
+                                   .tls = &api->access.tls,
+                                   .kept_header = "Retry-After"};
     const struct call call = {.http = &http,
                               .timeout_ms = api->timeout_ms,
                               .max_reply_bytes = PAGE_BYTES_MAX,
@@ -151,7 +200,7 @@ static void on_credential(void *context, const struct reply *reply) {
         if (has_credential) {
             send_request(request);
         } else {
-            conclude(request, &(struct api_reply){OUTCOME_NOT_RUN, -1, NULL, problem});
+            conclude(request, &(struct api_reply){OUTCOME_NOT_RUN, -1, .problem = problem});
         }
         request = next;
     }
@@ -180,6 +229,7 @@ static void submit(struct api_request *request) {
 static struct api_request *request_new(struct api_request order, json_t *body) {
     struct api_request *request = memory_new(1, sizeof *request);
     *request = order;
+    request->patience_ms = BUSY_TIMEOUTS * order.api->timeout_ms;
     request->body = json_dumps(body, JSON_COMPACT);
     json_decref(body);
     text_add(&request->url, order.api->access.server);
@@ -197,16 +247,27 @@ static struct api_request *pod_request_new(struct api_request order, const char 
     return request;
 }
 
-void api_list_pods(struct api *api, const char *page, api_reply_fn *done, void *context) {
+void api_list_pods(struct api *api, const char *selector, const char *page, api_reply_fn *done,
+                   void *context) {
     struct api_request *request = pod_request_new(
         (struct api_request){.api = api, .method = "GET", .done = done, .context = context}, NULL,
         NULL);
     text_add_format(&request->url, "?limit=%d&labelSelector=", PAGE_PODS);
-    escape_add(&request->url, ESCAPE_URL, api->selector);
+    escape_add(&request->url, ESCAPE_URL, selector);
     if (page) {
         text_add(&request->url, "&continue=");
         escape_add(&request->url, ESCAPE_URL, page);
     }
+    submit(request);
+}
+
+void api_get_stateful_set(struct api *api, const char *name, api_reply_fn *done, void *context) {
+    struct api_request *request = request_new(
+        (struct api_request){.api = api, .method = "GET", .done = done, .context = context}, NULL);
+    text_add(&request->url, "/apis/apps/v1/namespaces/");
+    escape_add(&request->url, ESCAPE_URL, api->access.namespace);
+    text_add(&request->url, "/statefulsets/");
+    escape_add(&request->url, ESCAPE_URL, name);
     submit(request);
 }
 
@@ -223,6 +284,7 @@ void api_evict(struct api *api, const char *pod, const char *uid, bool is_trial,
         json_pack("{s:s,s:s,s:{s:s},s:{s:{s:s}}}", "apiVersion", "policy/v1", "kind", "Eviction",
                   "metadata", "name", pod, "deleteOptions", "preconditions", "uid", uid));
     text_add(&request->url, is_trial ? "/eviction?dryRun=All" : "/eviction");
+    if (!is_trial) request->patience_ms = 0;
     submit(request);
 }
 

@@ -1,9 +1,19 @@
-/* api.h: requests about the pods of one namespace, to a Kubernetes API server. */
+/* api.h: requests about the pods of one namespace, to a Kubernetes API server.
+ * When the server is busy they are repeated as it asks, for a while; an eviction never is. */
 #pragma once
 
 #include <jansson.h>
 
 #include "adapters/kubernetes/access.h"
+
+enum {
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_CONFLICT = 409,
+    HTTP_TOO_MANY_REQUESTS = 429,
+    HTTP_BAD_GATEWAY = 502,
+};
 
 struct api {
     struct caller *caller;
@@ -21,6 +31,8 @@ struct api_reply {
     int status;          /* -1 without an answer. */
     const json_t *json;  /* May be NULL. */
     const char *problem; /* NULL with OUTCOME_OK; otherwise in the server's words if it gave any. */
+    bool is_over_budget; /* A disruption budget refused. */
+    int64_t retry_after_ms; /* How long a busy server wants to be left alone, or 0. */
 };
 
 typedef void api_reply_fn(void *context, const struct api_reply *reply);
@@ -30,8 +42,10 @@ int api_open(struct api *api, const struct kubernetes_config *config,
              const struct adapter_context *around, struct error *err);
 void api_close(struct api *api);
 
-/* One page of the selected pods. page is NULL, or the last reply's metadata.continue. */
-void api_list_pods(struct api *api, const char *page, api_reply_fn *done, void *context);
+/* One page of pods. page is NULL, or the last reply's metadata.continue. */
+void api_list_pods(struct api *api, const char *selector, const char *page, api_reply_fn *done,
+                   void *context);
+void api_get_stateful_set(struct api *api, const char *name, api_reply_fn *done, void *context);
 /* A trial only asks the disruption budget, and spends none of it. */
 void api_evict(struct api *api, const char *pod, const char *uid, bool is_trial, api_reply_fn *done,
                void *context);

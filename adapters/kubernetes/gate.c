@@ -8,7 +8,7 @@
 #include "adapters/kubernetes/tracker.h"
 #include "model/balancer.h"
 
-enum { PATIENCE_MS = 30000, HTTP_TOO_MANY_REQUESTS = 429 };
+enum { PATIENCE_MS = 30000 };
 
 struct gate_config {
     struct place place;
@@ -51,15 +51,19 @@ static bool has_gate(const struct pod *pod, const char *type) {
 }
 
 static struct server_view view_of(const struct pod *pod, const char *type) {
-    struct server_view view = {.admin = ADMIN_DRAINED, .check = CHECK_DOWN, .servers = 1};
+    struct server_view view = {
+        .admin = ADMIN_DRAINED, .check = CHECK_DOWN, .servers = 1, .down_servers = 1};
     if (!pod) return view;
     if (!has_gate(pod, type)) return (struct server_view){0};
     bool is_open = pod_condition_holds(pod, type);
     view.admin = is_open ? ADMIN_OPEN : ADMIN_DRAINED;
     view.open_servers = is_open;
     view.check = pod_condition_holds(pod, "ContainersReady") ? CHECK_UP : CHECK_DOWN;
+    view.down_servers = view.check == CHECK_DOWN;
+    /* Another gate is closed, or its kubelet is late or lost. */
+    if (is_open && view.check == CHECK_UP && !pod_is_ready(pod)) view.withheld_percent = 100;
     /* Until the kubelet has noticed a closed gate, traffic still arrives. */
-    view.sessions = !is_open && pod_condition_holds(pod, "Ready") ? 1 : SESSIONS_UNKNOWN;
+    view.sessions = !is_open && pod_is_ready(pod) ? 1 : SESSIONS_UNKNOWN;
     return view;
 }
 
@@ -134,7 +138,7 @@ static void start_writing(struct gate_order *order, const struct pod *pod) {
     struct gate *gate = order->gate;
     memory_replace(&order->pod_name, pod->name);
     memory_replace(&order->uid, pod->uid);
-    if (order->wants_open || !pod_condition_holds(pod, "Ready")) {
+    if (order->wants_open || !pod_is_ready(pod)) {
         write_gate(order);
     } else if (gate->closing) {
         look_again(order, "another pod's gate is still closing");
@@ -158,7 +162,7 @@ static void advance(void *context, const char *problem) {
         } else {
             start_writing(order, pod);
         }
-    } else if (!order->wants_open && pod_condition_holds(pod, "Ready")) {
+    } else if (!order->wants_open && pod_is_ready(pod)) {
         look_again(order, "the pod is still Ready with its gate closed; is its kubelet running?");
     } else {
         conclude(order, OUTCOME_OK, NULL);

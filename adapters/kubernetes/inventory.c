@@ -1,7 +1,9 @@
 /* inventory.c: the pods that a selector picks, as hosts. */
+#include <stdlib.h>
 #include <string.h>
 #include <uv.h>
 
+#include "adapters/kubernetes/readiness.h"
 #include "adapters/kubernetes/tracker.h"
 
 #define SETTING (KEY_TEMPLATE | KEY_NO_HOST)
@@ -97,6 +99,11 @@ static int add_host(struct fleet *fleet, const struct pod *pod,
     return fleet_add(fleet, &entry, err);
 }
 
+/* A StatefulSet's pods are then taken in the order in which it starts them: web-2 before web-10. */
+static int compare_names(const void *left, const void *right) {
+    return strverscmp(((const struct pod *)left)->name, ((const struct pod *)right)->name);
+}
+
 static int load(const void *settings, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err) {
     const struct kubernetes_config *config = settings;
@@ -105,14 +112,16 @@ static int load(const void *settings, const struct adapter_context *around, stru
     (void)wanted;
     int rc = api_open(&api, config, around, err);
     if (rc == 0) {
-        pods_list(&api, on_listed, &loading);
+        fleet->origin = arena_text(&fleet->arena, api.access.origin);
+        pods_list(&api, api.selector, on_listed, &loading);
         while (!loading.is_done) uv_run(around->loop, UV_RUN_ONCE);
         rc = loading.rc;
     }
     if (rc == 0 && loading.pods.count == 0) {
         rc = error_at(err, config->place, "check the namespace, the selector and the context",
-                      "no pod in namespace %s matches %s", api.access.namespace, config->selector);
+                      "no pod in %s matches %s", api.access.origin, config->selector);
     }
+    if (rc == 0) qsort(loading.pods.items, loading.pods.count, sizeof(struct pod), compare_names);
     for (size_t i = 0; rc == 0 && i < loading.pods.count; i++) {
         rc = add_host(fleet, &loading.pods.items[i], config, api.access.namespace,
                       &loading.pods.arena, err);
@@ -122,7 +131,8 @@ static int load(const void *settings, const struct adapter_context *around, stru
     return rc;
 }
 
-static const struct inventory_ops ops = {.load = load};
+static const struct inventory_ops ops = {
+    .load = load, .check_origin = tracker_check_origin, .ask_readiness = readiness_ask};
 
 const struct adapter kubernetes_inventory = {ADAPTER_INVENTORY, "kubernetes",
                                              "The pods that a selector picks.", &section, &ops};

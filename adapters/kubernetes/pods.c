@@ -5,6 +5,7 @@
 
 struct pod_reading {
     struct api *api;
+    const char *selector;
     struct pod_list list;
     pod_list_fn *done;
     void *context;
@@ -94,7 +95,7 @@ static void on_page(void *context, const struct api_reply *reply) {
         add_pod(&reading->list, json_array_get(items, i));
     }
     if (!problem && next_page && *next_page) {
-        api_list_pods(reading->api, next_page, on_page, reading);
+        api_list_pods(reading->api, reading->selector, next_page, on_page, reading);
         return;
     }
     if (problem) pod_list_free(&reading->list);
@@ -102,10 +103,11 @@ static void on_page(void *context, const struct api_reply *reply) {
     free(reading);
 }
 
-void pods_list(struct api *api, pod_list_fn *done, void *context) {
+void pods_list(struct api *api, const char *selector, pod_list_fn *done, void *context) {
     struct pod_reading *reading = memory_new(1, sizeof *reading);
-    *reading = (struct pod_reading){.api = api, .done = done, .context = context};
-    api_list_pods(api, NULL, on_page, reading);
+    *reading =
+        (struct pod_reading){.api = api, .selector = selector, .done = done, .context = context};
+    api_list_pods(api, selector, NULL, on_page, reading);
 }
 
 void pod_list_free(struct pod_list *list) {
@@ -120,3 +122,5 @@ bool pod_condition_holds(const struct pod *pod, const char *type) {
     }
     return false;
 }
+
+bool pod_is_ready(const struct pod *pod) { return pod_condition_holds(pod, "Ready"); }

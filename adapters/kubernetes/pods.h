@@ -3,6 +3,8 @@
 
 #include "adapters/kubernetes/api.h"
 
+#define STATEFUL_SET "StatefulSet/" /* How such a workload begins. */
+
 struct pod_condition {
     const char *type;
     bool is_true;
@@ -33,6 +35,8 @@ struct pod_list {
 /* The callee takes over the list, which is empty unless problem is NULL. */
 typedef void pod_list_fn(void *context, struct pod_list list, const char *problem);
 
-void pods_list(struct api *api, pod_list_fn *done, void *context);
+/* Borrows selector until done. */
+void pods_list(struct api *api, const char *selector, pod_list_fn *done, void *context);
 void pod_list_free(struct pod_list *list);
 bool pod_condition_holds(const struct pod *pod, const char *type);
+bool pod_is_ready(const struct pod *pod);

@@ -12,6 +12,7 @@ struct tracked_host {
     char *address;
     const struct pod *pod;
     uint32_t moves;
+    bool is_leaving;
 };
 
 struct waiter {
@@ -53,7 +54,7 @@ static enum kinship kinship(const struct fleet *fleet, host_id id, const struct 
     const char *workload = pairs_get(labels, LABEL_WORKLOAD);
     /* A StatefulSet's pod comes back under its own name or not at all. */
     if (!workload || !text_equal(workload, pod->workload)) return KIN_NONE;
-    if (text_starts_with(workload, "StatefulSet/")) return KIN_NONE;
+    if (text_starts_with(workload, STATEFUL_SET)) return KIN_NONE;
     if (marked_host(fleet, pod) == id) return KIN_MARKED;
     if (pod->node && text_equal(pod->node, pairs_get(labels, LABEL_NODE))) return KIN_NODE;
     return text_starts_with(workload, "DaemonSet/") ? KIN_NONE : KIN_WORKLOAD;
@@ -138,7 +139,7 @@ static void on_paused(void *context, const struct reply *reply) {
     if (reply->kind != REPLY_OK || tracker->has_fault) {
         answer_served(tracker, tracker->has_fault ? tracker->fault.cause : reply->problem);
     } else {
-        pods_list(&tracker->api, on_listed, tracker);
+        pods_list(&tracker->api, tracker->api.selector, on_listed, tracker);
     }
 }
 
@@ -168,6 +169,21 @@ static void tracker_free(void *value) {
     free(tracker);
 }
 
+/* A kubeconfig's current context is anyone's to change, also while a run waits for consent. */
+static int check_origin(const struct tracker *tracker, struct error *err) {
+    const struct access *access = &tracker->api.access;
+    const char *origin = tracker->around.fleet->origin;
+    if (!origin || !access->origin || access_is_at(access, origin)) return 0;
+    return error_set(err, ERROR_INPUT,
+                     "go back to that context, or name it with --set hosts.kubernetes.context=NAME",
+                     "the run's pods are in %s, but the plan now leads to %s", origin,
+                     access->origin);
+}
+
+int tracker_check_origin(const struct adapter_context *around, struct error *err) {
+    return check_origin(tracker_of(around), err);
+}
+
 struct tracker *tracker_of(const struct adapter_context *around) {
     void **slot = around->caller->slot(around->caller, tracker_free);
     if (*slot) return *slot;
@@ -175,8 +191,9 @@ struct tracker *tracker_of(const struct adapter_context *around) {
     *slot = tracker;
     tracker->around = *around;
     REQUIRE(around->inventory->adapter == &kubernetes_inventory);
-    tracker->has_fault =
-        api_open(&tracker->api, around->inventory->config, &tracker->around, &tracker->fault) != 0;
+    tracker->has_fault = api_open(&tracker->api, around->inventory->config, &tracker->around,
+                                  &tracker->fault) != 0 ||
+                         check_origin(tracker, &tracker->fault) != 0;
     tracker->host_count = around->fleet->host_count;
     tracker->hosts = memory_new(tracker->host_count, sizeof *tracker->hosts);
     for (host_id id = 0; id < tracker->host_count; id++) {
@@ -200,4 +217,13 @@ const struct pod *tracker_pod(const struct tracker *tracker, host_id host) {
 
 uint32_t tracker_moves(const struct tracker *tracker, host_id host) {
     return tracker->hosts[host].moves;
+}
+
+void tracker_set_leaving(struct tracker *tracker, host_id host, bool is_leaving) {
+    tracker->hosts[host].is_leaving = is_leaving;
+}
+
+bool tracker_is_leaving(const struct tracker *tracker, const char *pod_name) {
+    host_id host = fleet_find_host(tracker->around.fleet, pod_name);
+    return host != NO_HOST && tracker->hosts[host].is_leaving;
 }

@@ -13,6 +13,8 @@
 
 /* It lives as long as around->caller. */
 struct tracker *tracker_of(const struct adapter_context *around);
+/* Fails if the plan now leads to another cluster or namespace than the hosts came from. */
+int tracker_check_origin(const struct adapter_context *around, struct error *err);
 /* Why the tracker can never work, or NULL. */
 const struct error *tracker_fault(const struct tracker *tracker);
 struct api *tracker_api(struct tracker *tracker);
@@ -26,3 +28,7 @@ void tracker_refresh(struct tracker *tracker, refreshed_fn *done, void *context)
 const struct pod *tracker_pod(const struct tracker *tracker, host_id host);
 /* Grows each time that the host's calls are pointed somewhere else. */
 uint32_t tracker_moves(const struct tracker *tracker, host_id host);
+/* Notes that the host's pod is about to be evicted, or no longer is. */
+void tracker_set_leaving(struct tracker *tracker, host_id host, bool is_leaving);
+/* Only for a StatefulSet's pod, which always has its host's name. */
+bool tracker_is_leaving(const struct tracker *tracker, const char *pod_name);

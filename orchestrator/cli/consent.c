@@ -68,6 +68,11 @@ static int confirm_run(const struct controller *controller, struct error *err) {
                     text_string(&set), set.length > SET_BYTES_SHOWN ? "..." : "");
     show(line.bytes, "\n");
     text_clear(&line);
+    if (setup->fleet->origin) {
+        text_add_format(&line, "They are in %s.", setup->fleet->origin);
+        show(line.bytes, "\n");
+        text_clear(&line);
+    }
     text_add_format(&line, "%" PRIu32, count);
     bool is_agreed =
         is_answered_with(controller->around.loop, "Type the number of hosts to go on:", line.bytes);

@@ -39,6 +39,8 @@ static int take_first(struct decoder *decoder, const json_t *record, struct erro
         take_controller(record, &decoder->header.controller, arena, err) != 0) {
         return -1;
     }
+    const char *origin = text_at(record, "origin");
+    if (origin) decoder->fleet.origin = arena_text(arena, origin);
     decoder->has_first_record = true;
     return 0;
 }

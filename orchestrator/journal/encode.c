@@ -52,6 +52,7 @@ void journal_encode_header(struct text *out, const struct journal_header *header
     record_begin(out, header->controller.time_ms, EVENT_RUN_STARTED);
     record_add_real(out, "format", JOURNAL_FORMAT);
     fields_encode(out, journal_header_fields, header);
+    if (fleet->origin) record_add_text(out, "origin", fleet->origin);
     fields_encode(out, header_counts_fields, &counts);
     fields_encode(out, journal_controller_fields, &header->controller);
     record_end(out);

@@ -43,21 +43,36 @@ struct adapter_context {
 
 typedef void outcome_fn(void *context, enum outcome outcome, const char *problem);
 
+/* problem is NULL with VERDICT_PASS. */
+typedef void readiness_fn(void *context, enum verdict verdict, const char *problem);
+
 struct inventory_ops {
     /* Adds the hosts, running the loop until it has them. wanted holds each name that the plan or
      * the selection uses, for inventories whose other variables may be secrets. */
     int (*load)(const void *config, const struct adapter_context *around, struct text_list wanted,
                 struct fleet *fleet, struct error *err);
+    /* May be NULL. Fails if the plan now leads elsewhere than around->fleet->origin. */
+    int (*check_origin)(const struct adapter_context *around, struct error *err);
+    /* May be NULL. Whether the platform that lists the host sends it traffic. In a plan that has no
+     * balancer to say so, this is one more probe. */
+    void (*ask_readiness)(const struct adapter_context *around, host_id host, readiness_fn *done,
+                          void *context);
 };
 
-typedef void obstacle_fn(void *context, const char *obstacle);
+/* Whoever asked for a restart that may take several tries. */
+struct restart_listener {
+    /* Asked just before each try: why the restart must not be made after all, or NULL. With an
+     * objection it ends as OUTCOME_WITHHELD. */
+    const char *(*objection)(void *context);
+    void (*held_up)(void *context, const char *obstacle); /* Each new reason to try again. */
+    outcome_fn *done;
+    void *context;
+};
 
 /* Where a plan's restart or stop is not a plain call. */
 struct restarter_ops {
-    /* Until done, it calls held_up with each new reason for which it has to try again. */
     void (*restart)(const void *config, const struct adapter_context *around,
-                    const struct host *host, int64_t timeout_ms, obstacle_fn *held_up,
-                    outcome_fn *done, void *context);
+                    const struct host *host, int64_t timeout_ms, struct restart_listener listener);
     void (*describe)(const void *config, const struct adapter_context *around,
                      const struct host *host, struct text *out);
     /* May be NULL. Adds whether a restart would be allowed, running the loop to find out. */

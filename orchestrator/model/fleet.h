@@ -55,6 +55,8 @@ struct cell {
 
 /* A zeroed fleet is empty and ready. Hosts and cells stand in the order first seen. */
 struct fleet {
+    /* Where the hosts are, if the same plan can lead to others of the same names; or NULL. */
+    const char *origin;
     struct host *hosts;
     uint32_t host_count;
     struct cell *cells;

@@ -96,6 +96,7 @@ int plan_fold_processes(const struct plan *plan, struct fleet *fleet, struct err
     if (find_firsts(plan, fleet, firsts)) {
         struct fleet listed = *fleet;
         *fleet = (struct fleet){0};
+        if (listed.origin) fleet->origin = arena_text(&fleet->arena, listed.origin);
         rc = add_folded(plan, &listed, firsts, fleet, err);
         fleet_free(&listed);
     }

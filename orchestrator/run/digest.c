@@ -57,6 +57,7 @@ const char *run_digest(struct arena *arena, const struct approved_run *run) {
     const struct run_setup *setup = run->setup;
     struct lines lines = {0};
     add_field(&lines, "plan", run->plan_digest);
+    add_field(&lines, "origin", setup->fleet->origin);
     add_field(&lines, "mode", run_mode_names[setup->mode]);
     add_field(&lines, "only", setup->only_stopped ? "stopped" : NULL);
     add_field(&lines, "adopt", setup->adopts ? "" : NULL);

@@ -81,6 +81,11 @@ static int take_up(struct job *job, enum turn turn, struct error *err) {
     return complete_labels(&job->controller, err);
 }
 
+static int check_origin(const struct controller *controller, struct error *err) {
+    const struct inventory_ops *ops = controller->around.inventory->adapter->ops;
+    return ops->check_origin ? ops->check_origin(&controller->around, err) : 0;
+}
+
 /* What the operator has just typed with --set needs no further consent. */
 static bool has_file_changed(const struct controller *controller) {
     const struct journal_controller *before = &controller->past.controller;
@@ -158,7 +163,7 @@ static int stand_in_for_new_run(struct job *job, struct error *err) {
 int resumed_run_prepare(struct job *job, enum turn turn, struct error *err) {
     struct controller *controller = &job->controller;
     struct run_setup *setup = &controller->header.setup;
-    if (take_up(job, turn, err) != 0) return -1;
+    if (take_up(job, turn, err) != 0 || check_origin(controller, err) != 0) return -1;
     setup->finish_by_ms =
         policy_finish_by_ms(controller->request->finish_by_ms, setup->finish_by_ms,
                             controller->past.ending, clock_wall_ms());
@@ -209,8 +214,9 @@ static int prepare_to_close(struct job *job, struct error *err) {
 
 int resumed_run_prepare_abort(struct job *job, struct error *err) {
     struct controller *controller = &job->controller;
-    if (take_up(job, TURN_ABORT, err) != 0 || controller_preflight(controller, err) != 0)
-        return prepare_to_close(job, err);
+    if (take_up(job, TURN_ABORT, err) != 0) return prepare_to_close(job, err);
+    if (check_origin(controller, err) != 0) return -1;
+    if (controller_preflight(controller, err) != 0) return prepare_to_close(job, err);
     if (has_file_changed(controller)) job->approver.show_change(controller);
     wait_out_calls(job);
     return 0;

@@ -3,6 +3,7 @@
 import json
 import signal
 import tempfile
+import time
 import uuid
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,14 +12,16 @@ import pytest
 
 from harness.etcd import Etcd
 from harness.kubernetes import OPERATOR_TOKEN, TOKEN, ControlPlane, Kubelet
-from harness.plans import BRISK
+from harness.plans import BRISK, plan_for
 from harness.processes import Processes
 from harness.programs import ROOT
+from harness.stand_in import in_turn
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.cluster
 
 GATE = "example.net/warm"
+OTHER_GATE = "example.net/registered"
 GATED = {"balancer": {"kubernetes": {"gate": GATE}}, "drain": {"wait": "200ms"}}
 LABELS = {"app": "web"}
 
@@ -34,24 +37,26 @@ def control_plane():
 class Workload:
     """Four pods in a namespace of their own."""
 
-    def __init__(self, api, cleanup, kind, gated):
+    def __init__(self, api, cleanup, kind, gated, other_gates=(), **settings):
         self.api = api
         self.namespace = f"test-{uuid.uuid4().hex[:8]}"
         api.call("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
         pod = {"nodeName": "node", "containers": [{"name": "web", "image": "web"}]}
         if gated:
-            pod["readinessGates"] = [{"conditionType": GATE}]
+            pod["readinessGates"] = [{"conditionType": gate} for gate in (GATE, *other_gates)]
         spec = {
             "replicas": 4,
             "selector": {"matchLabels": LABELS},
             "template": {"metadata": {"labels": LABELS}, "spec": pod},
+            **settings,
         }
         self._create("apps/v1", kind, "web", spec)
         self.kubelet = cleanup.enter_context(closing(Kubelet(api, self.namespace)))
 
         def all_ready():
             # A StatefulSet starts each pod only once the last is Ready.
-            self.set_gates(self.kubelet.pods if gated else [], "True")
+            for gate in (GATE, *other_gates) if gated else ():
+                self.set_gates(self.kubelet.pods, "True", gate)
             return len(self.kubelet.ready) == 4 and self.kubelet.ready
 
         self.first_pods = wait_until(all_ready, "four pods are ready", interval=0.3)
@@ -62,11 +67,11 @@ class Workload:
         self.api.call("POST", path, {"metadata": {"name": name}, "spec": spec})
         return f"{path}/{name}"
 
-    def set_gates(self, pods, status):
+    def set_gates(self, pods, status, gate=GATE):
         for pod in pods:
             path = f"/api/v1/namespaces/{self.namespace}/pods/{pod['metadata']['name']}/status"
             self.api.call(
-                "PATCH", path, {"status": {"conditions": [{"type": GATE, "status": status}]}}
+                "PATCH", path, {"status": {"conditions": [{"type": gate, "status": status}]}}
             )
 
     def allow_operator(self, verb, resource):
@@ -84,6 +89,7 @@ class Workload:
         spec = {"minAvailable": least, "selector": {"matchLabels": LABELS}}
         path = self._create("policy/v1", "poddisruptionbudgets", name, spec)
         wait_until(lambda: self.api.call("GET", path)["status"]["currentHealthy"] == 4)
+        return path
 
     def plan(self, **changes):
         """Its own floor is lower than any budget, so only the budget holds the run back."""
@@ -103,13 +109,20 @@ class Workload:
         assert len(kubelet.servers) == 8
         assert all(kubelet.servers[uid].hits for uid in kubelet.ready)
 
+    def living(self):
+        """The UIDs of the pods that are not on their way out, as the server has them now."""
+        pods = self.api.call("GET", f"/api/v1/namespaces/{self.namespace}/pods")["items"]
+        return {p["metadata"]["uid"] for p in pods if "deletionTimestamp" not in p["metadata"]}
+
     def assert_untouched(self):
-        assert set(self.kubelet.servers) == self.kubelet.ready == self.first_pods
+        assert self.living() == self.kubelet.ready == self.first_pods
 
 
 @pytest.fixture
 def workload(control_plane, cleanup):
-    return lambda kind="deployments", gated=False: Workload(control_plane, cleanup, kind, gated)
+    return lambda kind="deployments", gated=False, **more: Workload(
+        control_plane, cleanup, kind, gated, **more
+    )
 
 
 @pytest.mark.parametrize("gated", [False, True])
@@ -231,3 +244,175 @@ def test_each_way_to_log_in(relight, write_plan, workload, control_plane, tmp_pa
         assert [host["name"] for host in run.expect(0).events] == [f"web-{n}" for n in range(4)]
     assert "HTTP 401" in repr(hosts({**direct, "token": "wrong"}).expect(2))
     assert "no pod in namespace" in repr(hosts({**direct, "token": TOKEN, "namespace": "wbe"}))
+
+
+@pytest.mark.parametrize("moved", ["namespace", "server"])
+def test_a_run_goes_on_only_where_it_began(
+    relight, write_plan, workload, control_plane, stand_in, tmp_path, moved
+):
+    staging, production, other_cluster = workload(), workload(), stand_in()
+    kubeconfig = tmp_path / "kubeconfig"
+    control_plane.write_kubeconfig(kubeconfig, {"token": TOKEN}, staging.namespace)
+    source = {"kubernetes": {"kubeconfig": kubeconfig, "selector": "app=web"}}
+    plan = write_plan(staging.plan(hosts=source))
+    origin = f"namespace {staging.namespace} at {control_plane.url}"
+    assert origin in relight("restart", plan, "--dry-run").expect(0).stdout
+    staging.kubelet.is_unready = lambda uid: uid not in staging.first_pods
+    first = relight.start("restart", plan, "--yes")
+    first.wait_until(lambda: len(staging.kubelet.servers) > 4, "the canary is replaced")
+    first.send_signal(signal.SIGKILL)
+    first.wait()
+    staging.kubelet.is_unready = lambda uid: False
+    as_it_was = kubeconfig.read_text()
+    changes = {
+        "namespace": (staging.namespace, production.namespace),
+        "server": (control_plane.url, other_cluster.url),
+    }
+    kubeconfig.write_text(as_it_was.replace(*changes[moved]))
+
+    assert origin in relight("resume", plan, "--yes").expect(2).stderr
+    assert origin in relight("abort", plan).expect(2).stderr
+
+    production.assert_untouched()
+    assert other_cluster.requests == []
+    kubeconfig.write_text(as_it_was)
+    relight("resume", plan, "--yes").expect(0)
+    staging.assert_each_pod_was_replaced_once()
+
+
+def test_a_context_without_a_kubeconfig_is_refused(relight, write_plan, stand_in, tmp_path):
+    own_cluster = {
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": str(stand_in().port),
+        "KUBECONFIG": "",
+        "HOME": tmp_path,
+    }
+    source = {"selector": "app=web", "context": "staging", "token": "none"}
+    plan = write_plan(plan_for([1], hosts={"kubernetes": source}))
+    assert "context 'staging'" in relight("hosts", plan, env=own_cluster).expect(2).stderr
+
+
+@pytest.mark.parametrize("gated", [False, True])
+def test_a_pod_that_is_not_ready_does_not_hold_up_the_floor(relight, write_plan, workload, gated):
+    web = workload(gated=gated, other_gates=[OTHER_GATE])
+    unready, *others = web.kubelet.pods
+    if gated:
+        web.set_gates([unready], "False", OTHER_GATE)
+    else:
+        web.kubelet.make_unready([unready["metadata"]["uid"]])
+    wait_until(lambda: len(web.kubelet.ready) == 3)
+    pace = {**BRISK, "min_serving": 3, "stall": "2s"}
+    plan = write_plan(web.plan(pace=pace, warmup={"timeout": "2s"}, **(GATED if gated else {})))
+
+    run = relight("restart", plan, "--yes", "--hosts", others[0]["metadata"]["name"])
+
+    assert web.living() == web.first_pods and web.kubelet.fewest_ready == 3
+    assert run.returncode != 0
+
+
+def test_replacements_that_never_become_ready_stop_the_run(relight, write_plan, workload):
+    web = workload()
+    web.kubelet.is_unready = lambda uid: uid not in web.first_pods
+    plan = write_plan(web.plan(warmup={"timeout": "3s"}))
+
+    run = relight("restart", plan, "--yes", "--json")
+
+    assert web.kubelet.fewest_ready == 3
+    assert "is not Ready" in run.expect(3).stdout
+
+
+def test_an_eviction_that_waited_is_called_off_once_the_floor_needs_the_pod(
+    relight, write_plan, workload
+):
+    web = workload()
+    budget = web.add_budget(4)
+    target, *others = web.kubelet.pods
+    plan = write_plan(web.plan(pace={**BRISK, "min_serving": 3}))
+    run = relight.start("restart", plan, "--yes", "--json", "--hosts", target["metadata"]["name"])
+    run.wait_until(lambda: "is being tried again" in run.stdout, "the budget refuses")
+
+    web.kubelet.make_unready([others[0]["metadata"]["uid"]])
+    run.wait_until(lambda: "the floor needs it" in run.stdout, "the turn is called off")
+    web.api.call("DELETE", budget)
+
+    assert web.living() == web.first_pods
+    web.kubelet.make_unready([])
+    run.wait()
+    assert run.returncode == 0 and web.kubelet.fewest_ready == 3
+    assert target["metadata"]["uid"] not in web.living()
+
+
+def test_a_budget_that_shields_an_unready_pod_is_explained(relight, write_plan, workload):
+    web = workload()
+    budget = web.add_budget(4)
+    web.kubelet.make_unready([min(web.first_pods)])
+    wait_until(lambda: web.api.call("GET", budget)["status"]["currentHealthy"] == 3)
+    plan = write_plan(web.plan())
+    run = relight.start("recover", plan, "--yes", "--json")
+    run.wait_until(lambda: "unhealthyPodEvictionPolicy: AlwaysAllow" in run.stdout, "the advice")
+
+    web.api.call("PATCH", budget, {"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})
+
+    run.wait()
+    assert run.returncode == 0
+    assert web.first_pods - web.living() == {min(web.first_pods)}
+
+
+@pytest.mark.parametrize("selector", ["app=web", "statefulset.kubernetes.io/pod-name!=web-0"])
+def test_a_pod_that_its_statefulset_would_not_bring_back_stays(
+    relight, write_plan, workload, selector
+):
+    web = workload("statefulsets")
+    web.kubelet.make_unready([web.kubelet.uid("web-0")])
+    plan = web.plan(restart={"kubernetes": "evict", "timeout": "2s"}, warmup={"timeout": "2s"})
+    plan["hosts"]["kubernetes"]["selector"] = selector
+
+    run = relight("restart", write_plan(plan), "--yes", "--json", "--hosts=web-2")
+
+    assert web.living() == web.first_pods
+    assert "while web-0 is not Ready" in run.expect(3).stdout
+
+
+def test_a_parallel_statefulset_has_no_order(relight, write_plan, workload):
+    web = workload("statefulsets", podManagementPolicy="Parallel")
+    web.kubelet.make_unready([web.kubelet.uid("web-0")])
+    target = web.kubelet.uid("web-2")
+    relight("restart", write_plan(web.plan()), "--yes", "--hosts=web-2")
+    assert web.first_pods - web.living() == {target}
+
+
+@pytest.mark.parametrize("gated", [False, True])
+def test_an_ordered_statefulset_is_repaired_from_the_lowest_up(
+    relight, write_plan, workload, gated
+):
+    web = workload("statefulsets", gated)
+    broken = [web.kubelet.uid(f"web-{ordinal}") for ordinal in (1, 2, 3)]
+    web.kubelet.make_unready(broken)
+    plan = write_plan(web.plan(**(GATED if gated else {})))
+
+    relight("recover", plan, "--yes").expect(0)
+
+    wait_until(lambda: len(web.kubelet.ready) == 4)
+    assert web.first_pods - web.living() == set(broken)
+
+
+def test_a_busy_server_is_asked_again_when_it_says(relight, write_plan, stand_in):
+    """A stand-in, since the real one sheds load only when it is flooded."""
+    busy = (429, "Too many requests, please try again later.\n", {"Retry-After": 1})
+    pages = [
+        {"items": [{"metadata": {"name": name, "uid": name}}], "metadata": {"continue": token}}
+        for name, token in [("web-0", "more"), ("web-1", "")]
+    ]
+    replies, times = in_turn(busy, pages[0], busy, pages[1], busy), []
+    server = stand_in(
+        {"/api/v1/namespaces/default/pods": lambda _: times.append(time.monotonic()) or replies}
+    )
+    source = {"server": server.url, "selector": "app=web"}
+    plan = write_plan(plan_for([1], hosts={"kubernetes": source}, vars={"port": 1}))
+
+    run = relight("hosts", plan, "--json").expect(0)
+
+    assert [host["name"] for host in run.events] == ["web-0", "web-1"]
+    assert times[1] - times[0] > 0.9
+    impatient = "--set=hosts.kubernetes.timeout=500ms"
+    assert "429" in relight("hosts", plan, impatient).expect(2).stderr

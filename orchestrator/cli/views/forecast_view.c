@@ -283,6 +283,8 @@ static void show_text(const struct forecasting *forecasting, const struct contro
     struct text out = {0};
     text_add_format(&out, "Dry run of %s on %s. Nothing was changed.\n\n",
                     run_mode_names[assumed->setup->mode], controller->plan->name);
+    if (controller->around.fleet->origin)
+        text_add_format(&out, "The hosts are in %s.\n", controller->around.fleet->origin);
     add_verdict(&out, forecasting);
     if (forecasting->forecast.typical.touched_hosts > 0) show_course(&out, forecasting, script);
     text_add(&out, "\nIt assumes that:\n");
@@ -320,6 +322,8 @@ static void show_json(const struct forecasting *forecasting, const struct contro
     json_object_set_new(fields, "run_digest", json_string(controller->run_digest));
     if (assumed->setup->finish_by_ms > 0)
         json_object_set_new(fields, "may_miss_finish_by", json_boolean(may_be_late(forecasting)));
+    if (controller->around.fleet->origin)
+        json_object_set_new(fields, "origin", output_string(controller->around.fleet->origin));
     output_event("forecast", fields);
 }
 

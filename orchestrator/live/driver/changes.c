@@ -63,6 +63,12 @@ static void on_outcome(void *context, enum outcome outcome, const char *problem)
     answer_all(context, outcome, outcome == OUTCOME_OK ? NULL : problem);
 }
 
+static const char *ask_objection(void *context) {
+    const struct shared_call *shared_call = context;
+    const struct change_maker *maker = shared_call->maker;
+    return maker->objection(maker->context, shared_call->tickets[0]);
+}
+
 static void on_held_up(void *context, const char *obstacle) {
     const struct shared_call *shared_call = context;
     const struct change_maker *maker = shared_call->maker;
@@ -192,8 +198,9 @@ static void make_command(struct gathering *gathering, const struct change_maker 
     }
     const struct restarter_ops *ops = command->adapter->adapter->ops;
     ops->restart(command->adapter->config, maker->around, &maker->around->fleet->hosts[ticket.host],
-                 call_timeout_ms(&command->call), on_held_up, on_outcome,
-                 shared_call_new(maker, NULL, ticket));
+                 call_timeout_ms(&command->call),
+                 (struct restart_listener){ask_objection, on_held_up, on_outcome,
+                                           shared_call_new(maker, NULL, ticket)});
 }
 
 static void make_one(struct gathering *gathering, const struct change_maker *maker,

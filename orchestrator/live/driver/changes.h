@@ -15,6 +15,8 @@ struct change_maker {
     struct pairs hook_names;                         /* {{run}}, {{mode}} and {{operator}} */
     changed_fn *done;                                /* Once for each action, from the loop. */
     void (*notice)(void *context, const char *text); /* Why a change is taking its time. */
+    /* Why a restart or stop that is being tried again must no longer be made, or NULL. */
+    const char *(*objection)(void *context, struct ticket ticket);
     void *context;
 };
 

@@ -305,6 +305,15 @@ static void on_changed(void *context, struct ticket ticket, enum outcome outcome
     settle(driver);
 }
 
+/* A retry passes the checks that release_changes made of the first try. */
+static const char *objection_to_retry(void *context, struct ticket ticket) {
+    struct driver *driver = context;
+    wake(driver);
+    if (driver->phase == PHASE_RUNNING) confirm_fleet_lock(driver);
+    if (driver->phase != PHASE_RUNNING) return "the controller stopped first";
+    return engine_objection(driver->setup.engine, ticket.host);
+}
+
 static void on_notice(void *context, const char *text) { driver_notice(context, text); }
 
 static void on_recorded(void *context, const char *problem) {
@@ -350,6 +359,7 @@ struct driver *driver_new(const struct driver_setup *setup) {
         .hook_names = {driver->hook_names, COUNT_OF(driver->hook_names)},
         .done = on_changed,
         .notice = on_notice,
+        .objection = objection_to_retry,
         .context = driver,
     };
     driver->deadline = loop_timer_new(setup->around->loop, driver);

@@ -235,6 +235,7 @@ static void start_gates(struct look *look) {
     const uint64_t probes = look->scope.host->alias_count > 0 ? steps_of_kind(look, STEP_PROBE) : 0;
     for (uint32_t i = 0; i < look->observer->step_count; i++)
         if (probes & STEP_BIT(i)) probe_aliases(look, i);
+    if (look->parts & LOOK_PROBES) look_start_readiness(look);
     if (look->observer->plan->headroom && (look->parts & LOOK_HEADROOM)) look_start_headroom(look);
 }
 

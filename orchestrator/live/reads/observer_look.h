@@ -25,6 +25,7 @@ struct look {
     bool has_begun_gates;
 
     struct probe_result probes[PROBES_MAX];
+    struct probe_result readiness; /* By the inventory's platform. Its reply is not used. */
     struct gauge gauges[RESOURCE_COUNT];
     struct signs signs;
     struct host_look result;
@@ -43,6 +44,7 @@ struct answer {
 void look_call_ended(struct look *look);
 
 void look_take_probe(struct look *look, const struct step *step, const struct answer *answer);
+void look_start_readiness(struct look *look);
 /* Once every call has ended. */
 void look_sum_up_probes(struct look *look);
 

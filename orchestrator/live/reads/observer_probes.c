@@ -92,6 +92,30 @@ static int gravity(enum verdict verdict, enum contact contact) {
     return verdict == VERDICT_FAIL ? 6 : 1;
 }
 
+static void on_readiness(void *context, enum verdict verdict, const char *problem) {
+    struct look *look = context;
+    look->readiness.verdict = verdict;
+    if (problem) look->readiness.problem = observer_keep(&look->arena, problem);
+    look_call_ended(look);
+}
+
+void look_start_readiness(struct look *look) {
+    const struct observer *observer = look->observer;
+    const struct inventory_ops *ops = observer->around->inventory->adapter->ops;
+    if (!ops->ask_readiness || observer->plan->balancers.count > 0) return;
+    look->outstanding++;
+    ops->ask_readiness(observer->around, look->host, on_readiness, look);
+}
+
+/* It speaks only when no probe has anything to say against the host. */
+static void add_readiness(struct look *look) {
+    const enum verdict verdict = look->readiness.verdict;
+    if (look->result.probes.verdict != VERDICT_PASS || !look->readiness.problem) return;
+    look->result.probes.verdict = verdict;
+    look->result.probes.contact = verdict == VERDICT_FAIL ? CONTACT_ANSWERED : CONTACT_NOT_TRIED;
+    look->result.probes.problem = look->readiness.problem;
+}
+
 void look_sum_up_probes(struct look *look) {
     int gravest = 0;
     look->result.probes.verdict = VERDICT_PASS;
@@ -109,4 +133,5 @@ void look_sum_up_probes(struct look *look) {
         look->result.probes.contact = contact;
         look->result.probes.problem = result->problem;
     }
+    add_readiness(look);
 }

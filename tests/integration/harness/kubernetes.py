@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from harness.certificates import Certificates
 from harness.ports import free_port
 from harness.programs import require_program
+from harness.waiting import wait_until
 
 TOKEN = "test-token"
 OPERATOR_TOKEN = "operator-token"  # Of the user operator, who has no rights until given some.
@@ -103,6 +104,7 @@ class Kubelet(threading.Thread):
         self.servers = {}  # By UID, also of pods that have ended.
         self.pods = []
         self.fewest_ready = None  # Since the test last set it.
+        self.is_unready = lambda uid: False  # Its readiness probe fails, though its page answers.
         self._api = control_plane
         self._path = f"/api/v1/namespaces/{namespace}/pods"
         self._addresses = (f"127.0.1.{n}" for n in itertools.count(1))
@@ -116,6 +118,13 @@ class Kubelet(threading.Thread):
             for pod in self.pods
             if holds(pod, "Ready") and "deletionTimestamp" not in pod["metadata"]
         }
+
+    def uid(self, name):
+        return next(pod["metadata"]["uid"] for pod in self.pods if pod["metadata"]["name"] == name)
+
+    def make_unready(self, uids):
+        self.is_unready = set(uids).__contains__
+        wait_until(lambda: not self.ready & set(uids), "the pods are unready")
 
     def run(self):
         while not self._closing.wait(0.15):
@@ -139,14 +148,12 @@ class Kubelet(threading.Thread):
             threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
             return
         gates = [gate["conditionType"] for gate in pod["spec"].get("readinessGates", [])]
-        is_ready = all(holds(pod, gate) for gate in gates)
-        if holds(pod, "ContainersReady") and holds(pod, "Ready") == is_ready:
+        wanted = {"ContainersReady": not self.is_unready(uid)}
+        wanted["Ready"] = wanted["ContainersReady"] and all(holds(pod, gate) for gate in gates)
+        if "podIP" in pod["status"] and all(holds(pod, kind) == wanted[kind] for kind in wanted):
             return
         address = self.servers[uid].server_address[0]
-        conditions = [
-            {"type": "ContainersReady", "status": "True"},
-            {"type": "Ready", "status": str(is_ready)},
-        ]
+        conditions = [{"type": kind, "status": str(value)} for kind, value in wanted.items()]
         status = {"phase": "Running", "podIP": address, "conditions": conditions}
         self._api.send("PATCH", f"{path}/status", {"metadata": {"uid": uid}, "status": status})
 
