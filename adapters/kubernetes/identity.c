@@ -42,11 +42,12 @@ static void on_refreshed(void *context, const char *problem) {
 }
 
 static void identify(const void *config, const struct adapter_context *around,
-                     const struct host *host, reply_fn *done, void *context) {
+                     const struct host *host, const char *known, reply_fn *done, void *context) {
     struct question *question = memory_new(1, sizeof *question);
     struct tracker *tracker = tracker_of(around);
     host_id id = fleet_find_host(around->fleet, host->name);
     (void)config;
+    (void)known;
     *question = (struct question){tracker, id, tracker_moves(tracker, id), done, context};
     tracker_refresh(tracker, on_refreshed, question);
 }

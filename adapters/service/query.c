@@ -18,32 +18,86 @@ struct asking {
     uv_timer_t refusal; /* Answers from the loop when no call can be made. */
     struct error err;
     struct arena arena;
+    const struct adapter_context *around;
+    const struct host *host;
+    struct service_query query; /* Its words are gone once the first call has begun. */
     const char *name;
-    service_judge_fn *judge;
+    struct span output;
+    struct text identity;
     reply_fn *done;
     void *context;
 };
 
 static void asking_free(struct asking *asking) {
+    text_free(&asking->identity);
     arena_free(&asking->arena);
     free(asking);
 }
 
-static void on_reply(void *context, const struct reply *reply) {
-    struct asking *asking = context;
+static void run(struct asking *asking, const char *const *words, bool uses_sudo, reply_fn *done) {
+    const struct service_plan *plan = asking->query.plan;
+    const struct adapter_context *around = asking->around;
+    const struct program program = {.words = words,
+                                    .is_local = plan->is_local,
+                                    .uses_sudo = uses_sudo,
+                                    .timeout_ms = plan->timeout_ms};
+    struct call call = program_call(&program, &asking->arena);
+    call.effect = EFFECT_READS;
+    struct scope scope = {.vars = around->vars, .fleet = around->fleet, .host = asking->host};
+    around->caller->start(around->caller, &call, &scope, done, asking);
+}
+
+static void accept_identity(struct asking *asking, const struct reply *reply) {
+    asking->done(asking->context,
+                 &(struct reply){REPLY_OK, 0, asking->identity.bytes, asking->identity.length, "",
+                                 .latency_ms = reply->latency_ms});
+    asking_free(asking);
+}
+
+/* With no reason, the call's own outcome stands. */
+static void refuse(struct asking *asking, const struct reply *reply, const struct text *reason) {
     struct reply answer = *reply;
-    struct text said = {0};
-    bool has_run = reply->kind == REPLY_OK || reply->kind == REPLY_BAD;
-    if (has_run && asking->judge(asking->name, (struct span){reply->body, reply->length}, &said)) {
-        answer = (struct reply){REPLY_OK,    0,  said.bytes,
-                                said.length, "", .latency_ms = reply->latency_ms};
-    } else if (said.length > 0 || reply->kind == REPLY_OK) {
+    if (reason->length > 0 || reply->kind == REPLY_OK) {
         answer.kind = REPLY_BAD;
-        answer.problem = said.length > 0 ? said.bytes : "the service manager's answer is garbled";
+        answer.problem =
+            reason->length > 0 ? reason->bytes : "the service manager's answer is garbled";
     }
     asking->done(asking->context, &answer);
-    text_free(&said);
     asking_free(asking);
+}
+
+static void on_processes(void *context, const struct reply *reply) {
+    struct asking *asking = context;
+    struct text reason = {0};
+    if (reply->kind == REPLY_OK)
+        asking->query.survivors->judge(asking->name, asking->output,
+                                       (struct span){reply->body, reply->length}, &reason);
+    if (reply->kind == REPLY_OK && reason.length == 0) {
+        accept_identity(asking, reply);
+    } else {
+        refuse(asking, reply, &reason);
+    }
+    text_free(&reason);
+}
+
+static void on_reply(void *context, const struct reply *reply) {
+    struct asking *asking = context;
+    const struct service_query *query = &asking->query;
+    const bool has_run = reply->kind == REPLY_OK || reply->kind == REPLY_BAD;
+    asking->output = span_of(arena_text(&asking->arena, reply->body));
+    if (!has_run || !query->judge(asking->name, asking->output, &asking->identity)) {
+        refuse(asking, reply, &asking->identity);
+        return;
+    }
+    struct text line = {0};
+    if (query->survivors) query->survivors->write(asking->output, query->known, &line);
+    if (line.length > 0) {
+        /* Anyone may read what it needs, and sudo may allow only the manager's own program. */
+        run(asking, (const char *const[]){"sh", "-c", line.bytes, NULL}, false, on_processes);
+    } else {
+        accept_identity(asking, reply);
+    }
+    text_free(&line);
 }
 
 static void on_closed(uv_handle_t *handle) {
@@ -73,25 +127,16 @@ static const char *const *fill_words(struct asking *asking, const struct service
 void service_ask(const struct service_query *query, const struct adapter_context *around,
                  const struct host *host, reply_fn *done, void *context) {
     struct asking *asking = memory_new(1, sizeof *asking);
-    asking->judge = query->judge;
-    asking->done = done;
-    asking->context = context;
-    struct program program = {
-        .words = fill_words(asking, query, around, host),
-        .is_local = query->plan->is_local,
-        .uses_sudo = query->plan->uses_sudo,
-        .timeout_ms = query->plan->timeout_ms,
-    };
-    if (!program.words) {
-        uv_timer_init(around->loop, &asking->refusal);
-        asking->refusal.data = asking;
-        uv_close((uv_handle_t *)&asking->refusal, on_closed);
+    *asking = (struct asking){
+        .around = around, .host = host, .query = *query, .done = done, .context = context};
+    const char *const *words = fill_words(asking, query, around, host);
+    if (words) {
+        run(asking, words, query->plan->uses_sudo, on_reply);
         return;
     }
-    struct call call = program_call(&program, &asking->arena);
-    call.effect = EFFECT_READS;
-    struct scope scope = {.vars = around->vars, .fleet = around->fleet, .host = host};
-    around->caller->start(around->caller, &call, &scope, on_reply, asking);
+    uv_timer_init(around->loop, &asking->refusal);
+    asking->refusal.data = asking;
+    uv_close((uv_handle_t *)&asking->refusal, on_closed);
 }
 
 bool service_uses_ssh(const void *config) {

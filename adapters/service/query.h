@@ -23,10 +23,20 @@ bool service_uses_ssh(const void *config);
  * true, or adds why there is none. With nothing added, the call's own outcome stands. */
 typedef bool service_judge_fn(const char *name, struct span output, struct text *out);
 
+/* A manager can call a service restarted while its old processes live on. */
+struct survivor_check {
+    /* Adds a line of shell that lists the processes that would show it; or nothing, for no need. */
+    void (*write)(struct span output, const char *known, struct text *line);
+    /* Adds why the identity does not stand, if it does not. */
+    void (*judge)(const char *name, struct span output, struct span listing, struct text *out);
+};
+
 struct service_query {
     const struct service_plan *plan;
     const char *const *words; /* Ends with NULL; the service's name follows. May hold {{names}}. */
     service_judge_fn *judge;
+    const struct survivor_check *survivors; /* May be NULL. Follows when judge gives an identity. */
+    const char *known;                      /* The host's last identity, or NULL. */
 };
 
 void service_ask(const struct service_query *query, const struct adapter_context *around,

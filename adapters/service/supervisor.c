@@ -1,4 +1,6 @@
 /* supervisor.c: the PID of a program under supervisord as a host's identity. */
+#include <inttypes.h>
+
 #include "adapters/service/query.h"
 
 struct supervisor_plan {
@@ -21,16 +23,18 @@ static const struct section section = {.name = "supervisor identity",
                                        .shorthand = "program"};
 
 /* "web   RUNNING   pid 4211, uptime 0:00:07". RUNNING means that it outlived startsecs. */
+static bool read_pid(struct span line, uint64_t *pid) {
+    struct span words[4] = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++) span_next_word(&line, &words[i]);
+    return span_is(words[1], "RUNNING") && span_whole_number(span_cut(&words[3], ','), pid);
+}
+
 static bool judge(const char *program, struct span output, struct text *out) {
     struct span rest = span_trimmed(output);
     struct span line = span_cut(&rest, '\n');
-    struct span fields = line;
-    struct span words[4] = {0};
-    for (size_t i = 0; i < COUNT_OF(words); i++) span_next_word(&fields, &words[i]);
-    struct span pid = span_cut(&words[3], ',');
-    uint64_t number;
+    uint64_t pid = 0;
     if (line.length == 0) return false;
-    if (!span_is(words[1], "RUNNING") || !span_whole_number(pid, &number)) {
+    if (!read_pid(line, &pid)) {
         text_add_format(out, "supervisor does not run %s: %.*s", program, SPAN_SHOWN(line));
         return false;
     }
@@ -38,16 +42,44 @@ static bool judge(const char *program, struct span output, struct text *out) {
         text_add_format(out, "%s names several processes; name one, as GROUP:PROGRAM", program);
         return false;
     }
-    text_add_bytes(out, pid.bytes, pid.length);
+    text_add_format(out, "%" PRIu64, pid);
     return true;
 }
 
+/* supervisord gives each start a process group, numbered as its child is, but signals only that
+ * child. In a stat file the state, the parent and the group follow the name. */
+static void list_old_group(struct span output, const char *known, struct text *line) {
+    uint64_t pid = 0;
+    uint64_t old_pid = 0;
+    if (!known || !span_whole_number(span_of(known), &old_pid) || !read_pid(output, &pid) ||
+        pid == old_pid)
+        return;
+    text_add_format(line,
+                    "cat /proc/[0-9]*/stat 2>/dev/null | grep -E '[)] [^Z] [0-9]+ %" PRIu64
+                    " '; [ $? -le 1 ]",
+                    old_pid);
+}
+
+static void judge_old_group(const char *program, struct span output, struct span listing,
+                            struct text *out) {
+    (void)output;
+    if (listing.length == 0) return;
+    struct span process = span_cut(&listing, ')');
+    text_add_format(out,
+                    "process %.*s) of the last start of %s still runs; end it, and `exec` the "
+                    "server or set stopasgroup=true",
+                    SPAN_SHOWN(process), program);
+}
+
+static const struct survivor_check old_group = {list_old_group, judge_old_group};
+
 static void identify(const void *config, const struct adapter_context *around,
-                     const struct host *host, reply_fn *done, void *context) {
+                     const struct host *host, const char *known, reply_fn *done, void *context) {
     const struct supervisor_plan *plan = config;
     const char *const plain[] = {"supervisorctl", "status", NULL};
     const char *const configured[] = {"supervisorctl", "-c", plan->config, "status", NULL};
-    struct service_query query = {&plan->service, plan->config ? configured : plain, judge};
+    struct service_query query = {&plan->service, plan->config ? configured : plain, judge,
+                                  &old_group, known};
     service_ask(&query, around, host, done, context);
 }
 

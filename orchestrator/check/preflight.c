@@ -77,8 +77,14 @@ static int check_readings(const struct plan *plan, const struct adapter_context 
 int preflight_run(const struct plan *plan, const struct adapter_context *around,
                   const struct run_setup *setup, struct text_list waivers, struct error *err) {
     struct findings findings = {0};
-    if (setup->mode != MODE_RETIRE)
-        review_restarter(&(struct review){.plan = plan, .around = around, .findings = &findings});
+    const struct review review = {.plan = plan, .around = around, .findings = &findings};
+    host_id first = 0;
+    while (first + 1 < setup->fleet->host_count && !setup->hosts[first].is_selected) first++;
+    if (setup->mode == MODE_RETIRE) {
+        review_stop(&review, first, setup->mode);
+    } else {
+        review_restarter(&review);
+    }
     int rc = findings_refuse(&findings, err);
     findings_free(&findings);
     if (rc != 0 || setup->mode != MODE_RESTART) return rc;

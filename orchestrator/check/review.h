@@ -22,6 +22,8 @@ void review_plan(const struct review *review);
 void review_readings(const struct review *review);
 /* The part of that which asks whether the plan's restart would be allowed. */
 void review_restarter(const struct review *review);
+/* And the part that asks whether the plan's stop would last, on one host. */
+void review_stop(const struct review *review, host_id host, enum run_mode mode);
 
 #define REMEDY_OUT_OF_REACH \
     "mend the way to the host that the cause names: its name, route, host key or login"

@@ -181,7 +181,7 @@ static void on_grace(void *context, int64_t grace_ms) {
     findings_advise(findings, "raise restart.timeout");
 }
 
-static void review_grace(const struct review *review, const struct survey *survey) {
+static void review_unit(const struct review *review, const struct survey *survey) {
     const struct adapter_use *use = review->plan->identity.adapter;
     const struct identifier_ops *ops = use ? use->adapter->ops : NULL;
     const struct fleet *fleet = review->around->fleet;
@@ -191,6 +191,7 @@ static void review_grace(const struct review *review, const struct survey *surve
         struct inquiry inquiry = {.review = review, .index = host};
         ops->read_grace(use->config, review->around, &fleet->hosts[host], on_grace, &inquiry);
         await(&inquiry);
+        review_stop(review, host, MODE_RESTART);
         return;
     }
 }
@@ -217,7 +218,7 @@ void review_readings(const struct review *review) {
     survey_take(&request, &survey);
     review_looks(review, &survey);
     review_request_counts(review, &survey);
-    review_grace(review, &survey);
+    review_unit(review, &survey);
     review_restarter(review);
     for (uint32_t guard = 0; guard < plan->guards.count; guard++) {
         struct inquiry inquiry = {.review = review, .index = guard};

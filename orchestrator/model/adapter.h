@@ -84,9 +84,14 @@ typedef void grace_fn(void *context, int64_t grace_ms);
 
 /* Where a plan's identity is not a plain reading. */
 struct identifier_ops {
-    /* On REPLY_OK the body is the identity of a live process. */
+    /* On REPLY_OK the body is the identity of a live process. known is the last that the host had,
+     * or NULL, and lasts until done. */
     void (*identify)(const void *config, const struct adapter_context *around,
-                     const struct host *host, reply_fn *done, void *context);
+                     const struct host *host, const char *known, reply_fn *done, void *context);
+    /* May be NULL. On REPLY_OK the body names a socket unit that outlives the service's stop, and
+     * starts it again at the next connection. */
+    void (*read_trigger)(const void *config, const struct adapter_context *around,
+                         const struct host *host, reply_fn *done, void *context);
     /* May be NULL. How long the service may take to stop before it is killed: TIME_NEVER for no
      * limit, 0 when that cannot be read. */
     void (*read_grace)(const void *config, const struct adapter_context *around,

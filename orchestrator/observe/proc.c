@@ -12,6 +12,7 @@ enum {
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
+    STAT_START_TIME = 22,
     TICKS_PER_SECOND = 100,
     MAPS_PER_THREAD = 2, /* A stack and its guard. */
     GUARD_BYTES = 4096,
@@ -34,15 +35,18 @@ bool proc_parse_stat(struct span text, struct proc_stat *stat) {
     if (!name_end) return false;
     struct span rest = span_between(name_end + 1, text.bytes + text.length);
     struct span word;
+    bool has_threads = false;
     *stat = (struct proc_stat){0};
     for (int field = STAT_STATE; span_next_word(&rest, &word); field++) {
         double ticks = 0;
         if (field == STAT_STATE) stat->state = word.bytes[0];
         if ((field == STAT_USER_TIME || field == STAT_SYSTEM_TIME) && span_number(word, &ticks))
             stat->cpu_seconds += ticks / TICKS_PER_SECOND;
-        if (field == STAT_THREADS) return span_number(word, &stat->threads);
+        if (field == STAT_THREADS) has_threads = span_number(word, &stat->threads);
+        if (field == STAT_START_TIME && span_number(word, &ticks))
+            stat->start_seconds = ticks / TICKS_PER_SECOND;
     }
-    return false;
+    return has_threads;
 }
 
 static bool next_figure(struct span *rest, double *value) {

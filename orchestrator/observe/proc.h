@@ -17,6 +17,7 @@ struct proc_stat {
     char state;
     double threads;
     double cpu_seconds;
+    double start_seconds; /* Since the boot. */
 };
 
 bool proc_parse_stat(struct span text, struct proc_stat *stat);

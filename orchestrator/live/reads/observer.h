@@ -28,9 +28,11 @@ void observer_note_fact(struct observer *observer, const struct fact *fact);
 bool observer_is_sought(const struct observer *observer, host_id host);
 /* Grows when a look finds a host down, after which a map that lacked it may be right. */
 uint64_t observer_departures(const struct observer *observer);
-/* parts are enum look_part; any that the plan lacks stay unread. Equal calls share one request. */
+/* parts are enum look_part; any that the plan lacks stay unread. Equal calls share one request.
+ * known_identity, which may be NULL, is the last that the host had: a reading that cannot be told
+ * from it gives it back. */
 void observer_look(struct observer *observer, host_id host, unsigned parts, uint32_t waived_probes,
-                   look_fn *done, void *context);
+                   const char *known_identity, look_fn *done, void *context);
 /* Reads every authority. Maps are compared with what it last listed, and are unknown once a reading
  * has failed or grown stale. One that answers, but lists nothing, gives VERDICT_FAIL. */
 void observer_read_authority(struct observer *observer, verdict_fn *done, void *context);

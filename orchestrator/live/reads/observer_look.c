@@ -7,6 +7,7 @@
 #include "live/clock.h"
 #include "model/secrets.h"
 #include "model/wording.h"
+#include "observe/start_time.h"
 
 struct request {
     struct look *look;
@@ -23,11 +24,29 @@ static void hang_up_if_new(const struct look *look, const struct text *identity)
     *known = hash;
 }
 
+/* A start time that has moved a little, or backwards, is no sign of a new process. */
+static bool steady_identity(const char *known, const struct reading *reading, struct text *value,
+                            struct problem *problem) {
+    if (!known) return true;
+    const enum start_step step = start_time_step(span_of(known), span_of(text_string(value)));
+    if (step == START_EARLIER && metric_is_start_time(reading->metric))
+        return problem_set(problem,
+                           "its start time went back from %s to %s: its clock was set, or an older "
+                           "process answers too",
+                           known, text_string(value));
+    if (step == START_WITHIN_NOISE) {
+        text_clear(value);
+        text_add(value, known);
+    }
+    return true;
+}
+
 static void take_identity(struct look *look, const struct answer *answer) {
     struct text value = {0};
     struct problem problem;
     if (answer->document &&
-        reading_identity(&answer->filled->reading, answer->document, &value, &problem)) {
+        reading_identity(&answer->filled->reading, answer->document, &value, &problem) &&
+        steady_identity(look->known_identity, &answer->filled->reading, &value, &problem)) {
         secrets_blank_credentials(&value);
         look->result.identity.verdict = VERDICT_PASS;
         look->result.identity.value = arena_text(&look->arena, text_string(&value));
@@ -225,7 +244,8 @@ static void start_identity(struct look *look) {
     if (!identifier || !(look->parts & LOOK_IDENTITY)) return;
     const struct identifier_ops *ops = identifier->adapter->ops;
     look->outstanding++;
-    ops->identify(identifier->config, observer->around, look->scope.host, on_identified, look);
+    ops->identify(identifier->config, observer->around, look->scope.host, look->known_identity,
+                  on_identified, look);
 }
 
 static void start_gates(struct look *look) {
@@ -281,12 +301,13 @@ static bool is_wanted(const struct step *step, unsigned parts, uint32_t waived_p
 }
 
 void observer_look(struct observer *observer, host_id host, unsigned parts, uint32_t waived_probes,
-                   look_fn *done, void *context) {
+                   const char *known_identity, look_fn *done, void *context) {
     struct look *look = memory_new(1, sizeof *look);
     look->observer = observer;
     look->host = host;
     look->scope = observer_scope(observer, host, NO_CELL);
     look->parts = parts;
+    if (known_identity) look->known_identity = arena_text(&look->arena, known_identity);
     look->done = done;
     look->context = context;
     for (size_t i = 0; i < RESOURCE_COUNT; i++) look->gauges[i].machine = look->scope.host->machine;

@@ -15,6 +15,7 @@ struct look {
     host_id host;
     struct scope scope;
     unsigned parts;
+    const char *known_identity; /* May be NULL. */
     look_fn *done;
     void *context;
 

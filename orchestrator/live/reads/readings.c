@@ -51,7 +51,7 @@ void readings_take(const struct reading_taker *taker, const struct action *actio
     *question = (struct question){taker, ticket};
     if (ticket.kind == ACTION_LOOK) {
         observer_look(taker->observer, ticket.host, action->look.parts, action->look.waived_probes,
-                      on_look, question);
+                      action->look.identity, on_look, question);
     } else if (ticket.kind == ACTION_READ_BALANCER) {
         balancers_read(taker->balancers, on_balancers, question);
     } else if (ticket.kind == ACTION_READ_AUTHORITY) {

@@ -5,11 +5,10 @@
 #include "live/clock.h"
 #include "live/reads/poll_hosts.h"
 #include "observe/reading.h"
+#include "observe/start_time.h"
 
 enum { SOURCES_MAX = 2 };
 
-/* September 2001, when epoch seconds reached ten digits. Less is a counter or a process id. */
-#define EARLIEST_START_MS INT64_C(1000000000000)
 #define CLOCK_SKEW_MAX_MS (24 * MS_PER_HOUR)
 
 struct round {
@@ -18,23 +17,13 @@ struct round {
     struct problem *problem;
 };
 
-/* An RFC 3339 time, or an epoch time in seconds, or in their thousandths down to nanoseconds. */
 static bool parse_start(struct span value, int64_t *started_ms, struct problem *problem) {
-    static const double ms_per_unit[] = {1e3, 1, 1e-3, 1e-6};
-    double latest_ms = (double)(clock_wall_ms() + CLOCK_SKEW_MAX_MS);
-    double number = 0;
-    struct excerpt text = excerpt_of(value);
-    struct error unused;
-    int64_t time_ms = 0;
-    if (!span_number(value, &number) && time_parse(text.text, &time_ms, &unused) == 0)
-        number = (double)time_ms;
-    for (size_t i = 0; i < COUNT_OF(ms_per_unit); i++) {
-        double ms = number * ms_per_unit[i];
-        if (!(ms >= (double)EARLIEST_START_MS && ms <= latest_ms)) continue;
-        *started_ms = (int64_t)ms;
-        return true;
-    }
-    return problem_set(problem, "'%s' is not a time in the past", text.text);
+    double time_ms = 0;
+    if (!start_time_parse(value, &time_ms) ||
+        time_ms > (double)(clock_wall_ms() + CLOCK_SKEW_MAX_MS))
+        return problem_set(problem, "'%s' is not a time in the past", excerpt_of(value).text);
+    *started_ms = (int64_t)time_ms;
+    return true;
 }
 
 static void take_start(void *context, host_id host, const struct filled_reading *filled,

@@ -133,7 +133,7 @@ static void start_looks(struct sweep *sweep) {
             if (sweep->allowance < 1 || sweep->looking >= looks_at_once(sweep)) return;
             sweep->allowance--;
             sweep->looking++;
-            observer_look(request->observer, sweep->next, parts, 0, on_look, sweep);
+            observer_look(request->observer, sweep->next, parts, 0, NULL, on_look, sweep);
         }
         if (sweep->looking > 0) return;
     }

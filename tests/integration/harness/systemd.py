@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -36,8 +37,9 @@ class UserManager:
         self.folder = Path(tempfile.mkdtemp(prefix="systemd-"))
         self.path = f"{self.folder}/bin:{os.environ['PATH']}"
 
-    def start(self, services):
-        """services maps a unit's name to the lines of its [Service] section."""
+    def start(self, services, others=None):
+        """services maps a unit's name to the lines of its [Service] section. Other units
+        are whole files, by their names."""
         folder = self.folder
         folder.chmod(0o755)
         for name in ("units", "bin", "run"):
@@ -47,6 +49,8 @@ class UserManager:
             (folder / f"units/{target}.target").write_text("[Unit]\nDescription=stub\n")
         for name, lines in services.items():
             (folder / f"units/{name}.service").write_text(f"[Service]\n{lines}\n")
+        for name, text in (others or {}).items():
+            (folder / "units" / name).write_text(text)
         session = f"{AS_USER} env -i HOME={folder} XDG_RUNTIME_DIR={folder}/run"
         (folder / "bin/systemctl").write_text(f'#!/bin/sh\nexec {session} {self._systemctl} "$@"\n')
         (folder / "bin/systemctl").chmod(0o755)
@@ -59,8 +63,8 @@ class UserManager:
         ]
         self.process = self._processes.start(["unshare", "-m", "sh", "-ec", "\n".join(script)])
         self.process.wait_until((folder / "run/systemd/private").exists, "systemd listens")
-        self._units = list(services)
-        started = self.systemctl("start", *services)
+        self._units = [*(others or {}), *services]
+        started = self.systemctl("start", *self._units)
         assert started.returncode == 0, started
 
     def _make_cgroups(self):
@@ -91,5 +95,7 @@ class UserManager:
     def _remove(cgroup):
         for folder, _, _ in os.walk(cgroup, topdown=False):
             with suppress(OSError):
+                for pid in Path(folder, "cgroup.procs").read_text().split():
+                    os.kill(int(pid), signal.SIGKILL)  # What a unit's KillMode spared.
                 os.rmdir(folder)
         return not cgroup.exists()
