@@ -388,6 +388,8 @@ def test_an_ordered_statefulset_is_repaired_from_the_lowest_up(
     web = workload("statefulsets", gated)
     broken = [web.kubelet.uid(f"web-{ordinal}") for ordinal in (1, 2, 3)]
     web.kubelet.make_unready(broken)
+    for uid in broken:
+        web.kubelet.servers[uid].status = 500
     plan = write_plan(web.plan(**(GATED if gated else {})))
 
     relight("recover", plan, "--yes").expect(0)

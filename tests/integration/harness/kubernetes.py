@@ -88,7 +88,7 @@ def holds(pod, condition):
 class PodPage(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.hits += 1
-        self.send_response(200)
+        self.send_response(self.server.status)
         self.end_headers()
 
     def log_message(self, *_):
@@ -144,7 +144,7 @@ class Kubelet(threading.Thread):
             server = self.servers[uid] = ThreadingHTTPServer(
                 (next(self._addresses), self.port), PodPage
             )
-            server.hits = 0
+            server.hits, server.status = 0, 200
             threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
             return
         gates = [gate["conditionType"] for gate in pod["spec"].get("readinessGates", [])]
