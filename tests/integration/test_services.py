@@ -296,7 +296,7 @@ def test_a_reboot_that_cuts_the_connection_is_proven_by_the_boot_id(
     plan = plan_for(
         [stand_in().port] * 2,
         ssh=sshd().plan,
-        restart={"ssh": f"echo boot $$ >> {boots}; exit 255"},
+        restart={"ssh": f"echo boot {{{{name}}}} $$ >> {boots}; exit 255"},
         identity={"ssh": f"tail -n 1 {boots}", "timeout": "30s"},
     )
     relight("restart", write_plan(plan), "--yes", "--hosts=s1").expect(0)
