@@ -19,7 +19,7 @@ struct table {
     size_t column_count;
     size_t columns[COLUMN_ROLE_COUNT];
     bool is_used[CSV_COLUMNS_MAX]; /* The plan or the selection goes by this label. */
-    struct name_table spellings; /* From a column's label and a value in lower case, to its hash. */
+    struct name_table spellings;   /* From a column's label and a plain spelling, to a hash. */
 };
 
 bool csv_recognise(const char *text) {
@@ -157,16 +157,17 @@ static int check_own_values(const struct table *table, struct error *err) {
 /* To a spreadsheet's filters Web and web are the same, so its owner may never have seen two. */
 static int check_spelling(struct table *table, size_t column, struct error *err) {
     const char *value = field(table, column);
-    char *key = arena_format(&table->rows.arena, "%s\n%s", table->labels[column], value);
-    for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at);
+    const char *key = arena_format(&table->rows.arena, "%s\n%s", table->labels[column],
+                                   csv_plain_spelling(&table->rows.arena, value));
     const uint32_t spelling = (uint32_t)hash_bytes(value, strlen(value));
     uint32_t earlier = spelling;
     if (!name_table_get(&table->spellings, key, &earlier))
         name_table_put(&table->spellings, arena_text(&table->import->arena, key), spelling);
     if (earlier == spelling) return 0;
-    return error_at(err, row_place(table), "spell it one way, or make the two differ by more",
-                    "'%.200s' under '%s' differs only in case from a value above it", value,
-                    table->labels[column]);
+    return error_at(
+        err, row_place(table), "spell it one way, or make the two differ by more",
+        "'%.200s' under '%s' differs only in case, width or a full stop from a value above it",
+        value, table->labels[column]);
 }
 
 static int read_host(struct table *table, struct error *err) {
@@ -181,6 +182,9 @@ static int read_host(struct table *table, struct error *err) {
     if (check_shape(table, err) != 0 || check_own_values(table, err) != 0) return -1;
     if (columns[COLUMN_NAME] == columns[COLUMN_ADDRESS]) entry.address = NULL;
     const char *port = field(table, columns[COLUMN_SSH_PORT]);
+    /* A column of numbers with a gap in it is often exported as 22.0. */
+    if (port && text_equal(strchr(port, '.'), ".0"))
+        port = arena_bytes(&table->rows.arena, port, strcspn(port, "."));
     if (port && port_parse(port, &entry.ssh_port, err) != 0) return error_locate(err, entry.place);
     for (size_t i = 0; i < table->rows.count; i++) {
         const bool matters =

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "base/memory.h"
+
 /* Such as #N/A and #REF!. */
 bool csv_is_failed_formula(const char *value);
 /* As a database writes it. */
@@ -11,3 +13,5 @@ bool csv_is_null(const char *value);
 bool csv_is_placeholder(const char *value);
 /* Such as Totals, Grand total or "Sum:". */
 bool csv_begins_totals(const char *value);
+/* In lower case, with ASCII for full-width letters, and with no full stop at its end. */
+const char *csv_plain_spelling(struct arena *arena, const char *value);

@@ -84,6 +84,9 @@ bool host_pattern_is_several(const char *pattern) {
 }
 
 int host_pattern_check_marks(const char *pattern, struct error *err) {
+    if (strchr(pattern, '\033'))
+        return error_set(err, ERROR_INPUT, "turn colour off in the program that wrote it",
+                         "'%.200s' holds a terminal's colour codes", pattern);
     if (!strchr(pattern, '*') && !text_starts_with(pattern, "`")) return 0;
     return error_set(err, ERROR_INPUT, "take out Markdown and wildcards",
                      "'%.200s' is not a host's name", pattern);

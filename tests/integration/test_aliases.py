@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from harness.load import Load
 from harness.looking import looking_plan, page
 from harness.plans import plan_for
+from harness.pools import Pool, servers, settings
 from harness.relight import journal_path
 
 OVER_SSH = {"ssh": "sudo systemctl restart web"}
@@ -38,6 +40,32 @@ def test_a_process_is_counted_once_and_restarted_once(relight, write_plan, stand
     assert "2 of the 2 hosts" in floor.stderr
     relight("restart", plan, "--yes").expect(0)
     assert [host.restarts for host in hosts] == [1, 1]
+
+
+def test_two_ansible_names_leave_haproxy_together_and_return_as_they_were(
+    relight, write_plan, stand_in, haproxy, tmp_path
+):
+    hosts = [stand_in({"/load": "ok"}) for _ in range(3)]
+    pools = [Pool(name, servers(hosts, prefix=name)) for name in ("web", "api")]
+    proxy = haproxy("".join(map(str, pools)))
+    (tmp_path / "hosts.ini").write_text(
+        "".join(
+            f"{name}{number} ansible_host=127.0.0.1 port={host.port}\n"
+            for name in ("web", "api")
+            for number, host in enumerate(hosts, 1)
+        )
+    )
+    before, out = settings(proxy), []
+    hosts[1].on_restart(
+        lambda: out.append({name for name, (admin, *_) in settings(proxy).items() if admin})
+    )
+    balancer = {"haproxy": {"sockets": [proxy.socket]}}
+    plan = write_plan(plan_for([], hosts={"file": "hosts.ini"}, balancer=balancer))
+    with Load(pools[0].url) as web, Load(pools[1].url) as api:
+        relight("restart", plan, "--yes", "--hosts", "api2").expect(0)
+    assert out == [{"web/web2", "api/api2"}] and settings(proxy) == before
+    assert [host.restarts for host in hosts] == [0, 1, 0]
+    assert web.failures == api.failures == []
 
 
 @pytest.mark.parametrize(

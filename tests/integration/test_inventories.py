@@ -221,6 +221,8 @@ def test_plain_lists(files, hosts, text, names):
         ("h.csv", "name,cores\nfe1,2\nTotals:,2\n", "h.csv:3: 'Totals:' is a row of totals"),
         ("h.csv", "rack,name\nr1,fe1\nTotals,1\n", "h.csv:3: 'Totals' is a row of totals"),
         ("h.csv", "name,cell\nfe1,Web\nfe2,web\n", "h.csv:3: 'web' under 'cell' differs only in"),
+        ("h.csv", "name,cell\nfe1,east\nfe2,ｅａｓｔ.\n", "h.csv:3: 'ｅａｓｔ.' under 'cell'"),
+        ("h", "\x1b[32mfe1\x1b[0m\n", "colour codes"),
         ("h.csv", "name\nWeb\nweb\n", "h.csv:3: 'web' under 'name' differs only in case"),
         ("h.csv", "name,address\nfe1,N/A\n", "h.csv:2: 'N/A' cannot be a host's address"),
         ("h.csv", "name,ip\nfe1,192.0.2.1/24\n", "h.csv:2: '192.0.2.1/24' cannot be"),
@@ -240,6 +242,11 @@ def test_plain_lists(files, hosts, text, names):
 def test_what_is_wrong_or_ambiguous_is_refused(files, run_hosts, name, text, message):
     files({name: text})
     assert message in run_hosts({"file": name}).expect(2).stderr
+
+
+def test_a_port_may_be_exported_as_a_decimal(files, hosts):
+    files({"h.csv": "name,ssh_port\nfe1,2222.0\nfe2,\n"})
+    assert [host.get("ssh_port") for host in hosts({"file": "h.csv"}).values()] == [2222, None]
 
 
 def test_a_group_in_two_spellings_loses_no_host(files, run_hosts):

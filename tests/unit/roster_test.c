@@ -32,9 +32,9 @@ static bool list(struct roster *roster, const char *words, int64_t now_ms) {
 static struct map_match match_by(roster_match_fn *compare, struct roster *roster, const char *reply,
                                  int64_t now_ms) {
     struct reply_page document = document_open(reply, strlen(reply));
+    const struct reading whole = {0};
     struct map_match match;
-    compare(roster, &(struct map_question){&(struct reading){0}, &document, .now_ms = now_ms},
-            &match);
+    compare(roster, &(struct map_question){&whole, &document, .now_ms = now_ms}, &match);
     document_close(&document);
     return match;
 }
