@@ -57,7 +57,7 @@ static void add_matcher(json_t *matchers, const char *label, struct text *value,
 }
 
 static void add_instance(struct text *out, const char *machine, const char *port) {
-    text_add(out, "\\[?");
+    text_add(out, out->length > 0 ? "|\\[?" : "\\[?");
     add_literal_pattern(out, machine);
     text_add(out, port ? "\\]?:" : "\\]?(:[0-9]+)?");
     if (port) add_literal_pattern(out, port);
@@ -69,12 +69,23 @@ static void add_instances(struct text *out, struct silence_api api, const struct
     name_table_get(api.hosts_at_address, host->address, &sharers);
     const char *port = sharers > 1 ? pairs_get(host->labels, "port") : NULL;
     bool has_own_name = !text_equal(host->name, host->address);
-    bool has_own_address = sharers == 1 || port || !has_own_name;
-    text_add_char(out, '(');
     if (has_own_name) add_instance(out, host->name, NULL);
-    if (has_own_name && has_own_address) text_add_char(out, '|');
-    if (has_own_address) add_instance(out, host->address, port);
-    text_add_char(out, ')');
+    if (sharers <= 1 || port || !has_own_name) add_instance(out, host->address, port);
+}
+
+/* The value under each of the host's names: a pattern, unless it has only one name. */
+static void add_values(struct text *out, const char *source, struct scope scope) {
+    const struct host *host = scope.host;
+    struct text value = {0};
+    for (uint32_t i = 0; i <= host->alias_count; i++) {
+        struct error ignored; /* The plan's names were checked when it loaded. */
+        scope.host = host_listing(host, i);
+        text_clear(&value);
+        (void)template_fill(&value, source, &scope, TEMPLATE_PLAIN, &ignored);
+        if (i > 0) text_add_char(out, '|');
+        (host->alias_count > 0 ? add_literal_pattern : text_add)(out, text_string(&value));
+    }
+    text_free(&value);
 }
 
 static json_t *matchers_for(struct silence_api api, const struct host *host) {
@@ -84,12 +95,12 @@ static json_t *matchers_for(struct silence_api api, const struct host *host) {
     json_t *matchers = json_array();
     struct text value = {0};
     for (size_t index = 0; index < match.count; index++) {
-        struct error ignored; /* The plan's names were checked when it loaded. */
-        (void)template_fill(&value, match.items[index].value, &scope, TEMPLATE_PLAIN, &ignored);
-        add_matcher(matchers, match.items[index].name, &value, false);
+        add_values(&value, match.items[index].value, scope);
+        add_matcher(matchers, match.items[index].name, &value, host->alias_count > 0);
     }
     if (match.count > 0) return matchers;
-    add_instances(&value, api, host);
+    for (uint32_t i = 0; i <= host->alias_count; i++)
+        add_instances(&value, api, host_listing(host, i));
     add_matcher(matchers, "instance", &value, true);
     return matchers;
 }

@@ -133,6 +133,23 @@ static void read_guards(struct forecasting *forecasting, const struct controller
     }
 }
 
+/* Whether a new process will find members that no old one has, only a restart can show. */
+static void name_common_gap(struct forecast_model *assumed, const struct host_look *looks) {
+    const char *gap = NULL;
+    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
+        const struct host_look *look = &looks[host];
+        if (look->map.verdict == VERDICT_PASS) return;
+        if (look->map.verdict != VERDICT_FAIL || look->map.missing == 0) continue;
+        if (gap && !text_equal(gap, look->map.problem)) return;
+        gap = look->map.problem;
+    }
+    if (!gap) return;
+    forecast_model_assume(assumed,
+                          "a restart mends a gap that every map has (%s); if those members are "
+                          "gone, the canary will fail unless you unlist them or set may_lack",
+                          gap);
+}
+
 static void read_fleet(struct forecasting *forecasting, const struct controller *controller,
                        struct survey *survey) {
     const struct survey_request request = {
@@ -149,6 +166,7 @@ static void read_fleet(struct forecasting *forecasting, const struct controller 
         survey->looks[host].map.verdict = VERDICT_UNREAD;
     forecast_model_place_hosts(&forecasting->assumed, survey->looks, survey->views,
                                survey->traffic);
+    name_common_gap(&forecasting->assumed, survey->looks);
     if (survey->authority_problem && !is_waived(controller, "membership")) {
         forecast_model_assume(&forecasting->assumed, "the authority stays unreadable: %s",
                               survey->authority_problem);

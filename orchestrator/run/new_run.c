@@ -6,6 +6,7 @@
 #include "run/journal_labels.h"
 #include "run/other_accounts.h"
 #include "run/selection.h"
+#include "run/skip_if.h"
 
 /* What a run that died holds out is only in its journal so far. */
 static int load_custody(const struct job *job, struct controller *controller, struct error *err) {
@@ -32,7 +33,7 @@ static int arrange(struct controller *controller, enum run_mode mode, struct err
         hosts[host].is_selected = session->selected[host];
         if (hosts[host].memo) hosts[host].memo = arena_text(&controller->arena, hosts[host].memo);
     }
-    if (mode == MODE_RESTART) selection_apply_skip_if(session, hosts);
+    if (mode == MODE_RESTART) skip_if_apply(session, hosts);
     if (plan_arrange_run(controller->plan, fleet, mode, hosts, cells, setup, err) != 0) {
         return -1;
     }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/host_set.h"
-#include "live/reads/poll_hosts.h"
 #include "live/reads/start_times.h"
 #include "model/match.h"
 
@@ -134,36 +133,4 @@ int selection_apply(struct session *session, struct error *err) {
     return error_set(err, ERROR_INPUT, "widen it; `relight hosts` takes the same flags",
                      "the selection is empty: none of the %u hosts matches all of it",
                      fleet->host_count);
-}
-
-/* A host that an earlier run holds out is not done, whatever it says. */
-void selection_apply_skip_if(const struct session *session, struct run_host *hosts) {
-    const struct fleet *fleet = &session->fleet;
-    if (!session->plan->skip_if) return;
-    if (session->request->is_offline) {
-        session->request->warn("--offline reads nothing, so skip_if is taken to hold on no host");
-        return;
-    }
-    bool *asked = memory_new(fleet->host_count, sizeof *asked);
-    bool *holds = memory_new(fleet->host_count, sizeof *holds);
-    for (host_id id = 0; id < fleet->host_count; id++)
-        asked[id] = hosts[id].is_selected && hosts[id].custody == CUSTODY_NONE;
-    poll_hosts_test(session->plan->skip_if, &session->around, asked, holds);
-    const char **names = (const char **)memory_new(fleet->host_count, sizeof *names);
-    size_t count = 0;
-    for (host_id id = 0; id < fleet->host_count; id++) {
-        if (!holds[id]) continue;
-        hosts[id].is_selected = false;
-        names[count++] = fleet->hosts[id].name;
-    }
-    if (count > 0) {
-        struct text set = {0};
-        host_set_fold(&set, names, count);
-        session->request->warn("passing over %zu host%s where skip_if holds: %.300s", count,
-                               plural(count), text_string(&set));
-        text_free(&set);
-    }
-    free((void *)names);
-    free(holds);
-    free(asked);
 }

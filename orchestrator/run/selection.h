@@ -8,5 +8,3 @@ int selection_apply(struct session *session, struct error *err);
 /* Marks the hosts of these sets, as --broken gives them. Each must be selected. */
 int selection_mark_broken(struct text_list sets, const struct fleet *fleet, const bool *selected,
                           bool *marks, struct error *err);
-/* Unselects the hosts on which the plan's skip_if holds, running the loop, and names them. */
-void selection_apply_skip_if(const struct session *session, struct run_host *hosts);

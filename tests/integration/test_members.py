@@ -77,6 +77,7 @@ def test_a_live_member_must_be_held_unless_the_plan_bears_it(relight, write_plan
     plan = write_plan(gossip.plan(warmup=BRIEF))
     assert verdicts(relight, plan, "--exclude=s4") == (False, False)
     assert verdicts(relight, plan, "--exclude=s4", "--set=membership.may_lack=25%") == (True, True)
+    assert "may_lack" in relight("restart", plan, "--exclude=s4", "--dry-run").stdout
     run = relight("restart", plan, "--exclude=s4", "--yes").expect(3)
     assert "1 missing: s4" in run.stdout + run.stderr
 

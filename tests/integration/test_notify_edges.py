@@ -66,3 +66,20 @@ def test_a_host_does_not_silence_its_neighbour_at_the_same_address(
     run = hosts.start_held(relight, "restart", write_plan(plan), name="h1")
     run.wait_until(alertmanager.active, "a silence")
     assert alertmanager.silenced_instances() == ["127.0.0.1:81"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"match": {"instance": "{{name}}"}}])
+def test_a_process_is_silenced_under_all_its_names(relight, write_plan, hosts, alertmanager, keys):
+    alertmanager.call("alerts", [{"labels": {"instance": name}} for name in ("a.1", "ax1", "h1")])
+    entries = [
+        {"name": name, "address": "127.0.0.1", "labels": {"id": process}}
+        for name, process in [("h1", "h1"), ("a.1", "h1"), ("h2", "h2")]
+    ]
+    plan = hosts.plan(
+        hosts={"list": entries},
+        restart={"http": hosts.server.url + "/restart?host={{id}}"},
+        notify={"alertmanager": {"url": alertmanager.url, **keys}},
+    )
+    run = hosts.start_held(relight, "restart", write_plan(plan), name="h1")
+    run.wait_until(alertmanager.active, "a silence")
+    assert sorted(alertmanager.silenced_instances()) == ["a.1", "h1"]

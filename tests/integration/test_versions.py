@@ -57,10 +57,16 @@ def test_restart_passes_over_what_has_the_version(relight, write_plan, old_hosts
 
 
 def test_a_host_that_does_not_answer_skip_if_is_restarted(relight, write_plan, stand_in):
-    hosts = [stand_in(), stand_in()]
+    hosts = [stand_in({"/version": ""}), stand_in()]
     plan = write_plan(plan_for([host.port for host in hosts], skip_if=IS_NEW))
-    relight("restart", plan, "--yes").expect(0)
-    assert set(restarts(hosts)) == {1}
+    assert "skip_if is unknown" in relight("restart", plan, "--yes").expect(0).stderr
+    assert restarts(hosts) == [1, 1]
+
+
+def test_a_broken_host_is_not_passed_over_in_silence(relight, write_plan, old_hosts):
+    old_hosts[0].routes.update({"/version": "2.4.0", "/work": (500, "no")})
+    run = relight("restart", write_plan(rollout(old_hosts, skip_if=IS_NEW)), "--dry-run")
+    assert "not passing their probes (see `relight diagnose`): s1" in run.stderr
 
 
 def test_some_probe_must_hold_for_the_old_process_too(relight, write_plan):

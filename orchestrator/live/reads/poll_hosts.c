@@ -18,13 +18,11 @@ static void on_reply(void *context, const struct reply *reply) {
     struct reply_page document = document_open(reply->body, reply->length);
     struct filled_reading filled = {0};
     struct problem problem;
-    if (reply->kind != REPLY_OK)
-        poll->take(poll->context, question->host, &filled, NULL, reply->problem);
-    else if (observer_fill_reading(poll->reading, poll->bounds, &question->scope, &filled,
-                                   &problem))
-        poll->take(poll->context, question->host, &filled, &document, NULL);
-    else
-        poll->take(poll->context, question->host, &filled, NULL, problem.text);
+    struct answer answer = {reply, reply->kind == REPLY_OK ? &document : NULL, &filled,
+                            reply->problem};
+    if (!observer_fill_reading(poll->reading, poll->bounds, &question->scope, &filled, &problem))
+        answer = (struct answer){reply, NULL, &filled, problem.text};
+    poll->take(poll->context, question->host, &answer);
     arena_free(&filled.arena);
     document_close(&document);
     --*question->in_flight;
@@ -46,16 +44,27 @@ void poll_hosts(const struct host_poll *poll, const struct adapter_context *arou
     while (in_flight > 0) uv_run(around->loop, UV_RUN_ONCE);
 }
 
-static void take_test(void *context, host_id host, const struct filled_reading *filled,
-                      struct reply_page *document, const char *problem) {
-    bool *holds = context;
-    struct problem ignored;
-    (void)problem;
-    holds[host] = document && reading_judge(&filled->reading, &filled->bounds, document,
-                                            &ignored) == VERDICT_PASS;
+struct test_results {
+    enum verdict *verdicts;
+    struct problem *problem;
+};
+
+static void take_test(void *context, host_id host, const struct answer *answer) {
+    const struct test_results *results = context;
+    enum verdict verdict = answer->reply->kind == REPLY_BAD ? VERDICT_FAIL : VERDICT_UNKNOWN;
+    struct problem problem;
+    if (answer->document)
+        verdict = reading_judge(&answer->filled->reading, &answer->filled->bounds, answer->document,
+                                &problem);
+    if (verdict == VERDICT_UNKNOWN)
+        problem_set(results->problem, "%s", answer->document ? problem.text : answer->problem);
+    results->verdicts[host] = verdict;
 }
 
 void poll_hosts_test(const struct test_plan *test, const struct adapter_context *around,
-                     const bool *asked, bool *holds) {
-    poll_hosts(&(struct host_poll){&test->reading, &test->bounds, asked, take_test, holds}, around);
+                     const bool *asked, enum verdict *verdicts, struct problem *problem) {
+    struct test_results results = {.problem = problem};
+    results.verdicts = verdicts;
+    poll_hosts(&(struct host_poll){&test->reading, &test->bounds, asked, take_test, &results},
+               around);
 }

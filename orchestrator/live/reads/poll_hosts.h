@@ -2,11 +2,9 @@
  */
 #pragma once
 
-#include "live/reads/observer_parts.h"
+#include "live/reads/observer_look.h"
 
-/* document is NULL when there is nothing to read, and problem then says why. */
-typedef void host_answer_fn(void *context, host_id host, const struct filled_reading *filled,
-                            struct reply_page *document, const char *problem);
+typedef void host_answer_fn(void *context, host_id host, const struct answer *answer);
 
 struct host_poll {
     const struct reading *reading;
@@ -18,6 +16,6 @@ struct host_poll {
 
 /* Runs the loop until each host has been asked once. */
 void poll_hosts(const struct host_poll *poll, const struct adapter_context *around);
-/* Sets holds[host] for each of the asked on which the test holds. */
+/* Sets verdicts[host] for each of the asked, and *problem to why one of them is unknown. */
 void poll_hosts_test(const struct test_plan *test, const struct adapter_context *around,
-                     const bool *asked, bool *holds);
+                     const bool *asked, enum verdict *verdicts, struct problem *problem);

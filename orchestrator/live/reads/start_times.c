@@ -26,16 +26,16 @@ static bool parse_start(struct span value, int64_t *started_ms, struct problem *
     return true;
 }
 
-static void take_start(void *context, host_id host, const struct filled_reading *filled,
-                       struct reply_page *document, const char *why_not) {
+static void take_start(void *context, host_id host, const struct answer *answer) {
     const struct round *round = context;
     struct problem problem;
     struct span value;
-    if (document && reading_text(&filled->reading, document, &value, &problem) &&
+    if (answer->document &&
+        reading_text(&answer->filled->reading, answer->document, &value, &problem) &&
         parse_start(value, &round->started_ms[host], &problem))
         return;
     problem_set(round->problem, "%s: %s", round->fleet->hosts[host].name,
-                document ? problem.text : why_not);
+                answer->document ? problem.text : answer->problem);
 }
 
 /* The page that the process itself serves, or NULL. A separate exporter's would give that
