@@ -1,5 +1,5 @@
-/* archive.h: a plan's runs as `status`, `runs` and `report` see them. Nothing is locked or changed,
- * and the fleet is not asked anything. */
+/* archive.h: a plan's runs as `status`, `runs` and `report` see them. Nothing is locked or changed.
+ */
 #pragma once
 
 #include "cli/command.h"

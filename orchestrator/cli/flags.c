@@ -28,7 +28,7 @@ const struct flag_spec flag_specs[FLAG_COUNT] = {
     [FLAG_ADOPT] = {"--adopt", NULL,
                     "Also take charge of hosts and traffic shares that someone else left out."},
     [FLAG_DRY_RUN] = {"--dry-run", NULL, "Read the fleet, change nothing, forecast the run."},
-    [FLAG_OFFLINE] = {"--offline", NULL, "With --dry-run: do not read the fleet either."},
+    [FLAG_OFFLINE] = {"--offline", NULL, "With --dry-run or status: do not read the fleet."},
     [FLAG_UNDO] = {"--undo", NULL, "Bring retired hosts back."},
     [FLAG_RETRY_FAILED] = {"--retry-failed", NULL, "Give the hosts that failed another try."},
     [FLAG_TAKE_OVER] = {"--take-over", "JOURNAL", "Continue a run that another machine began."},

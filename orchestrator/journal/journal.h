@@ -19,6 +19,7 @@ struct journal_controller {
     /* As they stand from this resume on. The first controller's are in the header's setup. */
     int64_t finish_by_ms;
     bool adopts;
+    bool aborts; /* It took the run up only to close it. */
 };
 
 struct journal_header {

@@ -52,6 +52,7 @@ const struct fields journal_controller_fields = FIELDS(controller);
 static const struct field resumption[] = {
     {"adopts", FIELD_BOOL, FIELD_SPARSE, AT(adopts), NULL},
     {"finish_by", FIELD_TIME, FIELD_SPARSE, AT(finish_by_ms), NULL},
+    {"aborts", FIELD_BOOL, FIELD_SPARSE, AT(aborts), NULL},
 };
 const struct fields resumption_fields = FIELDS(resumption);
 

@@ -13,12 +13,22 @@ static const char *const pens[] = {"first", "second"};
 
 struct scale {
     int64_t span_ms;
-    double top;
+    double bottom, top;
     double step;
 };
 
 bool chart_line_is_known(const struct chart_line *line) {
     return line->series && !isnan(series_whole(line->series).high);
+}
+
+bool chart_has_change(const struct chart *chart) {
+    static const double least_change = 0.005;
+    for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
+        if (!chart_line_is_known(&chart->lines[index])) continue;
+        struct slice whole = series_whole(chart->lines[index].series);
+        if (whole.high - whole.low >= least_change) return true;
+    }
+    return false;
 }
 
 /* 1, 2 or 5 times a power of ten, and no less than least. */
@@ -27,18 +37,24 @@ static double round_step(double least) {
     return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
+/* It starts at 0, unless that would press the lines into its upper half. */
 static struct scale scale_of(const struct chart *chart) {
     static const double least_range = 1e-6;
     struct scale scale = {.span_ms = 1};
+    double lowest = INFINITY;
     double highest = 0;
     for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
         const struct chart_line *line = &chart->lines[index];
         if (!chart_line_is_known(line)) continue;
+        lowest = fmin(lowest, series_whole(line->series).low);
         highest = fmax(highest, series_whole(line->series).high);
         scale.span_ms = ms_max(scale.span_ms, line->end_ms);
     }
     if (highest < least_range) highest = 1;
-    scale.step = round_step(fmax(highest / VALUE_TICKS_MAX, chart->counts_hosts ? 1 : 0));
+    bool starts_at_zero = lowest <= highest / 2 || highest - lowest < least_range;
+    double range = starts_at_zero ? highest : highest - lowest;
+    scale.step = round_step(fmax(range / VALUE_TICKS_MAX, chart->counts_hosts ? 1 : 0));
+    if (!starts_at_zero) scale.bottom = fmax(ceil(lowest / scale.step) - 1, 0) * scale.step;
     scale.top = ceil(highest / scale.step) * scale.step;
     return scale;
 }
@@ -48,7 +64,7 @@ static double x_of(struct scale scale, int64_t offset_ms) {
 }
 
 static double y_of(struct scale scale, double value) {
-    return BOTTOM - (BOTTOM - TOP) * fmax(value, 0) / scale.top;
+    return BOTTOM - (BOTTOM - TOP) * fmax(value - scale.bottom, 0) / (scale.top - scale.bottom);
 }
 
 static int64_t time_step_ms(int64_t span_ms) {
@@ -62,12 +78,14 @@ static int64_t time_step_ms(int64_t span_ms) {
 }
 
 static void add_axes(struct text *out, const struct chart *chart, struct scale scale) {
-    for (int tick = 0; tick <= VALUE_TICKS_MAX && (tick - 0.5) * scale.step < scale.top; tick++) {
-        double y = y_of(scale, tick * scale.step);
+    double steps = fmin(round((scale.top - scale.bottom) / scale.step), VALUE_TICKS_MAX + 2);
+    for (int tick = 0; tick <= steps; tick++) {
+        double value = scale.bottom + tick * scale.step;
+        double y = y_of(scale, value);
         text_add_format(out,
                         "<line x1=\"%d\" x2=\"%d\" y1=\"%.1f\" y2=\"%.1f\"/>"
                         "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
-                        LEFT, RIGHT, y, y, LEFT - 6, y + 4, tick * scale.step);
+                        LEFT, RIGHT, y, y, LEFT - 6, y + 4, value);
     }
     int64_t step_ms = time_step_ms(scale.span_ms);
     for (int64_t offset_ms = (step_ms - chart->start_ms % step_ms) % step_ms;
@@ -131,14 +149,14 @@ void chart_add_svg(struct text *out, const struct chart *chart) {
 
 void chart_add_sparkline(struct text *out, const struct chart_line *line) {
     enum { LOWEST_BLOCK = 0x2581, BLOCK_STEPS = 7 };
-    double highest = series_whole(line->series).high;
+    const struct slice whole = series_whole(line->series);
     int64_t width_ms = line->end_ms / SPARKLINE_LENGTH + 1;
     double held = NAN;
     for (int64_t from_ms = 0; from_ms < width_ms * SPARKLINE_LENGTH; from_ms += width_ms) {
         struct slice range = series_range(line->series, from_ms, from_ms + width_ms);
-        double value = fmin(held, range.low);
+        double value = line->peaks_matter ? fmax(held, range.high) : fmin(held, range.low);
         if (range.is_set) held = range.last;
-        double height = highest > 0 ? fmax(value, 0) / highest : 0;
+        double height = whole.high > whole.low ? (value - whole.low) / (whole.high - whole.low) : 0;
         utf8_add(out, isnan(value) ? '.' : LOWEST_BLOCK + (uint32_t)lround(height * BLOCK_STEPS));
     }
 }

@@ -9,6 +9,7 @@ struct chart_line {
     const struct series *series; /* NULL: no such line. */
     int64_t end_ms;              /* From the start. Its last value holds until then. */
     bool is_smooth;              /* Join its points directly, not in steps. */
+    bool peaks_matter;           /* More than dips do. */
 };
 
 struct chart {
@@ -20,7 +21,10 @@ struct chart {
 
 /* Whether this line has a value to show. */
 bool chart_line_is_known(const struct chart_line *line);
-/* Adds a <figure>, in the classes of document.h's style sheet. */
+/* Whether any line moves by enough to be worth drawing. */
+bool chart_has_change(const struct chart *chart);
+/* Adds a <figure>, in the classes of page.h's style sheet. */
 void chart_add_svg(struct text *out, const struct chart *chart);
-/* Adds the line from 0 to its highest value. Each character shows the lowest value of its time. */
+/* Adds the line between its lowest and highest values. Each character shows the worst value of its
+ * time. */
 void chart_add_sparkline(struct text *out, const struct chart_line *line);

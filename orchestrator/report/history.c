@@ -4,16 +4,10 @@
 
 #include "report/standing.h"
 
-const char *const measure_names[] = {"serving",
-                                     "floor",
-                                     "admissions_per_minute",
-                                     "share_percent",
-                                     "strain",
-                                     "threads_free_percent",
-                                     "fds_free_percent",
-                                     "finished",
-                                     "forecast_finished",
-                                     NULL};
+const char *const measure_names[] = {"serving",          "floor",    "admissions_per_minute",
+                                     "share_percent",    "strain",   "threads_free_percent",
+                                     "fds_free_percent", "finished", "forecast_finished",
+                                     "error_percent",    NULL};
 const char *const moment_kind_names[] = {"run",  "operator", "pace", "slowdown",
                                          "host", "trouble",  "step", NULL};
 
@@ -49,14 +43,15 @@ static void measure_fleet(struct history *history) {
     measure(history, MEASURE_RATE, standing.rate * 60);
     measure(history, MEASURE_SHARE, standing.least_share_percent);
     measure(history, MEASURE_STRAIN, standing.worst_strain);
+    measure(history, MEASURE_ERRORS, standing.worst_error_percent);
     measure(history, MEASURE_THREADS_FREE, standing.least_free_percent[RESOURCE_THREADS]);
     measure(history, MEASURE_FDS_FREE, standing.least_free_percent[RESOURCE_FDS]);
 }
 
 static void add_controller(struct history *history, const struct journal_controller *controller,
-                           const char *verb) {
+                           bool is_first) {
     struct text words = {0};
-    phrase_controller(&words, history->progress.header, controller, verb);
+    phrase_controller(&words, history->progress.header, controller, is_first);
     add_moment(history, controller->time_ms, MOMENT_OPERATOR, &words);
 }
 
@@ -68,7 +63,7 @@ static void on_started(void *context, const struct journal_header *header) {
     if (fleet->cell_count > 1 && fleet->cell_count <= HISTORY_CELL_SERIES_MAX) {
         history->cell_serving = memory_new(fleet->cell_count, sizeof *history->cell_serving);
     }
-    add_controller(history, &header->controller, "started");
+    add_controller(history, &header->controller, true);
     measure(history, MEASURE_FINISHED, 0);
 }
 
@@ -81,7 +76,7 @@ static void on_resumed(void *context, const struct journal_controller *controlle
         add_moment(history, history->progress.last_ms, MOMENT_RUN, &words);
     }
     progress_visitor(&history->progress).resumed(&history->progress, controller);
-    add_controller(history, controller, "resumed");
+    add_controller(history, controller, false);
 }
 
 static void on_forecast(void *context, const struct journal_forecast *forecast) {
@@ -97,6 +92,10 @@ static void follow_host(struct history *history, const struct fact *fact) {
     host->re_ejections += fact->kind == FACT_RE_EJECTION;
     if (fact->kind == FACT_EVIDENCE && fact->reason && !host->evidence) {
         host->evidence = arena_text(&history->arena, fact->reason);
+    }
+    if (fact->kind == FACT_OUTCOME && fact->change.kind == CHANGE_HOOK &&
+        fact->change.hook == HOOK_HOST_FAILED && fact->reason && *fact->reason) {
+        host->hook_output = arena_text(&history->arena, fact->reason);
     }
     if (fact->kind != FACT_TRANSITION) return;
     enum host_state to = fact->transition.to;

@@ -20,6 +20,7 @@ enum measure {
     MEASURE_FDS_FREE,
     MEASURE_FINISHED,
     MEASURE_FORECAST, /* Hosts that the forecast had finished. */
+    MEASURE_ERRORS,   /* Percent of real requests, in the worst cell at work. */
     MEASURE_COUNT,
 };
 
@@ -46,7 +47,8 @@ struct host_history {
     int64_t restarted_ms;
     int64_t warm_ms;
     uint32_t re_ejections;
-    const char *evidence; /* What was first found wrong with it, or NULL. */
+    const char *evidence;    /* What was first found wrong with it, or NULL. */
+    const char *hook_output; /* Of its last host_failed hook, or NULL. */
 };
 
 struct history {

@@ -103,6 +103,7 @@ void page_block(struct report_page *page, const char *lines) {
         add_text(page, "- ", text_string(&line), "\n");
         text_clear(&line);
     }
+    if (line.length > 0) add_text(page, "- ", line.bytes, "\n");
     text_free(&line);
 }
 

@@ -174,7 +174,8 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
 }
 
 void phrase_controller(struct text *out, const struct journal_header *header,
-                       const struct journal_controller *controller, const char *verb) {
+                       const struct journal_controller *controller, bool is_first) {
+    const char *verb = is_first ? "started" : controller->aborts ? "is being aborted" : "resumed";
     text_add_format(out, "%s of %s %s", run_mode_names[header->setup.mode], header->plan_name,
                     verb);
     if (controller->operator_name && *controller->operator_name) {

@@ -21,7 +21,7 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
 /* "restart of edge started by ana on jump1 (run ID): the reason"; verb is "started" or "resumed".
  */
 void phrase_controller(struct text *out, const struct journal_header *header,
-                       const struct journal_controller *controller, const char *verb);
+                       const struct journal_controller *controller, bool is_first);
 void phrase_forecast(struct text *out, const struct journal_forecast *forecast);
 
 /* 10:07:00, in UTC. */

@@ -108,7 +108,7 @@ static void show_controller(struct presenter *presenter,
     struct text *out = &presenter->out;
     presenter->heartbeat_ms = controller->time_ms;
     if (!shows(presenter, PRESENT_JSON)) {
-        phrase_controller(&presenter->phrase, header, controller, is_first ? "started" : "resumed");
+        phrase_controller(&presenter->phrase, header, controller, is_first);
         show_phrase(presenter, controller->time_ms, WEIGHT_EVENT);
         return;
     }

@@ -12,7 +12,7 @@ enum {
     MOMENTS_OF_A_KIND_MAX = 100,
     HOSTS_LISTED_MAX = 100,
     SLOWEST_HOSTS = 15,
-    CHARTS_MAX = 6 + HISTORY_CELL_SERIES_MAX,
+    CHARTS_MAX = 7 + HISTORY_CELL_SERIES_MAX,
 };
 
 static void add_verdict(struct report_page *page, const struct progress *progress,
@@ -76,20 +76,26 @@ static size_t list_charts(const struct history *history, struct chart *charts,
     int64_t start_ms = progress->header->controller.time_ms;
     int64_t end_ms = progress_elapsed_ms(progress, 0);
 #define LINE(label, series) \
-    { (label), (series), end_ms, false }
+    { (label), (series), end_ms, false, false }
+#define PEAKS(label, series) \
+    { (label), (series), end_ms, false, true }
     const struct chart always[] = {
         {"Hosts in service",
          start_ms,
          true,
          {LINE("serving", &of[MEASURE_SERVING]), LINE("floor", &of[MEASURE_FLOOR])}},
+        {"Clients' errors",
+         start_ms,
+         false,
+         {PEAKS("percent of requests, worst cell", &of[MEASURE_ERRORS])}},
         {"Hosts finished",
          start_ms,
          true,
          {LINE("actual", &of[MEASURE_FINISHED]),
-          {"forecast", &of[MEASURE_FORECAST], progress->forecast_p50_ms, true}}},
+          {"forecast", &of[MEASURE_FORECAST], progress->forecast_p50_ms, true, false}}},
         {"Admission rate", start_ms, false, {LINE("hosts a minute allowed", &of[MEASURE_RATE])}},
         {"Traffic share", start_ms, false, {LINE("percent, lowest cell", &of[MEASURE_SHARE])}},
-        {"Strain", start_ms, false, {LINE("worst cell; 1 is calm", &of[MEASURE_STRAIN])}},
+        {"Strain", start_ms, false, {PEAKS("worst cell; 1 is calm", &of[MEASURE_STRAIN])}},
         {"Least headroom",
          start_ms,
          false,
@@ -108,13 +114,14 @@ static size_t list_charts(const struct history *history, struct chart *charts,
                            {LINE("serving", &history->cell_serving[cell]), LINE("floor", floor)}};
     }
 #undef LINE
+#undef PEAKS
     return count;
 }
 
 static void add_sparklines(struct report_page *page, const struct chart *chart) {
     for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
         const struct chart_line *line = &chart->lines[index];
-        if (!chart_line_is_known(line)) continue;
+        if (!chart_has_change(&(struct chart){.lines = {*line}})) continue;
         struct slice whole = series_whole(line->series);
         struct text sparkline = {0};
         chart_add_sparkline(&sparkline, line);
@@ -127,6 +134,25 @@ static void add_sparklines(struct report_page *page, const struct chart *chart) 
     }
 }
 
+/* A line that never moves says more as a figure, unless it is drawn beside one that does. */
+static void add_steady_values(struct report_page *page, const struct chart *charts, size_t count) {
+    bool is_open = false;
+    for (const struct chart *chart = charts; chart < charts + count; chart++) {
+        if (page->markup == MARKUP_HTML && chart_has_change(chart)) continue;
+        for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
+            const struct chart_line *line = &chart->lines[index];
+            if (!chart_line_is_known(line) || chart_has_change(&(struct chart){.lines = {*line}}))
+                continue;
+            if (!is_open) table_begin(page, (const char *[]){"Never changed", "Value", NULL});
+            is_open = true;
+            table_row(page, "");
+            table_cell(page, "%s (%s)", chart->title, line->label);
+            table_cell(page, "%g", round(series_whole(line->series).high * 100) / 100);
+        }
+    }
+    if (is_open) table_end(page);
+}
+
 static void add_charts(struct report_page *page, const struct history *history) {
     struct chart charts[CHARTS_MAX];
     struct arena arena = {0};
@@ -135,10 +161,7 @@ static void add_charts(struct report_page *page, const struct history *history) 
     if (page->markup == MARKUP_HTML) {
         text_add(page->out, "<div class=\"charts\">\n");
         for (size_t index = 0; index < count; index++) {
-            const struct chart_line *lines = charts[index].lines;
-            if (chart_line_is_known(&lines[0]) || chart_line_is_known(&lines[1])) {
-                chart_add_svg(page->out, &charts[index]);
-            }
+            if (chart_has_change(&charts[index])) chart_add_svg(page->out, &charts[index]);
         }
         text_add(page->out, "</div>\n");
         page_paragraph(page, "note", "Times are UTC. What was never measured has no chart.");
@@ -147,6 +170,7 @@ static void add_charts(struct report_page *page, const struct history *history) 
         for (size_t index = 0; index < count; index++) add_sparklines(page, &charts[index]);
         table_end(page);
     }
+    add_steady_values(page, charts, count);
     arena_free(&arena);
 }
 
@@ -301,6 +325,20 @@ static void add_hosts(struct report_page *page, const struct history *history) {
     heap_free(&order);
 }
 
+static void add_hook_outputs(struct report_page *page, const struct history *history) {
+    const struct fleet *fleet = history->progress.header->setup.fleet;
+    uint32_t count = 0;
+    for (host_id id = 0; id < fleet->host_count; id++) {
+        const char *output = history->hosts[id].hook_output;
+        if (!output || ++count > HOSTS_LISTED_MAX) continue;
+        if (count == 1) page_heading(page, "What the host_failed hook said");
+        page_paragraph(page, "operator", "%s", fleet->hosts[id].name);
+        page_block(page, output);
+    }
+    if (count > HOSTS_LISTED_MAX)
+        page_paragraph(page, "note", "%u more are in --format json.", count - HOSTS_LISTED_MAX);
+}
+
 void report_add_document(struct text *out, enum markup markup, const struct history *history,
                          const char *state) {
     const struct journal_header *header = history->progress.header;
@@ -317,5 +355,6 @@ void report_add_document(struct text *out, enum markup markup, const struct hist
     add_cells(&page, &history->progress);
     add_timeline(&page, history);
     add_hosts(&page, history);
+    add_hook_outputs(&page, history);
     page_end(&page);
 }

@@ -38,6 +38,7 @@ static void add_hosts(struct text *out, const struct history *history) {
         record_add_real(out, "re_ejections", host->re_ejections);
         record_add_text(out, "evidence", host->evidence);
         record_add_text(out, "reason", now->problem);
+        record_add_text(out, "host_failed_output", host->hook_output);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');

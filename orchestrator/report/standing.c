@@ -20,11 +20,14 @@ static void include_cell(struct standing *standing, const struct cell_progress *
     if (!cell->is_active) return;
     standing->rate += sample->rate;
     standing->worst_strain = fmax(standing->worst_strain, sample->strain);
+    standing->worst_error_percent = fmax(standing->worst_error_percent, sample->error_percent);
 }
 
 static struct standing standing_among(const struct cell_progress *cells, uint32_t count) {
-    struct standing standing = {
-        .least_share_percent = 100, .worst_strain = NAN, .least_free_percent = {NAN, NAN}};
+    struct standing standing = {.least_share_percent = 100,
+                                .worst_strain = NAN,
+                                .worst_error_percent = NAN,
+                                .least_free_percent = {NAN, NAN}};
     for (uint32_t index = 0; index < count; index++) include_cell(&standing, &cells[index]);
     return standing;
 }

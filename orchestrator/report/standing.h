@@ -11,6 +11,7 @@ struct standing {
     uint32_t least_share_percent;
     double rate; /* Summed over the cells at work. */
     double worst_strain;
+    double worst_error_percent;
     double least_free_percent[RESOURCE_COUNT];
 };
 

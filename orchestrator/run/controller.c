@@ -133,6 +133,7 @@ struct journal_controller controller_record(struct controller *controller, int64
         .overrides = {shown, count},
         .finish_by_ms = controller->header.setup.finish_by_ms,
         .adopts = controller->header.setup.adopts,
+        .aborts = controller_aborts(controller),
     };
 }
 

@@ -1,6 +1,7 @@
 """status, runs and report, on journals of runs that are over or have lost their controller."""
 
 import json
+import re
 from contextlib import closing
 from html.parser import HTMLParser
 
@@ -124,6 +125,8 @@ def test_the_page_shows_its_charts_in_a_browser_and_runs_nothing(
     browser = [require_program("chromium"), *flags, *offline, "--dump-dom", path.as_uri()]
     page = Page(processes.run(browser, timeout=120).stdout)
     assert page.tags.count("svg") == 6
+    charts, _, steady = page.text.partition("Never changed")
+    assert "Clients' errors" in charts and "Traffic share (" in steady
     assert "<script>document.title='ran'</script>" in page.text
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"src", "href"} & page.attributes
@@ -143,3 +146,28 @@ def test_the_page_of_a_large_run_stays_short_and_its_json_is_whole(relight, plan
     assert len(report["hosts"]) == 3000
     assert sum(moment["kind"] == "trouble" for moment in report["timeline"]) == 1000
     assert min(point["low"] for point in report["series"]["serving"]) == 3000 - 75
+
+
+def test_a_small_dip_in_a_large_fleet_is_no_flat_line(relight, plan, journal):
+    with journal(400) as run:
+        for serving in (400, 390, 400):
+            run.seconds += 10
+            run.add("sample", cell="c0", serving=serving, floor=380)
+    page = relight("report", plan, "--format", "html").expect(0).stdout
+    path = re.search(r'<path class="first" d="(.*?)"', page)[1]
+    heights = [float(y) for y in re.findall(r" ([\d.]+)", path)]
+    assert max(heights) - min(heights) > 40
+    assert "▁" in relight("report", plan).stdout.partition("Hosts in service")[2].split("\n")[0]
+
+
+def test_the_report_has_the_failure_hooks_output_and_calls_an_abort_one(relight, hosts, write_plan):
+    hosts.cold.add("h1")
+    hooks = {"host_failed": {"command": ["printf", "rolled back <b>\\nto 1.9"]}}
+    plan = write_plan(hosts.plan(hooks=hooks, warmup={"timeout": "300ms"}))
+    relight("restart", plan, "--yes").expect(3)
+    assert "resumed" not in relight("abort", plan).stdout
+    page = Page(relight("report", plan, "--format", "html").expect(0).stdout)
+    assert "rolled back <b>\nto 1.9" in page.text and "resumed" not in page.text
+    assert "- to 1" in relight("report", plan).expect(0).stdout
+    (report,) = relight("report", plan, "--format", "json").events
+    assert report["hosts"][0]["host_failed_output"].startswith("rolled back")

@@ -109,6 +109,7 @@ static void encode_journal(struct bench *bench, const struct fleet *fleet) {
          {lines, 2},
          {lines, 1},
          START_MS + 2,
+         true,
          true},
         {MODE_RECOVER,
          fleet,

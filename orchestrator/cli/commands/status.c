@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <uv.h>
 
+#include "base/host_set.h"
 #include "cli/archive.h"
 #include "cli/output.h"
 #include "journal/fields.h"
@@ -11,6 +12,7 @@
 #include "report/presenter.h"
 #include "report/run_json.h"
 #include "report/standing.h"
+#include "run/leftovers.h"
 
 enum { CELLS_LISTED_MAX = 20, BRIEF_EVERY_MS = 10000, BRIEF_SET_BYTES_MAX = 200 };
 
@@ -25,15 +27,32 @@ static void add_holder(struct text *out, const struct archive *archive) {
     if (archive->lock != LOCK_IS_FREE) holder_describe(&archive->holder, out);
 }
 
-/* progress is NULL when the plan has never run. */
-static void add_json(struct text *out, const struct archive *archive,
-                     const struct progress *progress) {
+/* Adds nothing when the balancer bears the journal out. */
+static void add_correction(struct text *out, const struct leftovers *now) {
+    const struct text_list back = now->back_in_service;
+    if (now->problem) {
+        text_add_format(
+            out,
+            "What is out of service is as the run left it, since the balancer cannot be read: %s",
+            now->problem);
+    } else if (back.count > 0) {
+        text_add_format(out, "BACK IN THE BALANCER, though relight had taken %s out (%zu): ",
+                        back.count == 1 ? "it" : "them", back.count);
+        host_set_fold(out, back.items, back.count);
+    }
+}
+
+/* now is NULL when the plan has never run. */
+static void add_json(struct text *out, const struct archive *archive, const struct leftovers *now) {
+    const struct progress *progress = now ? &now->progress : NULL;
     struct text holder = {0};
     record_begin(out, clock_wall_ms(), "status");
     if (progress) {
         run_json_add_identity(out, progress, archive_state(archive, progress));
         run_json_add_standing(out, progress, &archive->options->address,
                               moment_of(archive, progress));
+        record_add_list(out, "back_in_service", now->back_in_service);
+        record_add_text(out, "balancer_problem", now->problem);
     } else {
         record_add_text(out, "plan", archive->session.plan->name);
         record_add_text(out, "state", "none");
@@ -74,7 +93,8 @@ static void add_opening(struct text *out, const struct archive *archive,
 }
 
 static void add_brief(struct text *out, const struct archive *archive,
-                      const struct progress *progress) {
+                      const struct leftovers *now) {
+    const struct progress *progress = &now->progress;
     struct text words = {0};
     struct text set = {0};
     add_opening(&words, archive, progress);
@@ -93,6 +113,8 @@ static void add_brief(struct text *out, const struct archive *archive,
     if (out_count > 0) text_add_format(&words, ". %u out of service", out_count);
     if (out_count > 0 && set.length <= BRIEF_SET_BYTES_MAX)
         text_add_format(&words, ": %s", set.bytes);
+    if (now->problem || now->back_in_service.count > 0) text_add(&words, ". ");
+    add_correction(&words, now);
     safe_line_add(out, "%s.", text_string(&words));
     text_free(&words);
     text_free(&set);
@@ -131,9 +153,9 @@ static void add_unended(struct text *out, const struct archive *archive,
     text_free(&words);
 }
 
-/* progress is NULL when the plan has never run. */
-static void add_full(struct text *out, const struct archive *archive,
-                     const struct progress *progress) {
+/* now is NULL when the plan has never run. */
+static void add_full(struct text *out, const struct archive *archive, const struct leftovers *now) {
+    const struct progress *progress = now ? &now->progress : NULL;
     struct text words = {0};
     if (!progress) {
         safe_line_add(out, "%s has no runs on record in %s", archive->session.plan->name,
@@ -145,6 +167,8 @@ static void add_full(struct text *out, const struct archive *archive,
         safe_line_add(out, "Started: %s UTC by %s on %s%s%s", date_text(start->time_ms).text,
                       start->operator_name, start->machine, start->reason ? ": " : "",
                       start->reason ? start->reason : "");
+        add_correction(&words, now);
+        if (words.length > 0) add_labelled(out, "", &words);
         if (progress->has_ended) closing_add_message(out, progress, &archive->options->address);
         if (!progress->has_ended) add_unended(out, archive, progress);
     }
@@ -153,16 +177,23 @@ static void add_full(struct text *out, const struct archive *archive,
     text_free(&words);
 }
 
-static void show(const struct archive *archive, const struct progress *progress) {
+/* A live run watches the balancer itself, and an earlier one has been followed by others. */
+static bool asks_balancer(const struct archive *archive, const struct progress *progress) {
+    return !archive_is_live(archive, progress) &&
+           text_equal(progress->header->run_id, archive->runs.ids[0]) &&
+           !option_given(archive->options, FLAG_OFFLINE);
+}
+
+static void show_standing(const struct archive *archive, const struct leftovers *now) {
     const struct options *options = archive->options;
     struct text out = {0};
     bool is_prose = false; /* --brief is not wrapped, since it is for pasting. */
     if (option_given(options, FLAG_JSON)) {
-        add_json(&out, archive, progress);
-    } else if (progress && option_given(options, FLAG_BRIEF)) {
-        add_brief(&out, archive, progress);
+        add_json(&out, archive, now);
+    } else if (now && option_given(options, FLAG_BRIEF)) {
+        add_brief(&out, archive, now);
     } else {
-        add_full(&out, archive, progress);
+        add_full(&out, archive, now);
         is_prose = true;
     }
     if (is_prose)
@@ -170,6 +201,13 @@ static void show(const struct archive *archive, const struct progress *progress)
     else
         output_bytes(out.bytes, out.length);
     text_free(&out);
+}
+
+static void show(const struct archive *archive, const struct progress *progress) {
+    struct leftovers now = {.progress = *progress};
+    if (asks_balancer(archive, progress)) leftovers_read(&now, &archive->session, progress);
+    show_standing(archive, &now);
+    leftovers_free(&now);
 }
 
 static int watch(struct archive *archive, struct journal_reader *reader,
@@ -230,7 +268,7 @@ static int run_status(const struct options *options, struct error *err) {
     const char *run_id = NULL;
     int rc = archive_open(&archive, options, err);
     if (rc == 0 && archive.runs.count == 0 && !option_given(options, FLAG_RUN)) {
-        show(&archive, NULL);
+        show_standing(&archive, NULL);
     } else if (rc == 0) {
         rc = archive_choose(&archive, &run_id, err) == 0 ? show_run(&archive, run_id, err) : -1;
     }
@@ -241,11 +279,13 @@ static int run_status(const struct options *options, struct error *err) {
 const struct command status_command = {
     .name = "status",
     .summary = "Show where the run stands, what holds it back and when it will end.",
-    .details = "Reads the latest journal and looks at the lock; it asks the fleet nothing. The run "
+    .details = "Reads the latest journal and looks at the lock; if a run that has stopped left "
+               "hosts out, it asks the balancer whether they still are. The run "
                "is running, paused, crashed, or as it ended. --watch follows it to its end, and "
                "--brief gives one paragraph to paste.",
     .example = "relight status edge.yaml --watch",
     .needs_plan = true,
-    .flags = FLAG_BIT(FLAG_WATCH) | FLAG_BIT(FLAG_BRIEF) | FLAG_BIT(FLAG_RUN),
+    .flags =
+        FLAG_BIT(FLAG_WATCH) | FLAG_BIT(FLAG_BRIEF) | FLAG_BIT(FLAG_RUN) | FLAG_BIT(FLAG_OFFLINE),
     .run = run_status,
 };

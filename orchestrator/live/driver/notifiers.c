@@ -95,8 +95,7 @@ static void tell_of_controller(struct notifiers *notifiers,
                                const struct journal_controller *controller) {
     const struct progress *progress = notifiers->progress;
     bool is_resumed = notifiers->run.is_resumed;
-    phrase_controller(&notifiers->words, progress->header, controller,
-                      is_resumed ? "resumed" : "started");
+    phrase_controller(&notifiers->words, progress->header, controller, !is_resumed);
     text_add_format(&notifiers->words, "; %u host%s selected", progress->selected,
                     plural(progress->selected));
     tell(notifiers, is_resumed ? NEWS_RESUMED : NEWS_STARTED, NULL);

@@ -96,6 +96,7 @@ class Journal:
                 to_do=len(own) - len(range(cell, batch.stop, self.cells)),
                 share_percent=100,
                 rate=0.1 * (1 + turn % 8),
+                error_percent=4 if turn == 5 else 0,
                 strain=1 + turn % 8 / 4,
                 threads_free_percent=40 - turn / 2,
                 fds_free_percent=None,

@@ -1,0 +1,44 @@
+"""status, when the balancer no longer has things as a stopped run left them."""
+
+import pytest
+
+from harness.plans import plan_for
+
+
+@pytest.fixture
+def halted(stand_in, haproxy, relight, write_plan):
+    """The balancer and the plan of a run whose canary failed, and is held out."""
+    hosts = [stand_in() for _ in range(3)]
+    servers = "".join(f"  server s{n} 127.0.0.1:{host.port}\n" for n, host in enumerate(hosts, 1))
+    proxy = haproxy(f"backend web\n{servers}")
+    hosts[0].on_restart(lambda: hosts[0].routes.update({"/work": (500, "bad build")}))
+    keys = {"balancer": {"haproxy": {"sockets": "{{socket}}"}}, "warmup": {"timeout": "300ms"}}
+    plan = write_plan(plan_for([host.port for host in hosts], **keys))
+    relight("restart", plan, "--yes", "--set", f"vars.socket={proxy.socket}").expect(3)
+    return proxy, plan
+
+
+def status(relight, plan, *flags):
+    (event,) = relight("status", plan, "--json", *flags).expect(0).events
+    return event
+
+
+def test_a_canary_that_a_reload_put_back_is_not_called_held(relight, halted):
+    proxy, plan = halted
+    before = status(relight, plan)
+    assert (before["held"], before["back_in_service"]) == (["s1"], [])
+    proxy.reload()
+    after = status(relight, plan)
+    assert (after["held"], after["back_in_service"]) == ([], ["s1"])
+    for flags in ([], ["--brief"]):
+        words = relight("status", plan, *flags).expect(0).stdout
+        assert "BACK IN THE BALANCER" in words and "of service" not in words
+    assert status(relight, plan, "--offline")["held"] == ["s1"]
+    assert not proxy.status("web", "s1").startswith("MAINT")
+
+
+def test_with_the_balancer_down_the_journal_is_quoted_as_such(relight, halted):
+    proxy, plan = halted
+    proxy.process.kill()
+    shown = status(relight, plan)
+    assert shown["held"] == ["s1"] and shown["balancer_problem"]
