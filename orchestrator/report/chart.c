@@ -150,13 +150,15 @@ void chart_add_svg(struct text *out, const struct chart *chart) {
 void chart_add_sparkline(struct text *out, const struct chart_line *line) {
     enum { LOWEST_BLOCK = 0x2581, BLOCK_STEPS = 7 };
     const struct slice whole = series_whole(line->series);
+    /* A small dip reaches half way down, so that it is seen and is not taken for an outage. */
+    const double bottom = fmax(2 * whole.low - whole.high, 0);
     int64_t width_ms = line->end_ms / SPARKLINE_LENGTH + 1;
     double held = NAN;
     for (int64_t from_ms = 0; from_ms < width_ms * SPARKLINE_LENGTH; from_ms += width_ms) {
         struct slice range = series_range(line->series, from_ms, from_ms + width_ms);
         double value = line->peaks_matter ? fmax(held, range.high) : fmin(held, range.low);
         if (range.is_set) held = range.last;
-        double height = whole.high > whole.low ? (value - whole.low) / (whole.high - whole.low) : 0;
+        double height = whole.high > bottom ? fmax(value - bottom, 0) / (whole.high - bottom) : 0;
         utf8_add(out, isnan(value) ? '.' : LOWEST_BLOCK + (uint32_t)lround(height * BLOCK_STEPS));
     }
 }

@@ -25,6 +25,6 @@ bool chart_line_is_known(const struct chart_line *line);
 bool chart_has_change(const struct chart *chart);
 /* Adds a <figure>, in the classes of page.h's style sheet. */
 void chart_add_svg(struct text *out, const struct chart *chart);
-/* Adds the line between its lowest and highest values. Each character shows the worst value of its
+/* Adds the line up to its highest value. Each character shows the worst value of its
  * time. */
 void chart_add_sparkline(struct text *out, const struct chart_line *line);

@@ -157,17 +157,24 @@ def test_a_small_dip_in_a_large_fleet_is_no_flat_line(relight, plan, journal):
     path = re.search(r'<path class="first" d="(.*?)"', page)[1]
     heights = [float(y) for y in re.findall(r" ([\d.]+)", path)]
     assert max(heights) - min(heights) > 40
-    assert "▁" in relight("report", plan).stdout.partition("Hosts in service")[2].split("\n")[0]
+    assert re.search(r"serving\) \| \.*█+[▄▅]+", relight("report", plan).stdout)
 
 
-def test_the_report_has_the_failure_hooks_output_and_calls_an_abort_one(relight, hosts, write_plan):
-    hosts.cold.add("h1")
-    hooks = {"host_failed": {"command": ["printf", "rolled back <b>\\nto 1.9"]}}
-    plan = write_plan(hosts.plan(hooks=hooks, warmup={"timeout": "300ms"}))
-    relight("restart", plan, "--yes").expect(3)
-    assert "resumed" not in relight("abort", plan).stdout
-    page = Page(relight("report", plan, "--format", "html").expect(0).stdout)
-    assert "rolled back <b>\nto 1.9" in page.text and "resumed" not in page.text
+def test_the_report_has_the_failure_hooks_output(relight, plan, journal):
+    output = "rolled back <b>\nto 1.9"
+    with journal() as run:
+        run.move(0, "pending", "failed", reason="cold")
+        run.add_host("outcome", 0, change="hook", hook="host_failed", outcome="ok", reason=output)
+    assert output in Page(relight("report", plan, "--format", "html").expect(0).stdout).text
     assert "- to 1" in relight("report", plan).expect(0).stdout
     (report,) = relight("report", plan, "--format", "json").events
-    assert report["hosts"][0]["host_failed_output"].startswith("rolled back")
+    assert report["hosts"][0]["host_failed_output"] == output
+
+
+def test_an_abort_is_not_called_a_resume(relight, hosts, write_plan):
+    hosts.cold.add("h1")
+    plan = write_plan(hosts.plan(warmup={"timeout": "300ms"}))
+    relight("restart", plan, "--yes").expect(3)
+    for command in ("abort", "report"):
+        words = relight(command, plan).stdout
+        assert "is being aborted" in words and "resumed" not in words
