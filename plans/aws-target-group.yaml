@@ -1,5 +1,7 @@
 # EC2 instances in a target group, through the aws command. Hosts are named by instance ID.
 # This plan is tested against a stand-in for that command, never against AWS.
+# An Auto Scaling group with ELB health checks may replace an instance while it restarts: suspend
+# its HealthCheck and ReplaceUnhealthy processes for the run, or put the instances in Standby.
 version: 1
 name: shop
 vars:
@@ -20,12 +22,12 @@ probes:
 
 balancer:
   calls:
-    # {{hosts}} alone becomes one argument a host; the shell puts Id= before each.
+    # {{hosts}} alone becomes one argument a host; the shell gives each its Id= and Port=.
     drain:
       command:
         - sh
         - -c
-        - aws elbv2 deregister-targets --target-group-arn "$0" --targets $(printf 'Id=%s ' "$@")
+        - aws elbv2 deregister-targets --target-group-arn "$0" --targets $(printf 'Id=%s,Port={{port}} ' "$@")
         - "{{group}}"
         - "{{hosts}}"
       timeout: 30s
@@ -33,7 +35,7 @@ balancer:
       command:
         - sh
         - -c
-        - aws elbv2 register-targets --target-group-arn "$0" --targets $(printf 'Id=%s ' "$@")
+        - aws elbv2 register-targets --target-group-arn "$0" --targets $(printf 'Id=%s,Port={{port}} ' "$@")
         - "{{group}}"
         - "{{hosts}}"
       timeout: 30s
@@ -43,7 +45,7 @@ balancer:
         - elbv2
         - describe-target-health
         - --target-group-arn={{group}}
-        - --query=TargetHealthDescriptions[].[Target.Id,TargetHealth.State]
+        - --query=TargetHealthDescriptions[?Target.Port==`{{port}}`].[Target.Id,TargetHealth.State]
         - --output=text
       timeout: 30s
     unlisted: out # A target leaves the list once it has drained.

@@ -132,7 +132,8 @@ def test_what_cannot_work_is_refused_before_any_change(
 ):
     config, haproxy_keys, keys, cause, remedy = REFUSALS[case]
     hosts = [stand_in(), stand_in()]
-    proxy = haproxy(backend("web", hosts, **{"options": "weight 100", **config}))
+    behind_a_relay = [stand_in(), stand_in()]
+    proxy = haproxy(backend("web", behind_a_relay, **{"options": "weight 100", **config}))
     before = states(proxy)
     path = write_plan(plan(hosts, [proxy.socket], haproxy_keys, **keys))
     for command in (["check", path, "--live"], ["restart", path, "--yes"]):

@@ -99,6 +99,68 @@ static void shed_requests_are_not_errors_and_the_first_map_entry_wins(void **sta
     haproxy_table_free(&table);
 }
 
+static void only_the_backups_that_haproxy_uses_carry(void **state) {
+    (void)state;
+    static const struct {
+        const char *ordinary;
+        int backend_weight;
+        bool is_first_idle, is_second_idle;
+    } cases[] = {{"UP", 5, true, true}, {"DOWN", 5, false, true}, {"DOWN", 10, false, false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char stat[256];
+        text_format(stat, sizeof stat,
+                    "# pxname,svname,type,status,scur,bck,weight,\nweb,b1,2,UP,0,1,5,\n"
+                    "web,s1,2,%s,0,0,5,\nweb,b2,2,UP,0,1,5,\nweb,BACKEND,1,UP,0,2,%d,\n",
+                    cases[i].ordinary, cases[i].backend_weight);
+        const char *states = STATE_HEAD "web b1 ::1 0 5 5\nweb s1 ::2 0 5 5\nweb b2 ::3 0 5 5\n";
+        struct haproxy_table table = {0};
+        assert_int_equal(build(&table, stat, states, ""), 0);
+        assert_int_equal(table.servers[0].view.is_idle_backup, cases[i].is_first_idle);
+        assert_int_equal(table.servers[2].view.is_idle_backup, cases[i].is_second_idle);
+        haproxy_table_free(&table);
+    }
+}
+
+static void a_hosts_requests_outlast_a_reload_and_follow_its_address(void **state) {
+    (void)state;
+    static const struct {
+        const char *first, *second; /* The slots' addresses. */
+        bool was_reloaded;
+        int good, bad; /* At the first slot. */
+        uint64_t total, failed;
+    } readings[] = {
+        {"::1", "::2", false, 90, 10, 100, 10},
+        {"::1", "::2", true, 95, 15, 210, 25},
+        {"::2", "::1", false, 500, 500, 210, 25},
+    };
+    struct haproxy_names names = {0};
+    struct haproxy_slots slots = {0};
+    haproxy_names_begin(&names, 2, false);
+    name_table_put(&names.hosts, "s1", 0);
+    name_table_put(&names.hosts, "s2", 1);
+    for (size_t i = 0; i < COUNT_OF(readings); i++) {
+        struct haproxy_table table = {0};
+        struct error err;
+        const char *stat = arena_format(
+            &names.arena,
+            STAT_HEAD "web,s1,,2,UP,0,,0,0,%d,%d,,http,\nweb,s2,,2,UP,0,,0,0,0,0,,http,\n",
+            readings[i].good, readings[i].bad);
+        const char *states =
+            arena_format(&names.arena, STATE_HEAD "web s1 %s 0 1 1\nweb s2 %s 0 1 1\n",
+                         readings[i].first, readings[i].second);
+        assert_int_equal(
+            haproxy_table_build(&table, &names, span_of(stat), span_of(states), span_of(""), &err),
+            0);
+        assert_int_equal(haproxy_slots_follow(&slots, &table, &names, readings[i].was_reloaded),
+                         i == 2);
+        assert_int_equal(slots.requests[0].total, readings[i].total);
+        assert_int_equal(slots.requests[0].failed, readings[i].failed);
+        haproxy_table_free(&table);
+    }
+    haproxy_slots_free(&slots);
+    haproxy_names_free(&names);
+}
+
 static void an_order_follows_the_memo(void **state) {
     (void)state;
     static const struct {
@@ -150,8 +212,8 @@ static void the_check_interval_is_inherited_as_haproxy_does(void **state) {
 
 static void assert_marked(const char *file, bool is_down, const char *expected) {
     struct nginx_edit edit = {.rest = span_of(file)};
-    struct span rest = edit.rest;
-    for (struct nginx_server server; nginx_next_server(&rest, &server);) {
+    struct nginx_reader reader = {.rest = edit.rest};
+    for (struct nginx_server server; nginx_next_server(&reader, &server);) {
         nginx_edit_mark(&edit, &server, is_down);
     }
     nginx_edit_finish(&edit);
@@ -200,6 +262,8 @@ int main(void) {
         cmocka_unit_test(every_haproxy_status_is_understood),
         cmocka_unit_test(a_garbled_haproxy_answer_is_no_reading),
         cmocka_unit_test(shed_requests_are_not_errors_and_the_first_map_entry_wins),
+        cmocka_unit_test(only_the_backups_that_haproxy_uses_carry),
+        cmocka_unit_test(a_hosts_requests_outlast_a_reload_and_follow_its_address),
         cmocka_unit_test(an_order_follows_the_memo),
         cmocka_unit_test(the_check_interval_is_inherited_as_haproxy_does),
         cmocka_unit_test(an_nginx_file_changes_by_one_word_and_changes_back),

@@ -53,7 +53,7 @@ static void review_timing(const struct switch_plan *plan, const struct drain_set
 static void health_page_review(const void *self, const struct balancer_needs *needs,
                                struct findings *findings) {
     const struct switchboard *board = self;
-    uint32_t count = board->around->fleet->host_count;
+    uint32_t count = board->host_count;
     review_timing(board->plan, needs->drain, findings);
     if (!needs->was_read) return;
     uint32_t passing = 0;
@@ -68,9 +68,10 @@ static const struct balancer_ops ops = {
     .open = switch_open,
     .traits = switch_traits,
     .read = queued_read,
-    .set_server = queued_set_server,
+    .set_server = switch_set_server,
     .describe = switch_describe,
     .close = switch_close,
+    .shows_holds = switch_shows_holds,
     .facts = switch_facts,
     .review = health_page_review,
 };

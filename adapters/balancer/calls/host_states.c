@@ -85,23 +85,24 @@ bool host_states_one(struct span text, stated_host_fn *visit, void *context) {
 }
 
 /* "down" is a host that the balancer would use if it passed its checks; "out" is one that it would
- * not. A draining host has at least one session until it is called something else. */
+ * not. A draining host has at least one session until it is called something else. AWS's
+ * unhealthy.draining is a target that is still registered, and that returns by itself. */
 static const struct {
     const char *words;
-    enum server_admin admin;
-    enum server_check health;
-    int32_t sessions;
+    struct server_view view;
 } meanings[] = {
-    {"up healthy passing", ADMIN_OPEN, CHECK_UP, SESSIONS_UNKNOWN},
+    {"up healthy passing", {.check = CHECK_UP}},
     {"in on ok true ready active enable enabled serving inservice in_service in-service "
      "unavailable",
-     ADMIN_OPEN, CHECK_NONE, SESSIONS_UNKNOWN},
-    {"initial starting warning", ADMIN_OPEN, CHECK_SHAKY, SESSIONS_UNKNOWN},
-    {"down unhealthy failed critical", ADMIN_OPEN, CHECK_DOWN, SESSIONS_UNKNOWN},
-    {"draining unhealthy.draining deregistering", ADMIN_DRAINED, CHECK_NONE, 1},
+     {.check = CHECK_NONE}},
+    {"warning", {.check = CHECK_SHAKY}},
+    {"initial starting", {.check = CHECK_SHAKY, .withheld_percent = 100}},
+    {"backup", {.check = CHECK_NONE, .withheld_percent = 100, .is_idle_backup = true}},
+    {"down unhealthy unhealthy.draining failed critical", {.check = CHECK_DOWN, .down_servers = 1}},
+    {"draining deregistering", {.admin = ADMIN_DRAINED, .sessions = 1}},
     {"out off false drain drained disable disabled unused maint maintenance standby deregistered "
      "outofservice out_of_service out-of-service",
-     ADMIN_DRAINED, CHECK_NONE, SESSIONS_UNKNOWN},
+     {.admin = ADMIN_DRAINED}},
 };
 
 bool host_state_view(const struct stated_host *host, struct pairs synonyms,
@@ -112,12 +113,10 @@ bool host_state_view(const struct stated_host *host, struct pairs synonyms,
     }
     for (size_t i = 0; i < COUNT_OF(meanings); i++) {
         if (!span_is_among(word, meanings[i].words)) continue;
-        bool is_open = meanings[i].admin == ADMIN_OPEN;
-        *view = (struct server_view){.admin = meanings[i].admin,
-                                     .check = meanings[i].health,
-                                     .servers = 1,
-                                     .open_servers = is_open,
-                                     .sessions = meanings[i].sessions};
+        *view = meanings[i].view;
+        view->servers = 1;
+        view->open_servers = view->admin == ADMIN_OPEN;
+        if (view->sessions == 0) view->sessions = SESSIONS_UNKNOWN;
         uint64_t sessions;
         if (span_whole_number(host->sessions, &sessions)) {
             view->sessions = sessions < INT32_MAX ? (int32_t)sessions : INT32_MAX;

@@ -19,7 +19,7 @@ bool host_states_each(struct span text, stated_host_fn *visit, void *context);
 /* As one host of host_states_each, for a reply that names none. */
 bool host_states_one(struct span text, stated_host_fn *visit, void *context);
 
-/* The view of one seat in that state. synonyms maps the balancer's words to known ones. False for a
- * word that is not known. */
+/* The view of one server in that state. synonyms maps the balancer's words to known ones. False for
+ * a word that is not known. */
 bool host_state_view(const struct stated_host *host, struct pairs synonyms,
                      struct server_view *view);

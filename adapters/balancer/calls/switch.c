@@ -1,8 +1,10 @@
 #include "adapters/balancer/calls/switch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "adapters/service/program.h"
+#include "model/joint_change.h"
 
 static int name_hosts(struct switchboard *board, struct error *err) {
     const struct fleet *fleet = board->around->fleet;
@@ -10,6 +12,7 @@ static int name_hosts(struct switchboard *board, struct error *err) {
     for (host_id host = 0; host < fleet->host_count && plan->states; host++) {
         const char *server = program_fill(plan->server, board->around, &fleet->hosts[host],
                                           plan->place, &board->arena, err);
+        if (!server && host >= board->host_count) continue;
         if (!server) return -1;
         host_id other;
         if (name_table_get(&board->ids, server, &other)) {
@@ -65,12 +68,27 @@ static const host_id *find_leaders(struct switchboard *board, const struct call 
     return leaders;
 }
 
+/* Where `states` is asked for each value of a label, each list is a pool with clients of its own.
+ */
+static void name_lists(struct switchboard *board) {
+    const struct fleet *fleet = &board->listings;
+    struct text name = {0};
+    for (host_id id = 0; board->states_leaders && id < fleet->host_count; id++) {
+        text_clear(&name);
+        add_own_values(&name, &board->plan->states->call, board->around->vars, &fleet->hosts[id]);
+        if (name.length == 0) continue;
+        for (char *end = name.bytes; (end = strchr(end, '\n'));) *end = end[1] ? ' ' : '\0';
+        board->hosts[id].place = backend_book_find(&board->backend_book, name.bytes);
+    }
+    text_free(&name);
+}
+
 void *switch_open(const void *config, const struct adapter_context *around, struct error *err) {
     static const struct balancer_worker worker = {switch_read, switch_apply, .overlaps = true};
-    const struct fleet *fleet = around->fleet;
     struct switchboard *board = memory_new(1, sizeof *board);
     board->plan = config;
-    board->around = around;
+    switch_list_aliases(board, around);
+    const struct fleet *fleet = &board->listings;
     board->servers = arena_new(&board->arena, fleet->host_count, sizeof(const char *));
     board->hosts = arena_new(&board->arena, fleet->host_count, sizeof *board->hosts);
     board->views = arena_new(&board->arena, fleet->host_count, sizeof *board->views);
@@ -89,6 +107,7 @@ void *switch_open(const void *config, const struct adapter_context *around, stru
     board->enable_leaders = find_leaders(board, board->plan->enable, false);
     if (board->plan->states)
         board->states_leaders = find_leaders(board, &board->plan->states->call, true);
+    name_lists(board);
     board->queue = queue_open(around->loop, &worker, board);
     return board;
 }
@@ -97,6 +116,8 @@ void switch_close(void *self) {
     struct switchboard *board = self;
     queue_close(board->queue);
     name_table_free(&board->ids);
+    backend_book_free(&board->backend_book);
+    arena_free(&board->sums);
     arena_free(&board->arena);
     free(board);
 }
@@ -120,12 +141,43 @@ struct scope switch_scope(const struct switchboard *board, host_id host) {
                           .host = host == NO_HOST ? NULL : &fleet->hosts[host]};
 }
 
+static host_id *find_listings(const struct switchboard *board, const struct server_order *order,
+                              size_t *count) {
+    host_id *listings =
+        memory_new((size_t)board->listings.hosts[order->host].alias_count + 1, sizeof *listings);
+    *count = switch_find_listings(board, order, listings);
+    return listings;
+}
+
 void switch_describe(const void *self, const struct server_order *order, struct text *out) {
     const struct switchboard *board = self;
     struct caller *caller = board->around->caller;
-    struct scope scope = switch_scope(board, order->host);
-    caller->describe(caller, order->want == WANT_SERVE ? board->plan->enable : board->plan->drain,
-                     &scope, out);
+    const struct call *call = order->want == WANT_SERVE ? board->plan->enable : board->plan->drain;
+    size_t count;
+    host_id *listings = find_listings(board, order, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct scope scope = switch_scope(board, listings[i]);
+        if (i > 0) text_add_char(out, '\n');
+        caller->describe(caller, call, &scope, out);
+    }
+    free(listings);
+}
+
+void switch_set_server(void *self, const struct server_order *order, outcome_fn *done,
+                       void *context) {
+    struct joint_change *change = joint_change_new(done, context);
+    size_t count;
+    host_id *listings = find_listings(self, order, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct server_order own = {listings[i], order->want, order->weight_percent, NULL};
+        queued_set_server(self, &own, joint_change_note, joint_change_add(change));
+    }
+    free(listings);
+}
+
+bool switch_shows_holds(const void *self) {
+    const struct switch_plan *plan = ((const struct switchboard *)self)->plan;
+    return plan->states || plan->page;
 }
 
 struct server_view switch_view(bool is_open, enum server_check health) {
@@ -133,6 +185,7 @@ struct server_view switch_view(bool is_open, enum server_check health) {
                                 .check = health,
                                 .servers = 1,
                                 .open_servers = is_open,
+                                .down_servers = health == CHECK_DOWN,
                                 .sessions = SESSIONS_UNKNOWN,
                                 .memo = is_open ? "in" : "out"};
 }

@@ -1,7 +1,9 @@
 /* switch.h: a balancer in which a host is simply in or out, switched by the plan's own calls.
- * The calls and health_page adapters are its two faces. Its memo is "in" or "out". */
+ * The calls and health_page adapters are its two faces.
+ * Inside it, a host is a listing: one of the fleet's hosts, or after them one of their aliases. */
 #pragma once
 
+#include "adapters/balancer/backend_book.h"
 #include "adapters/balancer/queue.h"
 
 enum unlisted { UNLISTED_MISSING, UNLISTED_OUT };
@@ -32,13 +34,21 @@ struct switch_host {
     bool is_changing; /* A change awaits confirmation, so every read must cover it. */
     bool is_listed;   /* By the read in progress. */
     bool page_passes;
-    int64_t out_since_ms; /* Since when its page has been seen to fail; 0 while it passes. */
+    bool is_backup;             /* It has been called so. */
+    struct backend_place place; /* Unnamed unless `states` gives several lists. */
+    int64_t out_since_ms;       /* Since when its page has been seen to fail; 0 while it passes. */
 };
 
 struct switchboard {
     struct balancer_queue *queue;
     const struct switch_plan *plan;
-    const struct adapter_context *around;
+    const struct adapter_context *around; /* Its fleet is the listings. */
+    struct adapter_context context;
+    struct fleet listings;
+    uint32_t host_count;    /* Without the aliases. */
+    host_id *first_aliases; /* By host_id, and one more: where each one's aliases begin. */
+    struct backend_book backend_book;
+    struct arena sums;
     const char **servers; /* By host_id. */
     struct name_table ids;
     struct switch_host *hosts;
@@ -60,7 +70,19 @@ void *switch_open(const void *config, const struct adapter_context *around, stru
 struct balancer_traits switch_traits(const void *self);
 const struct balancer_facts *switch_facts(const void *self);
 void switch_describe(const void *self, const struct server_order *order, struct text *out);
+void switch_set_server(void *self, const struct server_order *order, outcome_fn *done,
+                       void *context);
+bool switch_shows_holds(const void *self);
 void switch_close(void *self);
+
+/* Fills in around and the listings. */
+void switch_list_aliases(struct switchboard *board, const struct adapter_context *around);
+/* The views of the fleet's own hosts, valid until the next call. */
+const struct server_view *switch_sum_up(struct switchboard *board);
+/* The listings that an order is for, of which there is at least one. There must be room for all of
+ * the host's. */
+size_t switch_find_listings(const struct switchboard *board, const struct server_order *order,
+                            host_id *listings);
 
 void switch_read(void *self);
 void switch_apply(void *self, struct change_batch *batch);

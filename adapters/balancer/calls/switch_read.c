@@ -22,8 +22,8 @@ static void take_state(void *context, const struct stated_host *stated) {
         text_format(board->stranger, sizeof board->stranger, "%.*s", SPAN_SHOWN(stated->name));
         return;
     }
-    struct server_view seat;
-    if (!host_state_view(stated, board->plan->synonyms, &seat)) {
+    struct server_view server;
+    if (!host_state_view(stated, board->plan->synonyms, &server)) {
         text_format(board->problem, sizeof board->problem,
                     "states calls %s \"%.*s\"; say under `words` whether that is up, down, "
                     "draining or out",
@@ -32,7 +32,8 @@ static void take_state(void *context, const struct stated_host *stated) {
     }
     struct server_view *view = &board->views[host];
     if (!board->hosts[host].is_listed) *view = (struct server_view){0};
-    server_view_add(view, &seat);
+    server_view_add(view, &server);
+    board->hosts[host].is_backup |= server.is_idle_backup;
     view->memo = switch_view(view->open_servers > 0, view->check).memo;
     board->hosts[host].is_listed = board->hosts[host].is_known = true;
 }
@@ -56,7 +57,9 @@ static void take_states(struct request *request, const struct reply *reply) {
     document_close(&document);
     if (problem.text[0] == '\0') return;
     /* Each host may answer for itself, and one that is down must not hide the others. */
-    if (request->host != NO_HOST && board->views[request->host].servers > 0) return;
+    if (request->host != NO_HOST &&
+        (request->host >= board->host_count || board->views[request->host].servers > 0))
+        return;
     text_format(board->problem, sizeof board->problem, "states: %s", problem.text);
 }
 
@@ -66,7 +69,7 @@ static void take_page(struct switchboard *board, host_id id, const struct reply 
     const struct switch_plan *plan = board->plan;
     struct switch_host *host = &board->hosts[id];
     int64_t now_ms = (int64_t)uv_now(board->around->loop);
-    if (reply->kind == REPLY_NOT_MADE) {
+    if (reply->kind == REPLY_NOT_MADE && id < board->host_count) {
         text_format(board->problem, sizeof board->problem, "page: %s", reply->problem);
         return;
     }
@@ -103,10 +106,10 @@ static void release_read(struct switchboard *board) {
     if (--board->reads_pending > 0) return;
     struct balancer_snapshot snapshot = {
         .problem = board->problem[0] != '\0' ? board->problem : NULL,
-        .views = board->views,
         .traffic = board->plan->set_share ? board->traffic : NULL,
     };
     if (!snapshot.problem && board->states_leaders) take_unlisted(board);
+    snapshot.views = switch_sum_up(board);
     queue_finish_read(board->queue, &snapshot);
 }
 

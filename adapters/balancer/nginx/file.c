@@ -17,6 +17,24 @@ static size_t quoted_length(struct span rest) {
     return length < rest.length ? length + 1 : rest.length;
 }
 
+/* The braces of ${name} open no block, and nor does one after a backslash. */
+static size_t word_length(struct span rest) {
+    size_t length = 0;
+    for (bool is_in_name = false; length < rest.length; length++) {
+        char byte = rest.bytes[length];
+        if (byte == '\\' && length + 1 < rest.length) {
+            length++;
+        } else if (byte == '{' && length > 0 && rest.bytes[length - 1] == '$') {
+            is_in_name = true;
+        } else if (byte == '}' && is_in_name) {
+            is_in_name = false;
+        } else if (is_mark(byte) || isspace((unsigned char)byte)) {
+            break;
+        }
+    }
+    return length;
+}
+
 /* A word, a quoted string or a mark. Comments are passed over. */
 static bool next_token(struct span *rest, struct span *token) {
     while (rest->length > 0 && (isspace((unsigned char)rest->bytes[0]) || rest->bytes[0] == '#')) {
@@ -31,10 +49,7 @@ static bool next_token(struct span *rest, struct span *token) {
     if (rest->bytes[0] == '"' || rest->bytes[0] == '\'') {
         length = quoted_length(*rest);
     } else if (!is_mark(rest->bytes[0])) {
-        while (length < rest->length && !is_mark(rest->bytes[length]) &&
-               !isspace((unsigned char)rest->bytes[length])) {
-            length++;
-        }
+        length = word_length(*rest);
     }
     *token = (struct span){rest->bytes, length};
     advance(rest, length);
@@ -46,26 +61,79 @@ static struct span unquoted(struct span token) {
     return is_quoted ? (struct span){token.bytes + 1, token.length - 2} : token;
 }
 
-bool nginx_next_server(struct span *rest, struct nginx_server *server) {
-    size_t position = 0; /* Of the token in its statement. */
-    bool is_server = false;
-    for (struct span token; next_token(rest, &token); position++) {
+static void follow_block(struct nginx_reader *reader, char mark,
+                         const struct nginx_statement *head) {
+    if (mark == '{') {
+        reader->depth++;
+        if (!span_is(head->name, "upstream")) return;
+        reader->upstream = head->value;
+        reader->upstream_depth = reader->depth;
+        reader->upstream_count++;
+    } else if (mark == '}' && reader->depth > 0 && --reader->depth < reader->upstream_depth) {
+        reader->upstream_depth = 0;
+    }
+}
+
+bool nginx_next_statement(struct nginx_reader *reader, struct nginx_statement *statement) {
+    *statement = (struct nginx_statement){0};
+    for (struct span token; next_token(&reader->rest, &token);) {
+        if (token.bytes[0] == ';' && statement->options.bytes) {
+            statement->options = span_between(statement->options.bytes, token.bytes);
+            return true;
+        }
         if (is_mark(token.bytes[0])) {
-            if (is_server && position >= 2 && token.bytes[0] == ';') return true;
-            position = (size_t)-1;
-        } else if (position == 0) {
-            is_server = span_is(token, "server");
-            *server = (struct nginx_server){0};
-        } else if (position > 1 && span_is(unquoted(token), "down")) {
+            follow_block(reader, token.bytes[0], statement);
+            *statement = (struct nginx_statement){0};
+        } else if (!statement->name.bytes) {
+            statement->name = token;
+        } else if (!statement->options.bytes) {
+            statement->value = unquoted(token);
+            statement->options.bytes = token.bytes + token.length;
+        }
+    }
+    return false;
+}
+
+bool nginx_read_server(const struct nginx_reader *reader, const struct nginx_statement *statement,
+                       struct nginx_server *server) {
+    if (!span_is(statement->name, "server") || reader->depth != reader->upstream_depth)
+        return false;
+    *server = (struct nginx_server){
+        .address = statement->value, .weight = 1, .mark = {statement->options.bytes, 0}};
+    if (reader->upstream_depth > 0) {
+        server->upstream = reader->upstream;
+        server->upstream_number = reader->upstream_count;
+    }
+    for (struct span rest = statement->options, token; next_token(&rest, &token);) {
+        struct span word = unquoted(token);
+        uint64_t weight;
+        if (span_is(word, "down")) {
             size_t blank = token.bytes[-1] == ' ' || token.bytes[-1] == '\t';
             server->is_down = true;
             server->mark = (struct span){token.bytes - blank, token.length + blank};
         } else if (!server->is_down) {
-            if (position == 1) server->address = unquoted(token);
             server->mark = (struct span){token.bytes + token.length, 0};
         }
+        server->is_backup |= span_is(word, "backup");
+        if (span_skip(&word, "weight=") && span_whole_number(word, &weight)) {
+            server->weight = weight < UINT16_MAX ? (uint16_t)weight : UINT16_MAX;
+        }
+    }
+    return true;
+}
+
+bool nginx_next_server(struct nginx_reader *reader, struct nginx_server *server) {
+    for (struct nginx_statement statement; nginx_next_statement(reader, &statement);) {
+        if (nginx_read_server(reader, &statement, server)) return true;
     }
     return false;
+}
+
+const char *nginx_endpoint(struct span address, struct arena *arena) {
+    struct span host = nginx_address_host(address);
+    struct span after = span_between(host.bytes + host.length, address.bytes + address.length);
+    bool has_port = memchr(after.bytes, ':', after.length) != NULL;
+    return arena_format(arena, "%.*s%s", SPAN_SHOWN(address), has_port ? "" : ":80");
 }
 
 struct span nginx_address_host(struct span address) {

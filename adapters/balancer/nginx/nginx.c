@@ -15,6 +15,8 @@ static const struct key keys[] = {
      .help = "Holds the PID of nginx's master process."},
     {"test", KEY_TEXT, offsetof(struct nginx_plan, test), FLEET_WIDE, "nginx -t -q",
      .help = "The shell command that validates the configuration."},
+    {"dump", KEY_TEXT, offsetof(struct nginx_plan, dump), FLEET_WIDE,
+     .help = "The shell command that prints all that nginx loads. By default, `test` with -T."},
     {"reload", KEY_TEXT, offsetof(struct nginx_plan, reload), FLEET_WIDE, "nginx -s reload",
      .help = "The shell command that reloads it."},
     {"ssh", KEY_TEXT, offsetof(struct nginx_plan, ssh), FLEET_WIDE,
@@ -34,8 +36,12 @@ static int fill_plan(struct nginx *nginx, const struct nginx_plan *plan, struct 
     struct nginx_plan *filled = &nginx->filled;
     struct scope scope = {.vars = around->vars};
     *filled = *plan;
+    if (!plan->dump) {
+        struct span test = span_trimmed(span_of(plan->test));
+        filled->dump = arena_format(&nginx->arena, "%.*s -T", (int)test.length, test.bytes);
+    }
     const char **paths[] = {&filled->file, &filled->pidfile};
-    const char **commands[] = {&filled->test, &filled->reload};
+    const char **commands[] = {&filled->test, &filled->dump, &filled->reload};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         *paths[i] = program_fill(*paths[i], around, NULL, plan->place, &nginx->arena, err);
         if (!*paths[i]) return -1;
@@ -60,22 +66,31 @@ static int fill_plan(struct nginx *nginx, const struct nginx_plan *plan, struct 
     return 0;
 }
 
+static int claim_address(struct nginx *nginx, const char *server, host_id host, struct error *err) {
+    const struct host *hosts = nginx->around->fleet->hosts;
+    host_id other;
+    if (name_table_get(&nginx->hosts, server, &other) && other != host) {
+        return error_at(err, nginx->filled.place,
+                        "tell them apart, as in server: \"{{address}}:{{port}}\"",
+                        "%s and %s would both be nginx's server %s", hosts[other].name,
+                        hosts[host].name, server);
+    }
+    name_table_put(&nginx->hosts, server, host);
+    return 0;
+}
+
+/* An alias for which the plan gives no address, such as an exporter's target, has no server. */
 static int name_hosts(struct nginx *nginx, struct error *err) {
     const struct fleet *fleet = nginx->around->fleet;
-    struct place place = nginx->filled.place;
     nginx->servers = arena_new(&nginx->arena, fleet->host_count, sizeof(const char *));
     for (host_id host = 0; host < fleet->host_count; host++) {
-        const char *server = program_fill(nginx->filled.server, nginx->around, &fleet->hosts[host],
-                                          place, &nginx->arena, err);
-        if (!server) return -1;
-        host_id other;
-        if (name_table_get(&nginx->hosts, server, &other)) {
-            return error_at(err, place, "tell them apart, as in server: \"{{address}}:{{port}}\"",
-                            "%s and %s would both be nginx's server %s", fleet->hosts[other].name,
-                            fleet->hosts[host].name, server);
+        for (uint32_t i = 0; i <= fleet->hosts[host].alias_count; i++) {
+            const char *server = program_fill(nginx->filled.server, nginx->around,
+                                              host_listing(&fleet->hosts[host], i),
+                                              nginx->filled.place, &nginx->arena, err);
+            if (i == 0) nginx->servers[host] = server;
+            if (server ? claim_address(nginx, server, host, err) != 0 : i == 0) return -1;
         }
-        name_table_put(&nginx->hosts, server, host);
-        nginx->servers[host] = server;
     }
     return 0;
 }
@@ -84,6 +99,7 @@ static void nginx_close(void *self) {
     struct nginx *nginx = self;
     queue_close(nginx->queue);
     name_table_free(&nginx->hosts);
+    backend_book_free(&nginx->backend_book);
     arena_free(&nginx->seen);
     arena_free(&nginx->arena);
     free(nginx);
@@ -93,6 +109,7 @@ static void *nginx_open(const void *config, const struct adapter_context *around
                         struct error *err) {
     static const struct balancer_worker worker = {.read = nginx_read, .apply = nginx_apply};
     struct nginx *nginx = memory_new(1, sizeof *nginx);
+    nginx->plan = config;
     nginx->around = around;
     if (fill_plan(nginx, config, err) != 0 || name_hosts(nginx, err) != 0) {
         nginx_close(nginx);
@@ -121,35 +138,6 @@ static void nginx_describe(const void *self, const struct server_order *order, s
                     nginx->servers[order->host], nginx->filled.test, nginx->filled.reload);
 }
 
-static void nginx_review(const void *self, const struct balancer_needs *needs,
-                         struct findings *findings) {
-    const struct nginx *nginx = self;
-    if (!needs->was_read) return;
-    if (nginx->is_writable) {
-        findings_add(findings, FINDING_OK, "balancer", NOWHERE,
-                     "nginx runs, and %s can be rewritten", nginx->label);
-        return;
-    }
-    findings_add(findings, FINDING_FAULT, "balancer", nginx->filled.place,
-                 "the folder of %s cannot be written", nginx->label);
-    findings_advise(findings, "set sudo: true, or give this user the folder");
-}
-
-static void nginx_explain_absence(const void *self, host_id host, struct findings *findings) {
-    const struct nginx *nginx = self;
-    findings_add(findings, FINDING_FAULT, "balancer", nginx->filled.place,
-                 "%s has no line `server %s`, for host %s", nginx->label, nginx->servers[host],
-                 nginx->around->fleet->hosts[host].name);
-    struct span rest = nginx->file;
-    struct nginx_server first;
-    if (nginx_next_server(&rest, &first)) {
-        findings_advise(findings, "add one, or set `server` to give addresses like %.*s",
-                        SPAN_SHOWN(first.address));
-    } else {
-        findings_advise(findings, "name the file that holds the upstream's `server` lines");
-    }
-}
-
 static const struct balancer_ops ops = {
     .open = nginx_open,
     .traits = nginx_traits,
@@ -157,6 +145,7 @@ static const struct balancer_ops ops = {
     .set_server = queued_set_server,
     .describe = nginx_describe,
     .close = nginx_close,
+    .shows_holds = balancer_always_shows_holds,
     .facts = nginx_facts,
     .review = nginx_review,
     .explain_absence = nginx_explain_absence,

@@ -1,7 +1,9 @@
 #include "adapters/balancer/nginx/script.h"
 
-/* nginx's exit status only says that a signal was sent, so the workers are the evidence. The
- * temporary files begin with a dot, so that no wildcard in an `include` takes them. */
+/* nginx's exit status only says that a signal was sent, so the workers are the evidence. The file
+ * is written in place, since a bind mount or a hard link would stay with the old one after a
+ * rename, and is never emptied, since the disk may be full. The lock on the pidfile keeps another
+ * change's reload from being taken for ours. */
 const char nginx_script[] =
     "fail() { echo \"$*\" >&2; exit 1; }\n"
     "file=$(readlink -f -- \"$2\") && [ -r \"$file\" ] || fail \"cannot read $2\"\n"
@@ -21,21 +23,30 @@ const char nginx_script[] =
     "    esac\n"
     "  done\n"
     "}\n"
-    "workers\n"
     "if [ \"$1\" = look ]; then\n"
+    "  workers\n"
     "  echo \"$new\"; echo \"$old\"; cksum < \"$file\"\n"
-    "  if [ -w \"${file%/*}/\" ]; then echo writable; else echo read-only; fi\n"
+    "  if [ -w \"$file\" ]; then echo writable; else echo read-only; fi\n"
     "  exec cat \"$file\"\n"
     "fi\n"
     "trap '' HUP INT PIPE TERM\n"
-    "next=${file%/*}/.relight-next.$$; last=${file%/*}/.relight-last.$$\n"
-    "trap 'rm -f \"$next\" \"$last\"' EXIT\n"
-    "cp -p \"$file\" \"$last\" && cp -p \"$file\" \"$next\" && cat > \"$next\" || exit 1\n"
-    "[ $(wc -c < \"$next\") -eq \"$5\" ] || fail 'the new file arrived cut short'\n"
+    "exec 9< \"$3\"; flock 9 || exit 1\n"
+    "workers\n"
+    "work=$(mktemp -d) || exit 1\n"
+    "trap 'rm -rf \"$work\"' EXIT\n"
+    "put() { cat \"$work/$1\" 1<> \"$file\" && truncate -s $(wc -c < \"$work/$1\") \"$file\"; }\n"
+    "undo() { put last; fail 'the file was put back, as' \"$@\"; }\n"
+    "cat \"$file\" > \"$work/last\" && cat > \"$work/next\" || exit 1\n"
+    "[ $(wc -c < \"$work/next\") -eq \"$5\" ] || fail 'the new file arrived cut short'\n"
     "[ \"$(cksum < \"$file\")\" = \"$4\" ] || fail \"someone else has just changed $2\"\n"
-    "mv \"$next\" \"$file\" || exit 1\n"
-    "said=$(sh -c \"$6\" 2>&1) && said=$(sh -c \"$7\" 2>&1) ||\n"
-    "  { mv \"$last\" \"$file\"; fail \"the file was put back, as nginx refused it:\" $said; }\n"
+    "put next || undo 'it could not be written'\n"
+    "said=$(sh -c \"$6\" 2>&1 9<&-) || undo 'nginx refused it:' $said\n"
+    "text=$(cat \"$work/next\")\n"
+    "case $(sh -c \"$9\" 2> /dev/null 9<&-) in\n"
+    "  *\"$text\"*) ;;\n"
+    "  *) undo 'nginx does not load it: it includes a copy, or has an old one mounted'\n"
+    "esac\n"
+    "said=$(sh -c \"$7\" 2>&1 9<&-) || undo 'nginx refused it:' $said\n"
     "before=$new; left=$8\n"
     "while [ $((left -= 1)) -ge 0 ]; do\n"
     "  workers\n"
@@ -44,5 +55,5 @@ const char nginx_script[] =
     "  [ -n \"$new\" ] && [ -z \"$stays\" ] && exit 0\n"
     "  sleep 0.1\n"
     "done\n"
-    "mv \"$last\" \"$file\"; sh -c \"$7\" > /dev/null 2>&1\n"
+    "put last; sh -c \"$7\" > /dev/null 2>&1 9<&-\n"
     "fail 'the file was put back, as nginx kept its old workers; its error log says why'\n";

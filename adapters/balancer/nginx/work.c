@@ -8,6 +8,32 @@
 
 enum { FILE_BYTES_MAX = 64 << 20, CHANGE_SLACK_MS = 30000 };
 
+static void run_there(const struct nginx *nginx, const char *const *words, const char *new_file,
+                      reply_fn *done, void *context) {
+    const struct nginx_plan *plan = &nginx->filled;
+    struct arena arena = {0};
+    struct program program = {
+        .words = words,
+        .is_local = !plan->ssh,
+        .ssh_host = plan->ssh,
+        .uses_sudo = plan->sudo,
+        /* The script keeps its own time, and must be left to put the file back. */
+        .timeout_ms = new_file ? 3 * plan->timeout_ms + CHANGE_SLACK_MS
+                               : ms_max(plan->timeout_ms, CALL_TIMEOUT_DEFAULT_MS),
+    };
+    struct call call = program_call(&program, &arena);
+    call.input = new_file;
+    call.effect = new_file ? EFFECT_CHANGES : EFFECT_READS;
+    call.max_reply_bytes = FILE_BYTES_MAX;
+    nginx->around->caller->start(nginx->around->caller, &call, &(struct scope){0}, done, context);
+    arena_free(&arena);
+}
+
+void nginx_dump(const struct nginx *nginx, reply_fn *done, void *context) {
+    const char *const words[] = {"sh", "-c", nginx->filled.dump, NULL};
+    run_there(nginx, words, NULL, done, context);
+}
+
 static void run_script(struct nginx *nginx, const char *new_file, reply_fn *done) {
     const struct nginx_plan *plan = &nginx->filled;
     struct arena arena = {0};
@@ -24,29 +50,11 @@ static void run_script(struct nginx *nginx, const char *new_file, reply_fn *done
         plan->test,
         plan->reload,
         arena_format(&arena, "%lld", (long long)plan->timeout_ms / 100 + 1),
+        plan->dump,
         NULL,
     };
-    struct program program = {
-        .words = words,
-        .is_local = !plan->ssh,
-        .ssh_host = plan->ssh,
-        .uses_sudo = plan->sudo,
-        /* The script keeps its own time, and must be left to put the file back. */
-        .timeout_ms = new_file ? 3 * plan->timeout_ms + CHANGE_SLACK_MS
-                               : ms_max(plan->timeout_ms, CALL_TIMEOUT_DEFAULT_MS),
-    };
-    struct call call = program_call(&program, &arena);
-    call.input = new_file;
-    call.effect = new_file ? EFFECT_CHANGES : EFFECT_READS;
-    call.max_reply_bytes = FILE_BYTES_MAX;
-    nginx->around->caller->start(nginx->around->caller, &call, &(struct scope){0}, done, nginx);
+    run_there(nginx, words, new_file, done, nginx);
     arena_free(&arena);
-}
-
-static bool find_host(const struct nginx *nginx, struct span address, host_id *host) {
-    struct span bare = nginx_address_host(address);
-    return name_table_get_bytes(&nginx->hosts, address.bytes, address.length, host) ||
-           name_table_get_bytes(&nginx->hosts, bare.bytes, bare.length, host);
 }
 
 /* One that is already finishing when first seen was born before this look's file was loaded. */
@@ -63,43 +71,6 @@ static size_t add_workers(const struct nginx *nginx, struct span pids, bool are_
         workers[count++] = worker;
     }
     return count;
-}
-
-static bool has_older_worker(const struct nginx *nginx, host_id host, bool counts_finishing) {
-    for (size_t i = 0; i < nginx->worker_count; i++) {
-        const struct nginx_worker *worker = &nginx->workers[i];
-        if (worker->is_finishing && !counts_finishing) continue;
-        if (worker->born_by_look < nginx->down_by_look[host]) return true;
-    }
-    return false;
-}
-
-static void update_views(struct nginx *nginx) {
-    uint32_t host_count = nginx->around->fleet->host_count;
-    memset(nginx->views, 0, host_count * sizeof *nginx->views);
-    struct span rest = nginx->file;
-    for (struct nginx_server server; nginx_next_server(&rest, &server);) {
-        host_id host;
-        if (!find_host(nginx, server.address, &host)) continue;
-        struct server_view *view = &nginx->views[host];
-        server_view_add(view, &(struct server_view){
-                                  .admin = server.is_down ? ADMIN_DRAINED : ADMIN_OPEN,
-                                  .servers = 1,
-                                  .open_servers = !server.is_down,
-                              });
-        view->memo = arena_format(&nginx->seen, "%s%c", view->memo ? view->memo : "",
-                                  server.is_down ? 'd' : 'u');
-    }
-    for (host_id host = 0; host < host_count; host++) {
-        struct server_view *view = &nginx->views[host];
-        if (view->open_servers > 0) {
-            nginx->down_by_look[host] = 0;
-            view->sessions = SESSIONS_UNKNOWN;
-        } else if (view->servers > 0) {
-            if (nginx->down_by_look[host] == 0) nginx->down_by_look[host] = nginx->looks;
-            view->sessions = has_older_worker(nginx, host, true);
-        }
-    }
 }
 
 /* Returns what was wrong, or NULL. */
@@ -131,7 +102,7 @@ static const char *take_look(struct nginx *nginx, const struct reply *reply) {
     nginx->is_writable = span_is(access, "writable");
     arena_free(&nginx->seen);
     nginx->seen = seen;
-    update_views(nginx);
+    nginx_update_views(nginx);
     return NULL;
 }
 
@@ -160,23 +131,23 @@ static void on_reloaded(void *context, const struct reply *reply) {
     finish_batch(context, reply_outcome(reply), reply->problem);
 }
 
-static bool wants_down(const struct server_order *order, size_t seat) {
+static bool wants_down(const struct server_order *order, size_t line) {
     if (order->want != WANT_SERVE) return true;
     const char *memo = order->memo;
-    return memo && strchr(memo, 'u') && seat < strlen(memo) && memo[seat] == 'd';
+    return memo && strchr(memo, 'u') && line < strlen(memo) && memo[line] == 'd';
 }
 
 struct host_edit {
     const struct server_order *order;
-    size_t seats_done;
+    size_t lines_done;
 };
 
 static void edit_file(const struct nginx *nginx, struct host_edit *hosts, struct nginx_edit *edit) {
-    struct span rest = nginx->file;
-    for (struct nginx_server server; nginx_next_server(&rest, &server);) {
-        host_id host;
-        if (!find_host(nginx, server.address, &host) || !hosts[host].order) continue;
-        nginx_edit_mark(edit, &server, wants_down(hosts[host].order, hosts[host].seats_done++));
+    struct nginx_reader reader = {.rest = nginx->file};
+    for (struct nginx_server server; nginx_next_server(&reader, &server);) {
+        host_id host = nginx_find_host(nginx, server.address);
+        if (host == NO_HOST || !hosts[host].order) continue;
+        nginx_edit_mark(edit, &server, wants_down(hosts[host].order, hosts[host].lines_done++));
     }
     nginx_edit_finish(edit);
 }
@@ -195,7 +166,7 @@ static void on_read_for_batch(void *context, const struct reply *reply) {
         struct balancer_change *change = &nginx->batch->items[i];
         host_id host = change->order.host;
         hosts[host].order = &change->order;
-        awaits_reload |= has_older_worker(nginx, host, false);
+        awaits_reload |= nginx_has_older_worker(nginx, host, false);
         if (nginx->views[host].servers > 0) continue;
         change_fail(change, OUTCOME_NOT_RUN, "%s has no line `server %s`", nginx->label,
                     nginx->servers[host]);

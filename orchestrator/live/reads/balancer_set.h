@@ -35,3 +35,6 @@ struct balancers {
     struct server_change *changes;
     struct cell_traffic *traffic;
 };
+
+/* Runs the loop. The next read reports every view anew. */
+void balancers_read_once(struct balancers *balancers);

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "live/loop.h"
+#include "model/joint_change.h"
+
 int balancers_open(const struct plan *plan, const struct adapter_context *around,
                    struct balancers **result, struct error *err) {
     const struct fleet *fleet = around->fleet;
@@ -244,35 +247,6 @@ static struct server_order order_for(const struct member *member, const struct s
     return own;
 }
 
-struct joint_change {
-    size_t pending;
-    size_t total;
-    enum outcome outcome;
-    char *problem;
-    outcome_fn *done;
-    void *context;
-};
-
-static void on_changed(void *context, enum outcome outcome, const char *problem) {
-    struct joint_change *change = context;
-    if (outcome != OUTCOME_OK && change->outcome == OUTCOME_OK) {
-        bool others_may_have_run = outcome == OUTCOME_NOT_RUN && change->total > 1;
-        change->outcome = others_may_have_run ? OUTCOME_UNKNOWN : outcome;
-        memory_replace(&change->problem, problem);
-    }
-    if (--change->pending > 0) return;
-    change->done(change->context, change->outcome, change->problem ? change->problem : "");
-    free(change->problem);
-    free(change);
-}
-
-static struct joint_change *joint_change_new(outcome_fn *done, void *context) {
-    struct joint_change *change = memory_new(1, sizeof *change);
-    change->done = done;
-    change->context = context;
-    return change;
-}
-
 /* One that was never read is taken to have it. */
 static bool has_server(const struct member *member, host_id host) {
     return !member->views || member->views[host].servers > 0;
@@ -301,8 +275,7 @@ void balancers_set_server(struct balancers *balancers, const struct server_order
         if (is_anywhere && !has_server(member, order->host)) continue;
         struct text memo = {0};
         struct server_order own = order_for(member, order, &memo);
-        change->pending = ++change->total;
-        member->ops->set_server(member->self, &own, on_changed, change);
+        member->ops->set_server(member->self, &own, joint_change_note, joint_change_add(change));
         text_free(&memo);
     }
 }
@@ -318,8 +291,8 @@ void balancers_set_share(struct balancers *balancers, cell_id cell, uint32_t per
     for (size_t i = 0; i < balancers->member_count; i++) {
         const struct member *member = &balancers->members[i];
         if (is_anywhere ? !has_share_of(member, cell) : !traits_of(member).has_share) continue;
-        change->pending = ++change->total;
-        member->ops->set_share(member->self, cell, percent, on_changed, change);
+        member->ops->set_share(member->self, cell, percent, joint_change_note,
+                               joint_change_add(change));
     }
 }
 
@@ -335,4 +308,40 @@ void balancers_describe(const struct balancers *balancers, const struct server_o
         member->ops->describe(member->self, &own, out);
         text_free(&memo);
     }
+}
+
+static void on_read_once(void *context, const struct balancers_reading *reading) {
+    (void)reading;
+    *(bool *)context = true;
+}
+
+void balancers_read_once(struct balancers *balancers) {
+    bool is_done = false;
+    balancers_read(balancers, on_read_once, &is_done);
+    loop_run_until(balancers->around->loop, &is_done);
+    balancers->reports_all = true;
+}
+
+static bool shows_holds(const struct member *member) {
+    return member->ops->shows_holds && member->ops->shows_holds(member->self);
+}
+
+int balancers_find_open(struct balancers *balancers, bool *is_open, struct error *err) {
+    bool any_shows = false;
+    for (size_t i = 0; i < balancers->member_count; i++) {
+        any_shows |= shows_holds(&balancers->members[i]);
+    }
+    if (!any_shows) return 0;
+    balancers_read_once(balancers);
+    int rc = 0;
+    for (size_t i = 0; i < balancers->member_count; i++) {
+        const struct member *member = &balancers->members[i];
+        if (!shows_holds(member)) continue;
+        if (member->problem) rc = error_set(err, ERROR_SYSTEM, "", "%s", member->problem);
+        for (host_id host = 0; !member->problem && host < balancers->around->fleet->host_count;
+             host++) {
+            is_open[host] |= member->views[host].open_servers > 0;
+        }
+    }
+    return rc;
 }

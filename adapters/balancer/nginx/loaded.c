@@ -1,0 +1,104 @@
+#include "adapters/balancer/nginx/loaded.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { INCLUDES_DEEP_MAX = 16, INCLUDES_FOLLOWED_MAX = 100000 };
+
+struct dumped_file {
+    const char *path;
+    struct span text;
+    bool is_ours;
+};
+
+struct walk {
+    struct nginx_loaded *loaded;
+    struct dumped_file *files;
+    size_t capacity;
+    struct span folder; /* Of the main file, to which includes are relative. */
+    struct nginx_reader reader;
+    size_t includes_followed;
+};
+
+static void split_files(struct walk *walk, struct span dump) {
+    struct nginx_loaded *loaded = walk->loaded;
+    for (struct span line; span_next_line(&dump, &line);) {
+        if (span_skip(&line, "# configuration file ") && line.length > 0) {
+            walk->files = memory_grow(walk->files, &walk->capacity, loaded->file_count + 1,
+                                      sizeof *walk->files);
+            walk->files[loaded->file_count++] = (struct dumped_file){
+                .path = arena_bytes(&loaded->arena, line.bytes, line.length - 1),
+                .text = {dump.bytes, 0}};
+        } else if (loaded->file_count > 0) {
+            struct span *text = &walk->files[loaded->file_count - 1].text;
+            *text = span_between(text->bytes, line.bytes + line.length);
+        }
+    }
+}
+
+static void add_server(struct walk *walk, const struct dumped_file *file,
+                       const struct nginx_server *line) {
+    struct nginx_loaded *loaded = walk->loaded;
+    loaded->servers = memory_grow(loaded->servers, &loaded->server_capacity,
+                                  loaded->server_count + 1, sizeof *loaded->servers);
+    loaded->servers[loaded->server_count++] =
+        (struct nginx_loaded_server){*line, file->path, file->is_ours};
+}
+
+static void note_setting(struct nginx_loaded *loaded, const struct nginx_statement *statement) {
+    if (span_is(statement->name, "worker_shutdown_timeout")) {
+        loaded->shutdown_timeout = statement->value;
+    }
+    loaded->spares_idle_clients |=
+        span_is(statement->name, "keepalive_min_timeout") ||
+        (span_is(statement->name, "keepalive_timeout") && span_is(statement->value, "0"));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than INCLUDES_DEEP_MAX. */
+static void walk_file(struct walk *walk, const struct dumped_file *file, unsigned depth) {
+    walk->reader.rest = file->text;
+    for (struct nginx_statement statement; nginx_next_statement(&walk->reader, &statement);) {
+        struct nginx_server line;
+        if (nginx_read_server(&walk->reader, &statement, &line)) add_server(walk, file, &line);
+        note_setting(walk->loaded, &statement);
+        if (!span_is(statement.name, "include") || statement.value.length == 0 ||
+            depth == INCLUDES_DEEP_MAX || ++walk->includes_followed > INCLUDES_FOLLOWED_MAX) {
+            continue;
+        }
+        struct span rest = walk->reader.rest;
+        struct text pattern = {0};
+        if (statement.value.bytes[0] != '/') {
+            text_add_bytes(&pattern, walk->folder.bytes, walk->folder.length);
+        }
+        text_add_bytes(&pattern, statement.value.bytes, statement.value.length);
+        for (size_t i = 1; i < walk->loaded->file_count; i++) {
+            if (fnmatch(pattern.bytes, walk->files[i].path, FNM_PATHNAME) != 0) continue;
+            walk_file(walk, &walk->files[i], depth + 1);
+        }
+        text_free(&pattern);
+        walk->reader.rest = rest;
+    }
+}
+
+void nginx_loaded_parse(struct nginx_loaded *loaded, struct span dump, struct span our_file) {
+    struct walk walk = {.loaded = loaded};
+    split_files(&walk, dump);
+    if (!walk.files) return;
+    for (size_t i = 0; i < loaded->file_count; i++) {
+        struct dumped_file *file = &walk.files[i];
+        file->is_ours = span_equal(span_trimmed(file->text), span_trimmed(our_file));
+        loaded->has_our_file |= file->is_ours;
+    }
+    const char *main_path = walk.files[0].path;
+    const char *slash = strrchr(main_path, '/');
+    walk.folder = span_between(main_path, slash ? slash + 1 : main_path);
+    walk_file(&walk, &walk.files[0], 0);
+    free(walk.files);
+}
+
+void nginx_loaded_free(struct nginx_loaded *loaded) {
+    free(loaded->servers);
+    arena_free(&loaded->arena);
+    *loaded = (struct nginx_loaded){0};
+}
