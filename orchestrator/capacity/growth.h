@@ -2,9 +2,8 @@
  * costs every other some threads or descriptors. Pure. */
 #pragma once
 
-#include "base/units.h"
-#include "model/keys.h"
-#include "model/observation.h"
+#include "capacity/peer_cost.h"
+#include "capacity/pools.h"
 
 /* One host's use of one resource, which was read. */
 struct host_use {
@@ -12,18 +11,9 @@ struct host_use {
     struct resource_use use;
     uint32_t peers;      /* The members that it pays for now, itself among them; not 0. */
     uint32_t full_size;  /* The members that it would have with every host running. */
-    uint32_t pool_hosts; /* The hosts that draw on its binding limit; set by growth_count_pools. */
+    struct pool_use pool; /* Set by growth_count_pools. */
 };
 
-enum cost_basis { COST_STATED, COST_FITTED, COST_FROM_JOURNAL, COST_ASSUMED };
-
-struct peer_cost {
-    double each;
-    enum cost_basis basis;
-    uint32_t least_peers, most_peers; /* COST_FITTED: the range of the hosts' maps. */
-};
-
-/* May reorder the hosts. */
 void growth_count_pools(struct host_use *host_uses, size_t count);
 /* The first there is of: stated; a good straight line through the hosts; journaled (NaN for
  * none); and the most that any host's use could come to for each peer. count is not 0. */

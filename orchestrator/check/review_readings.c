@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "capacity/peer_cost.h"
 #include "check/review.h"
 #include "live/loop.h"
 #include "live/reads/survey.h"

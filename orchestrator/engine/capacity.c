@@ -1,11 +1,9 @@
 #include "engine/capacity.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-#include "engine/host/health.h"
 #include "engine/outbox.h"
-#include "engine/pools.h"
-#include "engine/reads/looks.h"
 
 enum { TRIAL_MEMBERS_A_PEER = 4 };
 enum { FREE_SCALE = 1000 }; /* Heap keys are whole numbers. */
@@ -18,17 +16,19 @@ static int64_t notice_lag_ms(const struct engine *engine) {
                   LOOKS_IN_A_ROW * poll_ms(engine));
 }
 
-/* Peers that the others have surely paid for. */
-static uint32_t settled_peers(struct engine *engine) {
+void capacity_settle(struct engine *engine) {
     struct heap *joining = &engine->capacity.joining;
     while (joining->count > 0 && joining->entries[0].key <= engine->now_ms)
         heap_remove(joining, joining->entries[0].id);
-    return capacity_peers(engine) -
-           count_min(capacity_peers(engine), joining->count + engine->count[TALLY_ARRIVING]);
 }
 
-struct peer_range capacity_peer_range(struct engine *engine, const struct host_run *host) {
-    const uint32_t settled = settled_peers(engine);
+uint32_t capacity_settled_peers(const struct engine *engine) {
+    const uint32_t unsettled = engine->capacity.joining.count + engine->count[TALLY_ARRIVING];
+    return capacity_peers(engine) - count_min(capacity_peers(engine), unsettled);
+}
+
+struct peer_range capacity_peer_range(const struct engine *engine, const struct host_run *host) {
+    const uint32_t settled = capacity_settled_peers(engine);
     const uint32_t itself = heap_holds(&engine->capacity.joining, host->id) ? 1 : 0;
     return (struct peer_range){settled + itself, capacity_peers(engine)};
 }
@@ -41,23 +41,20 @@ double capacity_measured_cost(const struct engine *engine, enum resource resourc
                : NAN;
 }
 
+static struct peer_cost choose_cost(const struct engine *engine, enum resource resource, double used,
+                                    uint32_t peers) {
+    return peer_cost_choose(engine->settings->per_peer[resource], capacity_measured_cost(engine, resource),
+                            engine->setup->hints.per_peer[resource], used, peers);
+}
+
 static double known_cost(const struct engine *engine, enum resource resource) {
-    const struct number stated = engine->settings->per_peer[resource];
-    const double measured = capacity_measured_cost(engine, resource);
-    const double remembered = engine->setup->hints.per_peer[resource];
-    if (stated.given) return stated.value;
-    return isnan(measured) && remembered > 0 ? remembered : measured;
+    return choose_cost(engine, resource, NAN, 1).each;
 }
 
 double capacity_peer_cost(const struct engine *engine, const struct host_run *host,
                           enum resource resource) {
     const struct usage *usage = &host->usage[resource];
-    const double cost = known_cost(engine, resource);
-    return isnan(cost) ? usage->used / count_max(1, usage->peers) : cost;
-}
-
-static double peers_within(double spare, double cost) {
-    return cost > 0 ? floor(spare / cost + 1e-9) : INFINITY;
+    return choose_cost(engine, resource, usage->used, usage->peers).each;
 }
 
 /* A host that is nearly alone, and nearly full, has more likely paid for its whole map than for so
@@ -86,10 +83,10 @@ static void count_host(struct engine *engine, const struct host_run *host, enum 
     const struct usage *usage = &host->usage[resource];
     if (!usage->is_read || !watches_resource(engine, resource)) return;
     double room = room_for_peers(engine, host, resource);
-    if (usage->pool_hosts > 0) {
-        const double shared = pools_room(usage, capacity_peer_cost(engine, host, resource));
+    if (usage->pool.hosts > 0) {
+        const double shared = pools_room(usage->pool, usage->used, usage->spare, capacity_peer_cost(engine, host, resource));
         /* Only a second host can show whether the first one's limit is shared. */
-        if (usage->pool_hosts > 1) room = fmin(room, shared);
+        if (usage->pool.hosts > 1) room = fmin(room, shared);
         if (capacity->has_lone_host[resource]) room = fmin(room, fmax(1, shared));
     }
     const double fits = usage->peers + room;
@@ -132,17 +129,13 @@ void capacity_forget_process(struct engine *engine, struct host_run *host) {
 
 /* Whether the host's map says how many peers it has paid for. One that lists stopped hosts does
  * not, and one that has only just changed may be ahead of the threads. */
-static bool map_counts_peers(struct engine *engine, struct host_run *host, uint32_t held) {
+static bool map_counts_peers(const struct engine *engine, struct host_run *host, uint32_t held) {
     if (held == 0) return false;
     const bool is_steady = held == host->last_map_size;
     host->last_map_size = held;
     host->map_lists_stopped =
         held > capacity_peers(engine) || (host->map_lists_stopped && is_steady);
-    return is_steady && !host->map_lists_stopped && held >= settled_peers(engine);
-}
-
-void capacity_note_asking(struct engine *engine, struct host_run *host) {
-    host->settled_when_asked = settled_peers(engine);
+    return is_steady && !host->map_lists_stopped && held >= capacity_settled_peers(engine);
 }
 
 void capacity_note(struct engine *engine, struct host_run *host, const struct host_look *look) {
@@ -151,32 +144,32 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
         capacity_forget_process(engine, host);
         return;
     }
-    if (host->is_newcomer && host->state > HOST_RESTARTING &&
+    if (host->is_newcomer && !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING) | BIT(HOST_RESTARTING)) &&
         host->health.contact == CONTACT_ANSWERED) {
         host->is_newcomer = false;
         heap_set(&capacity->joining, host->id, engine->now_ms + notice_lag_ms(engine));
     }
     /* A map of running hosts says how many peers the host has paid for. Else count only the settled
      * ones, which errs towards too little room. */
-    const uint32_t joined = count_min(settled_peers(engine), host->settled_when_asked);
+    const uint32_t joined = count_min(capacity_settled_peers(engine), host->look.settled_when_asked);
     const uint32_t settled = joined - count_min(joined, engine->count[TALLY_RETURNING]);
     const bool is_counted = map_counts_peers(engine, host, look->map.held);
     const uint32_t peers = count_max(1, is_counted ? look->map.held : settled);
     const bool is_exact = is_counted || settled == capacity_peers(engine);
     /* A process that is still starting has yet to pay for its peers. */
     const bool is_starting =
-        host->state == HOST_RESTARTING ||
-        (host->state == HOST_WARMING && host->health.gate > GATE_HEADROOM && !host->has_yielded);
+        host->kept->state == HOST_RESTARTING ||
+        (host->kept->state == HOST_WARMING && host->health.gate > GATE_HEADROOM && !host->has_yielded);
     for (enum resource resource = 0; resource < RESOURCE_COUNT && !is_starting; resource++) {
         const struct resource_use *use = &look->resources[resource];
         struct usage *usage = &host->usage[resource];
         if (use->verdict != VERDICT_PASS) continue;
-        capacity->has_uncounted_pool |= use->pool != usage->pool;
-        usage->pool = use->pool;
+        capacity->has_uncounted_pool |= use->pool != usage->pool.id;
+        usage->pool.id = use->pool;
         usage->is_read = true;
         usage->peers = peers;
         usage->used = use->used;
-        usage->spare = spare_room(engine, use);
+        usage->spare = spare_room(use, engine->settings->min_free);
         if (is_exact && engine->is_surveyed && host->health.probes == VERDICT_PASS &&
             usage->spare >= 0)
             measure_cost(capacity, usage, resource);
@@ -189,7 +182,7 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
 }
 
 void capacity_note_survey(struct engine *engine) {
-    const uint32_t peers = count_max(1, settled_peers(engine));
+    const uint32_t peers = count_max(1, capacity_settled_peers(engine));
     for (host_id id = 0; id < engine->host_count; id++) {
         struct host_run *host = &engine->hosts[id];
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
@@ -209,9 +202,22 @@ double capacity_least_free_percent(const struct engine *engine, enum resource re
     return heap->count > 0 ? (double)heap->entries[0].key / FREE_SCALE : NAN;
 }
 
-/* Looks only ever lower the forecast. It is taken afresh, at most once a poll, when that could
- * matter. */
-static void recount_when_due(struct engine *engine) {
+/* Returns how many hosts have been read. */
+static uint32_t count_pools(struct engine *engine, enum resource resource) {
+    struct pool_use **uses = (struct pool_use **)memory_new(engine->host_count, sizeof(struct pool_use *));
+    uint32_t count = 0, read = 0;
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct usage *usage = &engine->hosts[id].usage[resource];
+        read += usage->is_read;
+        usage->pool.hosts = 0;
+        if (usage->pool.id != 0) uses[count++] = &usage->pool;
+    }
+    pools_count(uses, count);
+    free((void *)uses);
+    return read;
+}
+
+void capacity_review(struct engine *engine) {
     struct capacity *capacity = &engine->capacity;
     bool has_risen = false;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
@@ -227,43 +233,25 @@ static void recount_when_due(struct engine *engine) {
     capacity->fits = NAN;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         capacity->counted_cost[resource] = known_cost(engine, resource);
-        capacity->has_lone_host[resource] = pools_count(engine, resource) == 1;
+        capacity->has_lone_host[resource] = count_pools(engine, resource) == 1;
         for (host_id id = 0; id < engine->host_count; id++)
             count_host(engine, &engine->hosts[id], resource);
     }
 }
 
-bool capacity_is_exceeded(struct engine *engine) {
-    recount_when_due(engine);
+bool capacity_is_exceeded(const struct engine *engine) {
     return engine->capacity.fits < capacity_peers(engine);
 }
 
-bool capacity_has_room(struct engine *engine, const struct cell_run *cell) {
-    struct capacity *capacity = &engine->capacity;
+enum room capacity_room(const struct engine *engine) {
+    const struct capacity *capacity = &engine->capacity;
     if (!watches_resource(engine, RESOURCE_THREADS) && !watches_resource(engine, RESOURCE_FDS))
-        return true;
-    recount_when_due(engine);
+        return ROOM_FOR_ONE;
     /* With no reading at all, one host has to start before there can be any. */
     const bool has_room = isnan(capacity->fits) ? engine->count[TALLY_IN_SLOT] == 0
                                                 : capacity->fits > capacity_peers(engine);
-    if (has_room && engine->count[TALLY_BLIND] == 0 && !capacity->has_uncounted_pool) {
-        capacity->blocked_since_ms = 0;
-        capacity->is_full = false;
-        return true;
-    }
-    (void)cell_time_has_come(engine, cell,
-                             engine->now_ms + (isnan(capacity->fits)
-                                                   ? ms_max(1, poll_ms(engine) / 8)
-                                                   : poll_ms(engine)));
-    const bool is_settled =
-        settled_peers(engine) == capacity_peers(engine) && engine->count[TALLY_IN_SLOT] == 0;
-    if (capacity->blocked_since_ms == 0 || !is_settled) capacity->blocked_since_ms = engine->now_ms;
-    if (!is_settled && capacity->joining.count > 0) note_progress(engine, engine->now_ms);
-    if (!has_room && is_settled &&
-        engine->now_ms >
-            looks_await_sweep(engine, capacity->blocked_since_ms + 2 * poll_ms(engine)))
-        capacity->is_full = true;
-    return false;
+    if (!has_room) return ROOM_FOR_NONE;
+    return engine->count[TALLY_BLIND] > 0 || capacity->has_uncounted_pool ? ROOM_UNKNOWN : ROOM_FOR_ONE;
 }
 
 bool capacity_is_assumed(const struct engine *engine, enum resource resource) {
@@ -279,7 +267,7 @@ const char *capacity_problem(struct engine *engine) {
     const enum resource resource = capacity->tightest_resource;
     return SAY(
         engine, "%s has room for the %s of %.0f hosts, at %.3g a peer%s",
-        host_name(engine, capacity->tightest), resource_noun(resource), fmax(capacity->fits, 0),
+        host_name(engine, capacity->tightest), resource_words[resource], fmax(capacity->fits, 0),
         capacity_peer_cost(engine, &engine->hosts[capacity->tightest], resource),
         capacity_is_assumed(engine, resource) ? " (assumed; state per_peer if you know it)" : "");
 }

@@ -4,8 +4,13 @@
 
 #include "engine/state.h"
 
-/* A slow look may show the use from before peers that have settled by the time it returns. */
-void capacity_note_asking(struct engine *engine, struct host_run *host);
+enum room { ROOM_FOR_ONE, ROOM_FOR_NONE, ROOM_UNKNOWN };
+
+/* At each step, once time has moved on. */
+void capacity_settle(struct engine *engine);
+/* Looks only ever lower the forecast. This takes it afresh, at most once a poll, when that could
+ * matter. */
+void capacity_review(struct engine *engine);
 void capacity_note(struct engine *engine, struct host_run *host, const struct host_look *look);
 /* Until the survey is complete, hosts that are yet to be seen count as peers. */
 void capacity_note_survey(struct engine *engine);
@@ -16,8 +21,10 @@ void capacity_forget_process(struct engine *engine, struct host_run *host);
 
 /* Hosts that run, or are being started. */
 uint32_t capacity_peers(const struct engine *engine);
+/* Those that the others have surely paid for. */
+uint32_t capacity_settled_peers(const struct engine *engine);
 /* How many of them the host may be paying for. */
-struct peer_range capacity_peer_range(struct engine *engine, const struct host_run *host);
+struct peer_range capacity_peer_range(const struct engine *engine, const struct host_run *host);
 /* As measured, or NaN. */
 double capacity_measured_cost(const struct engine *engine, enum resource resource);
 /* Stated, else measured, else remembered, else all that the host uses shared among its peers. */
@@ -26,10 +33,9 @@ double capacity_peer_cost(const struct engine *engine, const struct host_run *ho
 /* The least free share of a limit on any host, in percent; NaN when none is known. */
 double capacity_least_free_percent(const struct engine *engine, enum resource resource);
 /* Whether more hosts run, or are being started, than fit. */
-bool capacity_is_exceeded(struct engine *engine);
-/* Whether one more stopped host may start. Sets capacity.is_full once it is sure that none will
- * fit. */
-bool capacity_has_room(struct engine *engine, const struct cell_run *cell);
+bool capacity_is_exceeded(const struct engine *engine);
+/* For one more stopped host. */
+enum room capacity_room(const struct engine *engine);
 /* Whether the cost of a peer was neither stated nor measured. */
 bool capacity_is_assumed(const struct engine *engine, enum resource resource);
 /* Why none may start. */

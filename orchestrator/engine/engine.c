@@ -1,27 +1,33 @@
 #include "engine/engine.h"
 
+#include "engine/apply.h"
+#include "engine/capacity.h"
 #include "engine/cell/cells.h"
 #include "engine/cell/ramp.h"
+#include "engine/host/advance.h"
 #include "engine/host/drain.h"
 #include "engine/host/hooks.h"
-#include "engine/host/lifecycle.h"
+#include "engine/host/orders.h"
 #include "engine/host/restart.h"
-#include "engine/host/rotation.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
 #include "engine/run/ending.h"
 #include "engine/run/operator.h"
-#include "engine/run/replay.h"
+#include "engine/run/readings.h"
 #include "engine/run/run.h"
 #include "engine/run/status.h"
+#include "engine/run/take_up.h"
+#include "engine/timers.h"
+
 
 static void receive_outcome(struct engine *engine, const struct event *event) {
     const struct ticket *ticket = &event->ticket;
+    REQUIRE(engine->changes_under_way > 0);
     engine->changes_under_way--;
     switch (ticket->kind) {
     case ACTION_SET_SERVER:
-        rotation_note_outcome(engine, &engine->hosts[ticket->host], event);
+        orders_note_outcome(engine, &engine->hosts[ticket->host], event);
         break;
     case ACTION_SET_SHARE: ramp_note_outcome(engine, &engine->cells[ticket->cell], event); break;
     case ACTION_HOOK: hooks_note_outcome(engine, event); break;
@@ -32,17 +38,17 @@ static void receive_outcome(struct engine *engine, const struct event *event) {
 static void receive(struct engine *engine, const struct event *event) {
     switch (event->kind) {
     case EVENT_TICK: break;
-    case EVENT_LOOKED: looks_receive(engine, event); break;
+    case EVENT_LOOKED: readings_receive_look(engine, event); break;
     case EVENT_BALANCER_READ:
     case EVENT_AUTHORITY_READ:
-    case EVENT_GUARD_READ: polls_receive(engine, event); break;
+    case EVENT_GUARD_READ: readings_receive_poll(engine, event); break;
     case EVENT_ERRORS_READ:
         ramp_note_errors(engine, &engine->cells[event->ticket.cell], event);
         break;
     case EVENT_CHANGED: receive_outcome(engine, event); break;
     case EVENT_ACT: operator_receive(engine, event); break;
     case EVENT_TIME_GAP:
-        (void)outbox_record(engine, FACT_NOTICE, NULL, NULL,
+        outbox_notice(engine, NULL, NULL,
                             "the controller was asleep or frozen; looking at the fleet again");
         run_begin_survey(engine);
         break;
@@ -80,23 +86,36 @@ static bool has_work_due(const struct engine *engine) {
 static void advance(struct engine *engine) {
     run_find_hindrance(engine);
     do {
-        while (has_host_due(engine)) lifecycle_advance(engine, take_due_host(engine));
+        while (has_host_due(engine)) host_advance(engine, take_due_host(engine));
         run_advance(engine);
         if (has_host_due(engine)) continue;
         if (is_due(engine, &engine->cell_timers)) {
             cells_advance(engine, &engine->cells[take_due(&engine->cell_timers)]);
             run_advance(engine);
         }
-        if (!has_work_due(engine) && engine->phase == PHASE_WORKING && ending_has_come(engine))
+        if (!has_work_due(engine) && engine->phase == PHASE_WORKING && ending_advance(engine))
             engine->phase = PHASE_CLOSING;
     } while (engine->phase < PHASE_CLOSING && has_work_due(engine));
 }
 
 static void close_run(struct engine *engine) {
-    if (engine->owes_closing_hook && !hooks_pass(engine, NULL, HOOK_AFTER_RUN)) return;
+    if (engine->owes_closing_hook && !hooks_pass(engine, NULL, NULL, HOOK_AFTER_RUN)) return;
+    REQUIRE(engine->changes_under_way == 0);
     status_advance(engine, true);
     ending_record(engine);
     engine->phase = PHASE_ENDED;
+}
+
+void engine_replay(struct engine *engine, const struct fact *fact) {
+    REQUIRE(engine->phase == PHASE_NEW);
+    engine->now_ms = ms_max(engine->now_ms, fact->time_ms);
+    engine->is_resumed = true;
+    keeper_apply(engine->keeper, fact);
+}
+
+void engine_take_up(struct engine *engine, struct take_up take_up) {
+    REQUIRE(engine->phase == PHASE_NEW);
+    engine->take_up = take_up;
 }
 
 struct actions engine_step(struct engine *engine, const struct event *event) {
@@ -108,9 +127,10 @@ struct actions engine_step(struct engine *engine, const struct event *event) {
     if (event->now_ms - engine->now_ms > poll_ms(engine) + engine->settings->pace.stall_ms / 4)
         note_progress(engine, event->now_ms);
     engine->now_ms = ms_max(engine->now_ms, event->now_ms);
+    capacity_settle(engine);
     if (engine->phase == PHASE_NEW) {
         engine->phase = PHASE_OPENING;
-        replay_finish(engine);
+        take_up_run(engine);
         run_begin_survey(engine);
     }
     const bool is_heard = engine->phase != PHASE_CLOSING || event->kind == EVENT_CHANGED ||
@@ -135,6 +155,11 @@ struct actions engine_step(struct engine *engine, const struct event *event) {
 
 int64_t engine_deadline_ms(const struct engine *engine) { return engine->deadline_ms; }
 
-const char *engine_objection(const struct engine *engine, host_id id) {
-    return drain_objection(engine, &engine->hosts[id]);
+const char *engine_objection(const struct engine *engine, struct ticket ticket) {
+    if (ticket.kind == ACTION_RESTART || ticket.kind == ACTION_STOP)
+        return drain_objection(engine, &engine->hosts[ticket.host]);
+    if (ticket.kind != ACTION_SET_SERVER || ticket.index == WANT_SERVE) return NULL;
+    return refusal_text(orders_refusal(engine, &engine->hosts[ticket.host]));
 }
+
+const struct kept_run *engine_kept(const struct engine *engine) { return engine->kept; }

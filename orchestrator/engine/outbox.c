@@ -1,6 +1,6 @@
 #include "engine/outbox.h"
 
-enum { BACKOFF_DOUBLINGS_MAX = 3 };
+#include "engine/apply.h"
 
 struct action *outbox_ask(struct engine *engine, enum action_kind kind, const struct cell_run *cell,
                           const struct host_run *host) {
@@ -20,80 +20,27 @@ const char *outbox_keep(struct engine *engine, const char *text) {
     return text ? arena_text(&engine->scratch, text) : NULL;
 }
 
-struct fact *outbox_record(struct engine *engine, enum fact_kind kind, const struct cell_run *cell,
-                           const struct host_run *host, const char *reason) {
+void outbox_record(struct engine *engine, const struct cell_run *cell, const struct host_run *host,
+                   struct fact fact) {
     struct action *action = outbox_ask(engine, ACTION_RECORD, cell, host);
-    struct fact *fact = arena_new(&engine->scratch, 1, sizeof *fact);
-    fact->kind = kind;
-    fact->time_ms = engine->now_ms;
-    fact->host = action->ticket.host;
-    fact->cell = action->ticket.cell;
-    fact->reason = reason && *reason ? outbox_keep(engine, reason) : NULL;
-    action->fact = fact;
-    return fact;
+    struct fact *copy = arena_new(&engine->scratch, 1, sizeof *copy);
+    *copy = fact;
+    copy->time_ms = engine->now_ms;
+    copy->host = action->ticket.host;
+    copy->cell = action->ticket.cell;
+    if (fact.reason && !*fact.reason) copy->reason = NULL;
+    fact_copy_texts(copy, &engine->scratch);
+    action->fact = copy;
+    keeper_apply(engine->keeper, copy);
+}
+
+void outbox_notice(struct engine *engine, const struct cell_run *cell, const struct host_run *host,
+                   const char *text) {
+    outbox_record(engine, cell, host, (struct fact){FACT_NOTICE, .reason = text, .notice = {0}});
 }
 
 void outbox_record_valve(struct engine *engine, const struct cell_run *cell, enum valve valve,
                          double from, double to, const char *reason) {
-    struct fact *fact = outbox_record(engine, FACT_VALVE, cell, NULL, reason);
-    fact->valve.valve = valve;
-    fact->valve.from = from;
-    fact->valve.to = to;
+    outbox_record(engine, cell, NULL, (struct fact){FACT_VALVE, .reason = reason, .valve = {valve, from, to}});
 }
 
-void heap_hasten(struct heap *heap, uint32_t id, int64_t key) {
-    if (!heap_holds(heap, id) || key < heap_key(heap, id)) heap_set(heap, id, key);
-}
-
-void wake_host(struct engine *engine, const struct host_run *host) {
-    heap_hasten(&engine->woken_hosts, host->id, engine->now_ms);
-}
-
-void wake_cell(struct engine *engine, const struct cell_run *cell) {
-    heap_hasten(&engine->cell_timers, cell->id, engine->now_ms);
-}
-
-void wake_hosts(struct engine *engine, const struct cell_run *cell) {
-    for (uint32_t index = 0; index < cell->size; index++) wake_host(engine, cell->hosts[index]);
-}
-
-void wake_cells(struct engine *engine) {
-    for (cell_id id = 0; id < engine->cell_count; id++) wake_cell(engine, &engine->cells[id]);
-}
-
-void wake_all_at_work(struct engine *engine) {
-    for (uint32_t index = 0; index < engine->in_flight.count; index++)
-        wake_host(engine, &engine->hosts[engine->in_flight.entries[index].id]);
-    wake_cells(engine);
-}
-
-bool host_time_has_come(struct engine *engine, const struct host_run *host, int64_t time_ms) {
-    if (time_ms > engine->now_ms) heap_hasten(&engine->host_timers, host->id, time_ms);
-    return time_ms <= engine->now_ms;
-}
-
-bool cell_time_has_come(struct engine *engine, const struct cell_run *cell, int64_t time_ms) {
-    if (time_ms > engine->now_ms) heap_hasten(&engine->cell_timers, cell->id, time_ms);
-    return time_ms <= engine->now_ms;
-}
-
-bool run_time_has_come(struct engine *engine, int64_t time_ms) {
-    if (time_ms > engine->now_ms) engine->deadline_ms = ms_min(engine->deadline_ms, time_ms);
-    return time_ms <= engine->now_ms;
-}
-
-void note_progress(struct engine *engine, int64_t time_ms) {
-    engine->progress_ms = ms_max(engine->progress_ms, time_ms);
-}
-
-void note_bounded_wait(struct engine *engine, int64_t since_ms, int64_t until_ms) {
-    const int64_t stall_ms = engine->settings->pace.stall_ms;
-    /* Short waits that come again and again are a stall like any other. */
-    if (engine->now_ms - since_ms >= stall_ms / 2 && engine->now_ms <= until_ms)
-        note_progress(engine, engine->now_ms);
-}
-
-int64_t retry_time_ms(struct engine *engine, uint32_t failures) {
-    const int64_t delay_ms = poll_ms(engine) << count_min(failures - 1, BACKOFF_DOUBLINGS_MAX);
-    return engine->now_ms + ms_max(1, random_jitter_ms(&engine->random, delay_ms));
-}

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/cell/starts.h"
-#include "engine/run/ending.h"
+#include "engine/apply.h"
+
 
 static const double ALIKE_SIZE = 0.8;
 
@@ -23,18 +23,18 @@ static void init_cell(struct engine *engine, cell_id id, uint32_t largest) {
     struct cell_run *cell = &engine->cells[id];
     cell->id = id;
     cell->setup = &setup->cells[id];
+    cell->kept = &engine->kept->cells[id];
     cell->hosts = (struct host_run **)memory_new(size, sizeof(struct host_run *));
     struct heap *const heaps[] = {&cell->to_restart, &cell->to_start, &cell->warm, &cell->ready,
                                   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_init(heaps[index], size);
     const uint32_t slots =
-        count_min(starts_batch_size(engine, size), size - count_min(size, cell->setup->floor));
+        count_min(batch_size(engine, size), size - count_min(size, cell->setup->floor));
     const struct run_hints hints = hints_for(setup, size, largest);
     pacer_init(&cell->pacer, &engine->settings->pace, &hints,
-               setup->mode == MODE_RESTART ? slots : 0);
+               engine->policy.is_recovery || engine->policy.stops_hosts ? 0 : slots);
     engine->windows[id].limit = WINDOW_OPEN;
     cell->window = &engine->windows[engine->settings->has_store_per_cell ? id : 0];
-    cell->cohort = count_max(1, count_min(setup->hints.cohort, size));
     cell->ramp = (struct ramp){
         .seen.share_percent = SHARE_UNKNOWN, .share_percent = 100, .error_percent = NAN};
 }
@@ -47,11 +47,22 @@ static void init_host(struct engine *engine, host_id id) {
     host->index = cell->size;
     host->cell = cell;
     host->setup = setup;
+    host->kept = &engine->kept->hosts[id];
+    host->worth = WORTH_NONE;
     cell->hosts[cell->size++] = host;
     engine->selected_count += setup->is_selected ? 1 : 0;
-    if (setup->custody == CUSTODY_NONE) return;
-    host->rotation.absence = setup->custody == CUSTODY_HELD ? ABSENCE_HELD : ABSENCE_RETIRED;
-    memory_replace(&host->rotation.memo, setup->memo);
+}
+
+static struct policy policy_of(const struct engine_settings *settings, const struct run_setup *setup) {
+    const enum run_mode mode = setup->mode;
+    return (struct policy){
+        .is_recovery = mode == MODE_RECOVER || mode == MODE_UNRETIRE,
+        .picks_broken = mode == MODE_RECOVER,
+        .stops_hosts = mode == MODE_RETIRE,
+        .wakes_retired = mode == MODE_UNRETIRE,
+        .takes_foreign = setup->adopts || mode == MODE_RETIRE,
+        .paces_turns = !settings->balancer.is_present && mode != MODE_RETIRE,
+    };
 }
 
 struct engine *engine_new(const struct engine_settings *settings, const struct run_setup *setup) {
@@ -62,6 +73,9 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
     *engine = (struct engine){
         .settings = settings,
         .setup = setup,
+        .policy = policy_of(settings, setup),
+        .keeper = keeper_new(settings, setup),
+        .ending.give_up_ms = TIME_NEVER,
         .host_count = hosts,
         .cell_count = cells,
         .random = {setup->seed},
@@ -73,6 +87,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
         .capacity = {.fits = NAN, .counted_cost = {NAN, NAN}},
         .host_ms = (double)setup->hints.host_ms,
     };
+    engine->kept = keeper_state(engine->keeper);
     struct heap *const by_host[] = {&engine->woken_hosts,
                                     &engine->host_timers,
                                     &engine->looks,
@@ -88,15 +103,14 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
         largest = count_max(largest, setup->fleet->cells[id].size);
     for (cell_id id = 0; id < cells; id++) init_cell(engine, id, largest);
     for (host_id id = 0; id < hosts; id++) init_host(engine, id);
+    groups_init(engine);
     return engine;
 }
 
 static void free_host(struct host_run *host) {
-    char *const texts[] = {
-        host->health.identity, host->health.problem,       host->rotation.view_memo,
-        host->rotation.memo,   host->restart.old_identity, host->restart.problem,
-        host->process};
-    for (size_t index = 0; index < COUNT_OF(texts); index++) free(texts[index]);
+    void *const blocks[] = {host->health.identity, host->health.problem, host->health.evidence,
+                            host->rotation.view_memo, host->stakes};
+    for (size_t index = 0; index < COUNT_OF(blocks); index++) free(blocks[index]);
 }
 
 static void free_cell(struct cell_run *cell) {
@@ -131,10 +145,38 @@ void engine_free(struct engine *engine) {
                             engine->actions,
                             engine->balancer.problem,
                             engine->authority.problem,
-                            engine->pause_reason,
+                            engine->ending.interruption,
+ (void *)engine->backends,
                             engine->waiting_line};
     for (size_t index = 0; index < COUNT_OF(blocks); index++) free(blocks[index]);
-    ending_clear(&engine->ending);
+    keeper_free(engine->keeper);
+    arena_free(&engine->lasting);
     arena_free(&engine->scratch);
     free(engine);
 }
+
+bool balancer_is_read(const struct engine *engine) {
+    return !has_balancer(engine) || engine->balancer.verdict == VERDICT_PASS;
+}
+
+bool balancer_is_fresh(const struct engine *engine) {
+    const struct poll *poll = &engine->balancer;
+    const int64_t age_ms = engine->now_ms - (poll->answer_asked_ms + poll->took_ms);
+    return !has_balancer(engine) ||
+           (poll->verdict == VERDICT_PASS && age_ms <= 2 * poll_ms(engine));
+}
+
+bool lacks_authority(const struct engine *engine) {
+    return watches_map(engine) && engine->authority.verdict != VERDICT_PASS &&
+           !engine->policy.stops_hosts;
+}
+
+int closed_guard(const struct engine *engine) {
+    for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++) {
+        const struct poll *poll = &engine->guards[guard];
+        if (poll->verdict != VERDICT_PASS && engine->now_ms >= engine->kept->waivers.guard_until_ms[guard])
+            return (int)guard;
+    }
+    return -1;
+}
+

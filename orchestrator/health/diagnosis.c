@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "capacity/peer_cost.h"
 #include "observe/gauge.h"
 
 enum { LATCHED_REPEATS = 3, SLOW_TIMES_USUAL = 10, SLOW_LEAST_MS = 500 };
@@ -59,8 +60,6 @@ const struct cause_card cause_cards[CAUSE_COUNT] = {
                     "`relight restart --hosts` replaces it."},
     [CAUSE_NONE] = {"healthy", "healthy", RESTART_DOES_NOT_HELP, "Nothing is wrong."},
 };
-
-const char *const resource_words[RESOURCE_COUNT] = {"threads", "descriptors"};
 
 static bool is_at_limit(const struct resource_use *use, bool is_ailing) {
     if (use->verdict != VERDICT_PASS) return false;

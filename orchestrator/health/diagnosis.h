@@ -40,8 +40,6 @@ struct cause_card {
 };
 
 extern const struct cause_card cause_cards[CAUSE_COUNT];
-/* "threads" and "descriptors". */
-extern const char *const resource_words[RESOURCE_COUNT];
 
 struct host_signs {
     const struct host_look *look;

@@ -124,10 +124,27 @@ static const struct field transition[] = {
     {"from", FIELD_CHOICE, FIELD_REQUIRED, AT(transition.from), host_state_names},
     {"to", FIELD_CHOICE, FIELD_REQUIRED, AT(transition.to), host_state_names},
     {"identity", FIELD_TEXT, 0, AT(transition.identity), NULL},
+    {"rounds", FIELD_COUNT, FIELD_SPARSE, AT(transition.falls.rounds), NULL},
+    {"crashes", FIELD_COUNT, FIELD_SPARSE, AT(transition.falls.crashes), NULL},
+    {"crushes", FIELD_COUNT, FIELD_SPARSE, AT(transition.falls.crushes), NULL},
+    {"cold", FIELD_BOOL, FIELD_SPARSE, AT(transition.is_cold), NULL},
+};
+static const struct field process[] = {
+    {"identity", FIELD_TEXT, 0, AT(process.identity), NULL},
+};
+static const struct field stage[] = {
+    {"meets_floor", FIELD_BOOL, FIELD_SPARSE, AT(stage.meets_floor), NULL},
+    {"pauses", FIELD_BOOL, FIELD_SPARSE, AT(stage.pauses), NULL},
+    {"rest_until", FIELD_TIME, FIELD_SPARSE, AT(stage.rest_until_ms), NULL},
+};
+static const struct field take_up[] = {
+    {"attended", FIELD_BOOL, FIELD_SPARSE, AT(take_up.is_attended), NULL},
+    {"retries_failed", FIELD_BOOL, FIELD_SPARSE, AT(take_up.retries_failed), NULL},
 };
 static const struct field absence[] = {
     {"by", FIELD_CHOICE, FIELD_REQUIRED, AT(absence.by), absence_names},
     {"memo", FIELD_TEXT, 0, AT(absence.memo), NULL},
+    {"was", FIELD_CHOICE, FIELD_SPARSE, AT(absence.was), worth_names},
 };
 static const struct field valve[] = {
     {"valve", FIELD_CHOICE, FIELD_REQUIRED | FIELD_OPEN_ENDED, AT(valve.valve), valve_names},
@@ -177,13 +194,17 @@ const struct fact_record fact_records[FACT_KIND_COUNT] = {
     [FACT_ABSENCE] = {SUBJECT_HOST, FIELDS(absence)},
     [FACT_RE_EJECTION] = {.subject = SUBJECT_HOST},
     [FACT_VALVE] = {SUBJECT_ANY, FIELDS(valve)},
-    [FACT_CELL_STARTED] = {.subject = SUBJECT_CELL},
-    [FACT_CELL_ENDED] = {.subject = SUBJECT_CELL},
+    [FACT_CELL_STARTED] = {SUBJECT_CELL, FIELDS(stage)},
+    [FACT_CELL_ENDED] = {SUBJECT_CELL, FIELDS(stage)},
+    [FACT_CANARY_PASSED] = {SUBJECT_ANY, FIELDS(stage)},
     [FACT_ACT] = {SUBJECT_ANY, FIELDS(act)},
     [FACT_SAMPLE] = {SUBJECT_CELL, FIELDS(sample)},
     [FACT_WAITING] = {SUBJECT_ANY, FIELDS(waiting)},
     [FACT_NOTICE] = {SUBJECT_ANY, FIELDS(notice)},
     [FACT_ENDED] = {SUBJECT_ANY, FIELDS(ended)},
+    [FACT_HALTING] = {SUBJECT_ANY, FIELDS(ended)},
+    [FACT_TAKEN_UP] = {SUBJECT_ANY, FIELDS(take_up)},
+    [FACT_NEW_PROCESS] = {SUBJECT_HOST, FIELDS(process)},
 };
 
 enum fact_subject fact_subject(const struct fact *fact) {

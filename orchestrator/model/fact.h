@@ -19,6 +19,16 @@ enum host_state {
     HOST_STATE_COUNT,
 };
 
+/* Sets of states. */
+enum {
+    HOSTS_IN_SLOT = BIT(HOST_DRAINING) | BIT(HOST_RESTARTING) | BIT(HOST_WARMING),
+    HOSTS_OUT = HOSTS_IN_SLOT | BIT(HOST_WARM),
+    HOSTS_IN_FLIGHT = HOSTS_OUT | BIT(HOST_SOAKING),
+    HOSTS_ADMITTED = BIT(HOST_SOAKING) | BIT(HOST_DONE),
+    HOSTS_DROPPED = BIT(HOST_FAILED) | BIT(HOST_SKIPPED),
+    HOSTS_FINISHED = BIT(HOST_DONE) | HOSTS_DROPPED,
+};
+
 enum run_outcome { RUN_DONE, RUN_FAILED, RUN_HALTED, RUN_ABORTED, RUN_INTERRUPTED };
 
 /* The one thing that most holds the run back. */
@@ -44,6 +54,8 @@ enum wait_kind {
     WAIT_HOOK,
     WAIT_REST,
     WAIT_PAUSED,
+    WAIT_ENDING,
+    WAIT_COMMON_CAUSE, /* Hosts that the run has not touched are failing together. */
     WAIT_KIND_COUNT,
 };
 
@@ -93,6 +105,21 @@ enum absence {
     ABSENCE_RETIRED,
 };
 
+/* What the floor has in a host, and so loses with it. */
+enum worth {
+    WORTH_UNTOLD,   /* Only in a journal that does not say. */
+    WORTH_NONE,     /* It gets no traffic, or two witnesses call it bad. */
+    WORTH_CARRYING, /* It gets traffic, and one witness calls it bad. */
+    WORTH_GOOD,
+};
+
+/* How often a host has fallen over after it was warm. */
+struct falls {
+    uint32_t rounds;  /* That were its own fault. */
+    uint32_t crashes; /* Deaths in a row. */
+    uint32_t crushes; /* For lack of company. */
+};
+
 /* One cell at one moment. */
 struct sample {
     uint32_t serving; /* Hosts that the floor can rely on. */
@@ -118,15 +145,25 @@ enum fact_kind {
     FACT_ABSENCE,      /* host, absence: each time that it changes. */
     FACT_RE_EJECTION,  /* host */
     FACT_VALVE,        /* cell (NO_CELL for a shared window), valve */
-    FACT_CELL_STARTED, /* cell */
-    FACT_CELL_ENDED,   /* cell */
-    FACT_CANARY_PASSED,
+    FACT_CELL_STARTED, /* cell, stage */
+    FACT_CELL_ENDED,   /* cell, stage */
+    FACT_CANARY_PASSED, /* stage */
     FACT_ACT,     /* act; reason is the operator's. */
     FACT_SAMPLE,  /* cell, sample: when it changes, at most once a poll. */
     FACT_WAITING, /* waiting, with the whole line in reason. */
     FACT_NOTICE,  /* Perhaps a host or cell: a reload, a gap in time, a failed hook. */
     FACT_ENDED,   /* ended */
+    FACT_HALTING, /* ended: the decision, which may come long before the end. */
+    FACT_TAKEN_UP, /* take_up: a new controller goes on with the run. */
+    FACT_NEW_PROCESS, /* host, process: another one than that which was warming up. */
     FACT_KIND_COUNT,
+};
+
+/* How a run is resumed. */
+struct take_up {
+    bool is_attended; /* Someone asked for it, which ends a pause. */
+    bool retries_failed;
+    int64_t alone_since_ms; /* No earlier controller has made a call since then; or 0. */
 };
 
 /* Text is borrowed. */
@@ -156,10 +193,22 @@ struct fact {
         struct {
             enum host_state from, to;
             const char *identity; /* Into warming: of the process that must pass the gates. */
+            struct falls falls;   /* Back to pending after a fall: its counts, with this one. */
+            bool is_cold;         /* Into warm or failed: no host serves beside it. */
         } transition;
+        struct {
+            const char *identity;
+        } process;
+        struct {
+            bool meets_floor;      /* A cell, as it starts. */
+            bool pauses;           /* The plan has the run wait here. */
+            int64_t rest_until_ms; /* Before the next cell; or 0. */
+        } stage;
+        struct take_up take_up;
         struct {
             enum absence by;
             const char *memo; /* What to restore, when relight has it out. May be NULL. */
+            enum worth was; /* When relight takes it out. */
         } absence;
         struct {
             enum valve valve;
@@ -179,3 +228,6 @@ struct fact {
         } ended;
     };
 };
+
+/* Points each of the fact's texts at a copy in the arena. */
+void fact_copy_texts(struct fact *fact, struct arena *arena);

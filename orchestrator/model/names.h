@@ -6,18 +6,20 @@
 #include "model/run.h"
 
 /* Each is indexed by its enum and ends with NULL. */
-extern const char *const host_state_names[],
-    *const run_outcome_names[], *const run_mode_names[],
-                                    *const wait_kind_names[],
-                                        *const change_kind_names[],
-                                            *const outcome_names[],
-                                                *const valve_names[],
-                                                    *const act_kind_names[],
-                                                        *const absence_names[],
-                                                            *const custody_names[],
-                                                                *const hook_point_names[],
-                                                                    *const fact_kind_names[],
-                                                                        *const resource_names[];
+extern const char *const host_state_names[];
+extern const char *const run_outcome_names[];
+extern const char *const run_mode_names[];
+extern const char *const wait_kind_names[];
+extern const char *const change_kind_names[];
+extern const char *const outcome_names[];
+extern const char *const valve_names[];
+extern const char *const act_kind_names[];
+extern const char *const absence_names[];
+extern const char *const custody_names[];
+extern const char *const hook_point_names[];
+extern const char *const fact_kind_names[];
+extern const char *const resource_names[];
+extern const char *const worth_names[];
 
 /* The index of name, or -1. */
 int name_index(const char *const *names, const char *name);

@@ -83,12 +83,3 @@ double resource_free_percent(const struct resource_use *use) {
     return use->limit > 0 ? 100 * use->room / use->limit : 0;
 }
 
-double resource_reserve(const struct resource_use *use, struct amount min_free) {
-    if (isinf(use->limit)) return 0;
-    return min_free.is_percent ? use->limit * min_free.value / 100 : min_free.value;
-}
-
-bool resource_is_short(const struct resource_use *use, struct amount min_free) {
-    return use->verdict == VERDICT_PASS &&
-           (use->room < 1 || use->room < resource_reserve(use, min_free));
-}

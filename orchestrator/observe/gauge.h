@@ -46,7 +46,3 @@ struct resource_use gauge_result(const struct gauge *gauge);
 
 /* Of the binding limit; 100 with none. Only for a use that was read, as is the next. */
 double resource_free_percent(const struct resource_use *use);
-/* The room that min_free asks for under that limit. */
-double resource_reserve(const struct resource_use *use, struct amount min_free);
-/* Whether it was read, and leaves less than min_free or nothing at all. */
-bool resource_is_short(const struct resource_use *use, struct amount min_free);

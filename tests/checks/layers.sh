@@ -12,15 +12,15 @@ declare -A MAY_USE=(
     [document]="jansson yaml"
     [plan]="document jansson yaml"
     [observe]="jansson pcre2"
-    [health]="observe"
+    [health]="observe capacity"
     [capacity]="observe"
     [engine]="health capacity"
     [journal]="jansson"
     [sim]="engine"
-    [forecast]="plan sim"
+    [forecast]="plan sim health capacity"
     [report]="journal jansson"
     [live]="engine observe health capacity journal plan report jansson uv"
-    [check]="observe plan live uv"
+    [check]="capacity health observe plan live uv"
     [run]="plan health capacity engine journal sim forecast report live check adapters uv"
     [drill]="jansson uv curl http_parser"
     [adapters]="document observe jansson yaml uv curl"
@@ -29,6 +29,18 @@ declare -A MAY_USE=(
 
 may_use() {
     [[ $2 == "$1" || $2 == base || ($2 == model && $1 != base) || " ${MAY_USE[$1]} " == *" $2 "* ]]
+}
+
+# Inside the engine, each part may use only those after it. The files at its top are one part, but
+# for the step itself.
+ENGINE_PARTS=" step run cell host reads valves top pacing "
+
+engine_part() {
+    case ${1#*engine/} in
+    engine.c) echo step ;;
+    */*) basename "$(dirname "$1")" ;;
+    *) echo top ;;
+    esac
 }
 
 status=0
@@ -48,5 +60,14 @@ while IFS=: read -r file line directive; do
         status=1
     fi
 done < <(grep -rnoE --include='*.[ch]' '^\s*#\s*include\s*["<][^">]*[">]' orchestrator adapters)
+
+while IFS=: read -r file line directive; do
+    header=${directive#*\"}
+    part=$(engine_part "$file")
+    if [[ " $part ${ENGINE_PARTS#* "$part" }" != *" $(engine_part "$header") "* ]]; then
+        echo "$file:$line: the engine's $part may not include $header" >&2
+        status=1
+    fi
+done < <(grep -rsnoE '^#include "engine/[^"]*' orchestrator/engine)
 
 ((status == 0)) && echo "ok    each folder includes only what it may"

@@ -67,7 +67,7 @@ static void resume(const char *bytes, size_t length) {
     struct journal_visitor visitor = {&it, .started = on_started, .fact = on_fact};
     struct journal_reader *reader = journal_reader_new("input", visitor, JOURNAL_STRICT);
     if (accepted(journal_read_bytes(reader, bytes, length, &err), &err)) {
-        if (length % 2) engine_retry_failed(it.engine);
+        engine_take_up(it.engine, (struct take_up){.is_attended = length % 3, .retries_failed = length % 2});
         carry_on(&it, &journal_reader_header(reader)->setup);
     }
     if (it.engine) engine_free(it.engine);

@@ -37,27 +37,8 @@ const struct violation *trial_violation(const struct trial *trial) {
     return checker_violation(trial->checker);
 }
 
-static void keep(struct trial *trial, const char **text) {
-    if (*text) *text = arena_text(&trial->texts, *text);
-}
-
 static void write_record(struct trial *trial, struct fact fact) {
-    keep(trial, &fact.reason);
-    switch (fact.kind) {
-    case FACT_PRIOR:
-        keep(trial, &fact.prior.memo);
-        keep(trial, &fact.prior.identity);
-        break;
-    case FACT_INTENT: keep(trial, &fact.change.identity); break;
-    case FACT_TRANSITION: keep(trial, &fact.transition.identity); break;
-    case FACT_ABSENCE: keep(trial, &fact.absence.memo); break;
-    case FACT_ACT:
-        keep(trial, &fact.act.who);
-        keep(trial, &fact.act.subject);
-        break;
-    case FACT_ENDED: keep(trial, &fact.ended.advice); break;
-    default: break;
-    }
+    fact_copy_texts(&fact, &trial->texts);
     trial->journal =
         memory_grow(trial->journal, &trial->record_capacity, trial->record_count + 1, sizeof fact);
     trial->journal[trial->record_count++] = fact;
@@ -68,6 +49,8 @@ void trial_deliver(struct trial *trial, const struct action *action) {
     if (action->ticket.kind == ACTION_RECORD) write_record(trial, *action->fact);
     sim_perform(trial->sim, action);
 }
+
+enum { AUDITED_HOSTS = 16 };
 
 enum fate { FATE_LIVES, FATE_KILLED, FATE_OVER };
 
@@ -104,6 +87,8 @@ static enum fate step(struct trial *trial, struct engine *engine, struct event *
         trial->tampering.event(trial, event, event->kind == EVENT_LOOKED ? &look : NULL);
     }
     const struct actions actions = engine_step(engine, event);
+    /* An audit visits every host, so a large fleet gets one less often. */
+    if (trial->steps++ % (1 + trial->world->host_count / AUDITED_HOSTS) == 0) engine_audit(engine);
     enum fate fate = FATE_LIVES;
     for (size_t index = 0; index < actions.count && fate == FATE_LIVES; index++)
         fate = perform(trial, &actions.items[index]);
@@ -114,7 +99,7 @@ static enum fate run_controller(struct trial *trial, bool retries_failed) {
     struct engine *engine = engine_new(trial->settings, &trial->scenario.values.setup);
     for (size_t index = 0; index < trial->record_count; index++)
         engine_replay(engine, &trial->journal[index]);
-    if (retries_failed) engine_retry_failed(engine);
+    engine_take_up(engine, (struct take_up){.is_attended = true, .retries_failed = retries_failed});
     enum fate fate = FATE_LIVES;
     for (int64_t deadline_ms = 0; fate == FATE_LIVES; deadline_ms = engine_deadline_ms(engine)) {
         struct event event;

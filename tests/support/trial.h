@@ -27,6 +27,7 @@ struct trial {
     size_t record_count, record_capacity;
     struct arena texts;
     uint32_t kills;
+    uint64_t steps;
     struct sim_result result;
 };
 

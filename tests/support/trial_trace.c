@@ -6,7 +6,7 @@ static bool is_decision(const struct fact *fact) {
     if (fact->kind == FACT_OUTCOME) return fact->change.outcome != OUTCOME_OK;
     if (fact->kind == FACT_VALVE) return fact->valve.valve != VALVE_RATE;
     return fact->kind != FACT_SAMPLE && fact->kind != FACT_WAITING && fact->kind != FACT_PRIOR &&
-           fact->kind != FACT_ABSENCE;
+           fact->kind != FACT_ABSENCE && fact->kind != FACT_HALTING && fact->kind != FACT_TAKEN_UP;
 }
 
 static void add_change(const struct fact *fact, struct text *out) {

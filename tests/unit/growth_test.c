@@ -16,7 +16,6 @@ static struct host_use use_of(host_id host, double used, uint32_t peers, uint64_
         .host = host,
         .peers = peers,
         .full_size = 10,
-        .pool_hosts = 1,
         .use = {
             .verdict = VERDICT_PASS, .used = used, .room = 100 - used, .limit = 100, .pool = pool}};
 }

@@ -46,9 +46,9 @@ static void print_resource(const struct growth_forecast *forecast, enum resource
     }
     output_prose("  limit         %.0f (%s), tightest on %s", host_use->use.limit,
                  host_use->use.limit_name, host_name(forecast, host_use->host));
-    if (host_use->pool_hosts > 1)
+    if (host_use->pool.hosts > 1)
         output_prose("                %u hosts share it, and each pays for every peer",
-                     host_use->pool_hosts);
+                     host_use->pool.hosts);
     output_prose("  now           %.0f used, %.0f free, with %u member%s", host_use->use.used,
                  host_use->use.room, host_use->peers, plural(host_use->peers));
     output_prose("  then          %.0f used, %.0f %s, with %.0f members", projection->used,

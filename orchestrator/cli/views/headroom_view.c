@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
+#include "capacity/peer_cost.h"
 #include "cli/output.h"
 #include "model/names.h"
 #include "observe/gauge.h"

@@ -2,10 +2,12 @@
 
 #include <math.h>
 
+#include "engine/halt.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
-#include "engine/run/ending.h"
+#include "engine/timers.h"
+
 
 enum {
     FULL = 100,
@@ -18,7 +20,7 @@ enum {
 
 static bool has_ramp(const struct engine *engine) {
     return engine->settings->traffic && engine->settings->balancer.has_share &&
-           engine->setup->mode != MODE_RETIRE;
+           !engine->policy.stops_hosts;
 }
 
 static uint32_t step_above(const struct engine *engine, uint32_t percent) {
@@ -41,16 +43,6 @@ static double carried_percent(const struct cell_run *cell, enum tally tally) {
     return FULL * (double)cell->count[tally] / count_max(1, cell->setup->floor);
 }
 
-bool ramp_is_shedding(const struct cell_run *cell) {
-    const struct ramp *ramp = &cell->ramp;
-    return ramp->is_active && !ramp->is_sent &&
-           ramp->seen.share_percent > (int32_t)ramp->share_percent;
-}
-
-bool ramp_is_looking(const struct engine *engine, const struct cell_run *cell) {
-    return ramp_is_shedding(cell) || engine->now_ms < cell->ramp.look_until_ms;
-}
-
 uint32_t ramp_blocked_step(const struct engine *engine, const struct cell_run *cell) {
     const struct ramp *ramp = &cell->ramp;
     if (!ramp->is_active || ramp->share_percent == FULL) return 0;
@@ -71,7 +63,7 @@ bool ramp_goes_on(struct engine *engine, struct cell_run *cell) {
     if (blocked > carried_percent(cell, TALLY_USEFUL)) return false;
     if (ramp->blocked_since_ms == 0) ramp->blocked_since_ms = engine->now_ms;
     const int64_t patience_ms = engine->settings->traffic->hold_ms + grace_ms(engine);
-    return !cell_time_has_come(engine, cell, ramp->blocked_since_ms + patience_ms);
+    return !cell_await(engine, cell, ramp->blocked_since_ms + patience_ms);
 }
 
 static void begin_hold(const struct engine *engine, struct ramp *ramp) {
@@ -104,11 +96,9 @@ static void move_share(struct engine *engine, struct cell_run *cell, uint32_t pe
 
 static void send_share(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
-    if (ramp->failures >= SHARE_ATTEMPTS || !cell_time_has_come(engine, cell, ramp->retry_ms))
+    if (ramp->failures >= SHARE_ATTEMPTS || !cell_await(engine, cell, ramp->retry_ms))
         return;
-    struct fact *intent = outbox_record(engine, FACT_INTENT, cell, NULL, NULL);
-    intent->change.kind = CHANGE_SHARE;
-    intent->change.percent = ramp->share_percent;
+    outbox_record(engine, cell, NULL, (struct fact){FACT_INTENT, .change = {CHANGE_SHARE, ramp->share_percent}});
     struct action *action = outbox_ask(engine, ACTION_SET_SHARE, cell, NULL);
     action->share_percent = action->ticket.index = ramp->share_percent;
     ramp->is_sending = true;
@@ -127,10 +117,8 @@ static void begin_look(struct engine *engine, struct cell_run *cell) {
 
 void ramp_note_outcome(struct engine *engine, struct cell_run *cell, const struct event *event) {
     struct ramp *ramp = &cell->ramp;
-    struct fact *fact = outbox_record(engine, FACT_OUTCOME, cell, NULL, event->problem);
-    fact->change.kind = CHANGE_SHARE;
-    fact->change.percent = event->ticket.index;
-    fact->change.outcome = event->outcome;
+    outbox_record(engine, cell, NULL, (struct fact){FACT_OUTCOME, .reason = event->problem,
+        .change = {CHANGE_SHARE, event->ticket.index, .outcome = event->outcome}});
     ramp->is_sending = false;
     ramp->sent_serial = engine->serial;
     wake_cell(engine, cell);
@@ -146,7 +134,7 @@ void ramp_note_outcome(struct engine *engine, struct cell_run *cell, const struc
     if (engine->balancer.verdict == VERDICT_PASS) ramp->failures++;
     ramp->retry_ms = retry_time_ms(engine, ramp->failures + 1U);
     if (ramp->failures < SHARE_ATTEMPTS) return;
-    ending_decide(engine, RUN_HALTED, engine->now_ms,
+    halt_at_once(engine,
                   SAY(engine, "the traffic share of cell %s cannot be set to %u%%: %s",
                       cell_name(engine, cell), ramp->share_percent,
                       event->problem ? event->problem : "no reason given"),
@@ -165,8 +153,7 @@ static void take_stock(struct engine *engine, struct cell_run *cell) {
     const bool is_ours = (cell->setup->holds_share && !ramp->has_finished) || engine->setup->adopts;
     const bool is_foreign = seen < FULL && !is_ours;
     if (is_foreign && !ramp->is_foreign) {
-        (void)outbox_record(
-            engine, FACT_NOTICE, cell, NULL,
+        outbox_notice(engine, cell, NULL,
             SAY(engine,
                 "someone else has set its traffic share to %d%%; it stays so without --adopt",
                 seen));
@@ -228,13 +215,13 @@ static bool hold_is_clean(struct engine *engine, struct cell_run *cell, int64_t 
     struct ramp *ramp = &cell->ramp;
     const double most_percent = engine->settings->traffic->max_error_percent;
     if (!ramp->is_stuck) note_progress(engine, ramp->since_ms + hold_ms);
-    if (!cell_time_has_come(engine, cell, ramp->since_ms + hold_ms) || !balancer_is_fresh(engine))
+    if (!cell_await(engine, cell, ramp->since_ms + hold_ms) || !balancer_is_fresh(engine))
         return false;
     if (engine->settings->has_error_reading) return ramp->error_percent <= most_percent;
     if (ramp->requests >= TELLING_REQUESTS && ramp->error_percent <= most_percent) return true;
     /* A cell with next to no traffic must not wait for ever; nor may one old error count for ever.
      */
-    if (!cell_time_has_come(engine, cell, ramp->since_ms + QUIET_HOLDS * hold_ms)) return false;
+    if (!cell_await(engine, cell, ramp->since_ms + QUIET_HOLDS * hold_ms)) return false;
     if (ramp->errors == 0) return true;
     ramp->is_stuck = true;
     begin_hold(engine, ramp);
@@ -273,8 +260,7 @@ static void step_up(struct engine *engine, struct cell_run *cell) {
         move_share(engine, cell, next, "the hold was clean");
         return;
     }
-    ending_decide(
-        engine, RUN_HALTED, TIME_NEVER,
+    halt_after_flight(engine,
         SAY(engine, "cell %s has fallen back from %u%% of its traffic %u times, and stays at %u%%",
             cell_name(engine, cell), next, ramp->falls, ramp->share_percent),
         "The cell cannot carry that share. Add capacity or lower the demand, then resume.");
@@ -283,7 +269,7 @@ static void step_up(struct engine *engine, struct cell_run *cell) {
 static void climb(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
     const struct traffic_settings *traffic = engine->settings->traffic;
-    if (engine->hindrance != WAIT_NOTHING || engine->ending.is_decided ||
+    if (engine->hindrance != WAIT_NOTHING || is_ending(engine) ||
         ramp_is_looking(engine, cell) || ramp_blocked_step(engine, cell) > 0)
         return;
     if (ramp->share_percent == 0) {
@@ -291,7 +277,7 @@ static void climb(struct engine *engine, struct cell_run *cell) {
     } else if (ramp->share_percent < FULL) {
         if (hold_is_clean(engine, cell, traffic->hold_ms)) step_up(engine, cell);
     } else if (hold_is_clean(engine, cell, traffic->hold_ms + traffic->watch_ms)) {
-        (void)outbox_record(engine, FACT_NOTICE, cell, NULL,
+        outbox_notice(engine, cell, NULL,
                             "it has carried all its traffic through the closing watch");
         ramp->is_active = false;
         ramp->has_finished = true;
@@ -326,12 +312,12 @@ void ramp_advance(struct engine *engine, struct cell_run *cell) {
         ramp->seen.share_percent == SHARE_UNKNOWN)
         return;
     if (engine->settings->has_error_reading && !ramp->is_reading &&
-        cell_time_has_come(engine, cell, ramp->read_ms + poll_ms(engine))) {
+        cell_await(engine, cell, ramp->read_ms + poll_ms(engine))) {
         ramp->is_reading = true;
         ramp->read_ms = engine->now_ms;
         (void)outbox_ask(engine, ACTION_READ_ERRORS, cell, NULL);
     }
-    if (ramp->look_until_ms > 0 && cell_time_has_come(engine, cell, ramp->look_until_ms)) {
+    if (ramp->look_until_ms > 0 && cell_await(engine, cell, ramp->look_until_ms)) {
         ramp->look_until_ms = 0;
         wake_hosts(engine, cell);
         begin_hold(engine, ramp);

@@ -10,10 +10,6 @@ void ramp_note_errors(struct engine *engine, struct cell_run *cell, const struct
 void ramp_note_outcome(struct engine *engine, struct cell_run *cell, const struct event *event);
 void ramp_advance(struct engine *engine, struct cell_run *cell);
 
-/* The share is being lowered, and the balancer has not yet taken it. */
-bool ramp_is_shedding(const struct cell_run *cell);
-/* Traffic was just shed, and hosts that were only overloaded are given time to show it. */
-bool ramp_is_looking(const struct engine *engine, const struct cell_run *cell);
 /* The next step up, in percent, if the cell has too few hosts for it; else 0. */
 uint32_t ramp_blocked_step(const struct engine *engine, const struct cell_run *cell);
 /* For a cell with no host left to work on: whether its share may still climb. */

@@ -4,73 +4,98 @@
 
 #include "engine/capacity.h"
 #include "engine/cell/admission.h"
-#include "engine/cell/ramp.h"
-#include "engine/host/lifecycle.h"
+#include "engine/disrupt.h"
+#include "engine/halt.h"
+#include "engine/host/moves.h"
 #include "engine/host/rotation.h"
 #include "engine/host/tally.h"
 #include "engine/outbox.h"
-#include "engine/reads/polls.h"
-#include "engine/run/ending.h"
+#include "engine/reads/looks.h"
+#include "engine/timers.h"
 
-uint32_t starts_batch_size(const struct engine *engine, uint32_t cell_size) {
-    return count_max(1, amount_round_down(engine->settings->pace.batch, cell_size));
-}
-
-uint32_t starts_canary_count(const struct engine *engine) {
-    return engine->setup->mode == MODE_RETIRE
-               ? 0
-               : amount_round_up(engine->settings->pace.canary, engine->selected_count);
-}
 
 /* Each canary that waits for peers lets one more start, so that a large quorum forms in a few
  * rounds. */
 static bool has_canary_turn(const struct engine *engine) {
-    const uint32_t turns = count_max(starts_canary_count(engine), engine->count[TALLY_YIELDED]);
-    return engine->has_canary_passed ||
-           engine->count[TALLY_CANARY] + engine->canaries_passed < turns;
+    const uint32_t turns = count_max(canary_count(engine), engine->count[TALLY_YIELDED]);
+    return is_past_canary(engine) ||
+           engine->count[TALLY_CANARY] + engine->kept->canaries_passed < turns;
 }
 
 static enum wait_kind find_obstacle(const struct engine *engine, const struct cell_run *cell) {
     if (engine->hindrance != WAIT_NOTHING) return engine->hindrance;
-    if (engine->reopened_cells > 0 && !cell->is_reopened && !is_recovery(engine)) return WAIT_REST;
+    if (engine->reopened_cells > 0 && !is_reopened(cell) && !engine->policy.is_recovery) return WAIT_REST;
     if (!balancer_is_fresh(engine)) return WAIT_BALANCER;
     if (ramp_is_looking(engine, cell)) return WAIT_TRAFFIC;
     if (!has_canary_turn(engine)) return WAIT_CANARY;
-    if (cell->count[TALLY_IN_SLOT] >= starts_batch_size(engine, cell->size)) return WAIT_BATCH;
+    if (cell->count[TALLY_IN_SLOT] >= batch_size(engine, cell->size)) return WAIT_BATCH;
     return count_at_store(engine, cell) >= cell->window->limit ? WAIT_WINDOW : WAIT_NOTHING;
+}
+
+/* Says whether a stopped host may start. Calls the fleet full once it is sure that none will fit. */
+static bool await_room(struct engine *engine, const struct cell_run *cell) {
+    struct capacity *capacity = &engine->capacity;
+    capacity_review(engine);
+    const enum room room = capacity_room(engine);
+    if (room == ROOM_FOR_ONE) {
+        capacity->blocked_since_ms = 0;
+        capacity->is_full = false;
+        return true;
+    }
+    const int64_t again_ms = isnan(capacity->fits) ? ms_max(1, poll_ms(engine) / 8) : poll_ms(engine);
+    wake_cell_at(engine, cell, engine->now_ms + again_ms);
+    const bool is_settled =
+        capacity_settled_peers(engine) == capacity_peers(engine) && engine->count[TALLY_IN_SLOT] == 0;
+    if (capacity->blocked_since_ms == 0 || !is_settled) capacity->blocked_since_ms = engine->now_ms;
+    if (!is_settled && capacity->joining.count > 0) note_progress(engine, engine->now_ms);
+    if (room == ROOM_FOR_NONE && is_settled &&
+        engine->now_ms > looks_await_sweep(engine, capacity->blocked_since_ms + 2 * poll_ms(engine)))
+        capacity->is_full = true;
+    return false;
+}
+
+/* The first host of a queue that may begin. A refusal by the cell's own floor would be the same
+ * for those behind it. */
+static struct host_run *take_first(struct engine *engine, struct cell_run *cell, const struct heap *queue) {
+    for (struct host_run *host; (host = cell_front(cell, queue));) {
+        const struct refusal refusal = may_disrupt(engine, host, DISRUPT_BEGIN);
+        if (refusal.kind == WAIT_NOTHING) return host;
+        cell->start_wait = refusal.kind;
+        cell->refused_by = refusal.group;
+        if (!refusal.group || refusal.group == cell->group) break;
+        tally_wait_on(host, refusal.group);
+    }
+    return NULL;
 }
 
 /* Broken hosts that run come first, since they add no peer; then stopped ones; then those that
  * serve. */
 static struct host_run *pick(struct engine *engine, struct cell_run *cell) {
     struct host_run *running = cell_front(cell, &cell->to_restart);
-    struct host_run *stopped = cell_front(cell, &cell->to_start);
-    const bool is_for_quorum = engine->count[TALLY_YIELDED] > 0 && stopped;
-    if (running && !counts_as(running, TALLY_USEFUL) && !is_for_quorum) return running;
-    if (stopped && !capacity_has_room(engine, cell)) {
+    const bool has_stopped = cell->to_start.count > 0;
+    const bool is_for_quorum = engine->count[TALLY_YIELDED] > 0 && has_stopped;
+    if (running && !counts_as(running, TALLY_USEFUL) && !is_for_quorum) return take_first(engine, cell, &cell->to_restart);
+    if (has_stopped && !await_room(engine, cell)) {
         cell->start_wait = WAIT_HEADROOM;
-        stopped = NULL;
+    } else if (has_stopped) {
+        struct host_run *stopped = take_first(engine, cell, &cell->to_start);
+        if (stopped) return stopped;
     }
-    if (stopped && floor_allows(stopped)) return stopped;
     /* A canary's turn that was given up is for the peers that it waits for, and no host that
      * serves. */
-    const bool is_lent_turn = !engine->has_canary_passed && engine->count[TALLY_YIELDED] > 0;
+    const bool is_lent_turn = !is_past_canary(engine) && engine->count[TALLY_YIELDED] > 0;
     if (running && is_lent_turn && counts_as(running, TALLY_USEFUL)) {
         cell->start_wait = WAIT_CANARY;
         return NULL;
     }
-    if (running && lacks_authority(engine) && counts_as(running, TALLY_USEFUL)) {
-        cell->start_wait = WAIT_AUTHORITY;
-        return NULL;
-    }
-    if (running && floor_allows(running)) return running;
-    if (running || stopped) cell->start_wait = WAIT_FLOOR;
-    return NULL;
+    /* Every host that is left waits on some group. */
+    if (!running && !has_stopped) cell->start_wait = WAIT_FLOOR;
+    return take_first(engine, cell, &cell->to_restart);
 }
 
 /* Until the hosts that are ahead of a new one have been admitted, at the present pace. */
 static int64_t queue_ms(const struct engine *engine, const struct cell_run *cell) {
-    if (!has_balancer(engine) || engine->setup->mode == MODE_RETIRE) return 0;
+    if (!has_balancer(engine) || engine->policy.stops_hosts) return 0;
     const double ahead = cell->count[TALLY_WARM] + cell->count[TALLY_IN_SLOT];
     const int64_t turn_ms = cell->pacer.is_held ? 0 : pacer_due_ms(&cell->pacer) - engine->now_ms;
     return ms_max(0, turn_ms) +
@@ -84,10 +109,10 @@ static bool can_finish_in_time(struct engine *engine, struct cell_run *cell) {
     const int64_t host_ms =
         ms_max((int64_t)engine->host_ms, has_balancer(engine) ? settings->drain.quiet_ms : 0);
     const int64_t watch_ms =
-        engine->setup->mode == MODE_RETIRE ? 0 : settings->pace.slow_start_ms + soak_ms(engine);
+        engine->policy.stops_hosts ? 0 : settings->pace.slow_start_ms + soak_ms(engine);
     const int64_t left_ms = finish_by_ms - engine->now_ms - watch_ms;
     if (host_ms > left_ms) {
-        ending_decide(engine, RUN_HALTED, TIME_NEVER,
+        halt_after_flight(engine,
                       SAY(engine, "a host takes about %s, so no more can finish by %s",
                           duration_text(host_ms + watch_ms).text, time_text(finish_by_ms).text),
                       "Resume when there is time, with a later --finish-by or none.");
@@ -96,13 +121,12 @@ static bool can_finish_in_time(struct engine *engine, struct cell_run *cell) {
     /* A long queue is no reason to halt, since the pace may yet rise. */
     if (queue_ms(engine, cell) <= left_ms) return true;
     cell->start_wait = WAIT_RATE;
-    (void)cell_time_has_come(engine, cell, engine->now_ms + poll_ms(engine));
+    wake_cell_at(engine, cell, engine->now_ms + poll_ms(engine));
     return false;
 }
 
-/* With no balancer a host serves as soon as it is warm, so the pacer has to space the restarts. */
 static bool takes_pacer_turn(struct engine *engine, struct cell_run *cell) {
-    if (has_balancer(engine) || engine->setup->mode == MODE_RETIRE) return true;
+    if (!engine->policy.paces_turns) return true;
     if (!admission_has_turn(engine, cell)) return false;
     pacer_admit(&cell->pacer, engine->now_ms);
     return true;
@@ -111,11 +135,8 @@ static bool takes_pacer_turn(struct engine *engine, struct cell_run *cell) {
 static void take_out_failed_hosts(struct engine *engine, struct cell_run *cell) {
     while (cell->leaving.count > 0 && balancer_is_fresh(engine)) {
         struct host_run *host = cell_front(cell, &cell->leaving);
-        if (!floor_allows(host)) return;
+        if (host->kept->absence != ABSENCE_FOREIGN && !host_take_out(engine, host)) return;
         heap_remove(&cell->leaving, host->index);
-        if (host->rotation.absence == ABSENCE_FOREIGN) continue;
-        rotation_take_charge(engine, host);
-        rotation_hold(engine, host);
     }
 }
 
@@ -126,11 +147,11 @@ static void halt_if_failures_hold_floor(struct engine *engine, const struct cell
     uint32_t could_serve = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct host_run *host = cell->hosts[index];
-        could_serve += host->rotation.absence != ABSENCE_RETIRED &&
-                       (host->state != HOST_FAILED || host->rotation.absence != ABSENCE_HELD);
+        could_serve += host->kept->absence != ABSENCE_RETIRED &&
+                       (host->kept->state != HOST_FAILED || host->kept->absence != ABSENCE_HELD);
     }
     if (could_serve > cell->setup->floor) return;
-    ending_decide(engine, RUN_HALTED, TIME_NEVER,
+    halt_after_flight(engine,
                   SAY(engine,
                       "with its failed hosts out, cell %s has none to spare: %u serve, and the "
                       "floor is %u",
@@ -143,14 +164,14 @@ void starts_advance(struct engine *engine, struct cell_run *cell) {
     cell->start_wait = WAIT_NOTHING;
     if (!has_balancer(engine)) cell->admit_wait = WAIT_NOTHING;
     while (cell->phase == CELL_ACTIVE && cell->count[TALLY_TO_DO] > 0 &&
-           !engine->ending.is_decided) {
+           !is_ending(engine)) {
         cell->start_wait = find_obstacle(engine, cell);
         struct host_run *host = cell->start_wait == WAIT_NOTHING ? pick(engine, cell) : NULL;
         if (!host && cell->start_wait == WAIT_FLOOR) halt_if_failures_hold_floor(engine, cell);
         if (!host || !can_finish_in_time(engine, cell) || !takes_pacer_turn(engine, cell)) return;
-        host->was_useful = counts_as(host, TALLY_USEFUL);
+        cell->start_wait = WAIT_NOTHING;
         host->is_newcomer = counts_as(host, TALLY_TO_START);
         rotation_take_charge(engine, host);
-        lifecycle_move(engine, host, HOST_DRAINING, NULL);
+        host_move(engine, host, HOST_DRAINING, NULL);
     }
 }

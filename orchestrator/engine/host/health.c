@@ -5,25 +5,6 @@
 #include "base/text.h"
 #include "engine/outbox.h"
 
-bool watches_map(const struct engine *engine) {
-    return engine->settings->has_membership && engine->now_ms >= engine->authority.waived_until_ms;
-}
-
-bool watches_resource(const struct engine *engine, enum resource resource) {
-    return engine->settings->watches[resource] &&
-           engine->now_ms >= engine->headroom_waived_until_ms;
-}
-
-const char *resource_noun(enum resource resource) {
-    return resource == RESOURCE_THREADS ? "threads" : "descriptors";
-}
-
-double spare_room(const struct engine *engine, const struct resource_use *use) {
-    const struct amount min_free = engine->settings->min_free;
-    if (isinf(use->room)) return INFINITY;
-    return use->room - (min_free.is_percent ? use->limit * min_free.value / 100 : min_free.value);
-}
-
 /* The gates that one look leaves closed, and why. */
 struct findings {
     enum gate gate;
@@ -52,12 +33,12 @@ static void judge_headroom(struct engine *engine, struct health *health,
             health->lacks_headroom_reading = true;
             find(engine, findings, GATE_UNKNOWN,
                  !says_why ? NULL
-                           : SAY(engine, "headroom for %s is unknown: %s", resource_noun(resource),
+                           : SAY(engine, "headroom for %s is unknown: %s", resource_words[resource],
                                  use->problem ? use->problem : "no reading"));
-        } else if (spare_room(engine, use) < 0) {
+        } else if (spare_room(use, engine->settings->min_free) < 0) {
             find(engine, findings, GATE_HEADROOM,
                  SAY(engine, "too little headroom: room for %.0f more %s under %s (%.0f)",
-                     fmax(use->room, 0), resource_noun(resource),
+                     fmax(use->room, 0), resource_words[resource],
                      use->limit_name ? use->limit_name : "its limit", use->limit));
         }
     }
@@ -136,7 +117,8 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
         return;
     }
     health->gate = findings.gate;
-    const bool map_may_be_closed = findings.gate == GATE_UNREAD && host->state == HOST_WARM;
+    if (health->gate == GATE_NONE) health->passed_gates_ms = engine->now_ms;
+    const bool map_may_be_closed = findings.gate == GATE_UNREAD && host->kept->state == HOST_WARM;
     if (!map_may_be_closed)
         health->closed_looks = streak(health->closed_looks,
                                       findings.gate != GATE_NONE && findings.gate != GATE_UNREAD);
@@ -148,7 +130,9 @@ void health_void(struct host_run *host) {
     struct health *health = &host->health;
     *health = (struct health){.gate = GATE_UNREAD,
                               .is_stopped = health->is_stopped,
-                              .identity = health->identity,
+                              .passed_gates_ms = health->passed_gates_ms,
+.evidence = health->evidence,
+.identity = health->identity,
                               .problem = health->problem};
 }
 
@@ -163,37 +147,26 @@ void health_forgive(struct host_run *host) {
 enum health_state health_judge(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     if (health->serial == 0) return HEALTH_UNSEEN;
-    if (health->probes == VERDICT_PASS) return HEALTH_GOOD;
-    if (health->bad_looks < LOOKS_IN_A_ROW) return HEALTH_SUSPECT;
-    if (health->contact == CONTACT_NOT_TRIED) return HEALTH_DOUBT;
-
-    const enum server_check check = balancer_check(engine, host);
     /* That a good host is out because we have just drained it is no second opinion. */
-    const bool is_drained_by_us = host->state == HOST_DRAINING && host->was_useful;
-    const bool is_out =
-        has_balancer(engine) &&
-        (check == CHECK_DOWN || (host->rotation.view.open_servers == 0 && !is_drained_by_us));
-    if (health->contact == CONTACT_ANSWERED)
-        return health->probes == VERDICT_FAIL || is_out ? HEALTH_BROKEN : HEALTH_DOUBT;
-    if (!is_out && check != CHECK_NONE) return HEALTH_DOUBT;
-    if (health->contact == CONTACT_REFUSED) return HEALTH_STOPPED;
-    const bool peers_answer =
-        engine->count[TALLY_ANSWERING] >= count_max(1, engine->count[TALLY_SILENT]);
-    return is_out || peers_answer ? HEALTH_BROKEN : HEALTH_DOUBT;
-}
-
-bool health_is_broken(const struct host_run *host) {
-    return host->health.state >= HEALTH_BROKEN || host->health.wrong_maps >= LOOKS_IN_A_ROW;
+    const bool is_drained_by_us =
+        host->kept->state == HOST_DRAINING && host->kept->left_as != WORTH_NONE;
+    return condition_judge(&(struct testimony){
+        .probes = health->probes,
+        .contact = health->contact,
+        .keeps_failing = health->bad_looks >= LOOKS_IN_A_ROW,
+        .balancer = balancer_word_of(has_balancer(engine) ? &host->rotation.view : NULL, is_drained_by_us),
+        .peers_answer = engine->count[TALLY_ANSWERING] >= count_max(1, engine->count[TALLY_SILENT]),
+    });
 }
 
 bool health_is_undecided(const struct host_run *host) {
     return host->health.state == HEALTH_SUSPECT ||
-           (host->health.wrong_maps > 0 && !health_is_broken(host));
+           (host->health.wrong_maps > 0 && !is_broken(host));
 }
 
 bool health_has_other_process(const struct host_run *host) {
-    return host->health.has_identity && host->process &&
-           !text_equal(host->health.identity, host->process);
+    return host->health.has_identity && host->kept->process &&
+           !text_equal(host->health.identity, host->kept->process);
 }
 
 const char *health_problem(const struct host_run *host) {

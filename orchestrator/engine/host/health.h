@@ -10,8 +10,6 @@ void health_void(struct host_run *host);
 /* Forgets the faults of a process that has been replaced. */
 void health_forgive(struct host_run *host);
 enum health_state health_judge(const struct engine *engine, const struct host_run *host);
-/* By its probes or by its map. */
-bool health_is_broken(const struct host_run *host);
 /* It has looked bad, but not yet often enough. */
 bool health_is_undecided(const struct host_run *host);
 /* Whether the last look found a process other than the one that passed, or has to pass, the gates.
@@ -19,9 +17,3 @@ bool health_is_undecided(const struct host_run *host);
 bool health_has_other_process(const struct host_run *host);
 /* Why the gates are closed. Never NULL. */
 const char *health_problem(const struct host_run *host);
-
-bool watches_map(const struct engine *engine);
-bool watches_resource(const struct engine *engine, enum resource resource);
-/* The room beyond min_free, which may be negative. */
-double spare_room(const struct engine *engine, const struct resource_use *use);
-const char *resource_noun(enum resource resource);

@@ -3,8 +3,7 @@
 
 #include "engine/state.h"
 
-/* Each starts the hook if it has not run, and says whether the caller may go on. */
-bool hooks_pass_host(struct engine *engine, struct host_run *host, enum hook_point point);
-/* team is NULL for the run's own hooks. */
-bool hooks_pass(struct engine *engine, struct cell_run *cell, enum hook_point point);
+/* Starts the hook if it has not run, and says whether the caller may go on. host is NULL for a
+ * cell's hook, and cell too for the run's. */
+bool hooks_pass(struct engine *engine, struct cell_run *cell, struct host_run *host, enum hook_point point);
 void hooks_note_outcome(struct engine *engine, const struct event *event);

@@ -3,10 +3,6 @@
 
 #include "engine/state.h"
 
-/* The bookkeeping for a call and for its end, whether they happen now or are replayed. */
-void restart_apply_call(struct restart *restart, int64_t time_ms);
-void restart_apply_outcome(struct restart *restart, enum outcome outcome, const char *problem);
-
 void restart_begin(struct engine *engine, struct host_run *host);
 /* Whether the last look shows a process other than the one that the call was to replace. */
 bool restart_is_proven(const struct engine *engine, const struct host_run *host);

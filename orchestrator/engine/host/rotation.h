@@ -1,4 +1,4 @@
-/* rotation.h: gets a host to where we want it in the balancer, and keeps it there.
+/* rotation.h: where we want a host in the balancer; orders.h gets it there.
  * With no balancer every want is met at once. */
 #pragma once
 
@@ -15,13 +15,10 @@ void rotation_hold(struct engine *engine, struct host_run *host);
 void rotation_put_back(struct engine *engine, struct host_run *host);
 /* Whether a reading has shown the host where we want it. */
 bool rotation_is_settled(const struct engine *engine, const struct host_run *host);
-/* Whether every seat that was open before the run is open now. */
+/* Whether every server that was open before the run is open now. */
 bool rotation_is_open(const struct host_run *host);
 void rotation_set_absence(struct engine *engine, struct host_run *host, enum absence absence,
                           const char *reason);
-
-void rotation_advance(struct engine *engine, struct host_run *host);
-void rotation_note_view(struct engine *engine, struct host_run *host,
-                        const struct server_view *view);
-void rotation_note_reload(struct engine *engine, struct host_run *host);
-void rotation_note_outcome(struct engine *engine, struct host_run *host, const struct event *event);
+void rotation_set_aim(struct host_run *host, enum aim aim);
+/* An order is owed again. With stays_met, what a reading has confirmed still stands. */
+void rotation_renew(struct engine *engine, struct host_run *host, bool stays_met);

@@ -3,24 +3,24 @@
 #include <math.h>
 
 #include "engine/capacity.h"
-#include "engine/cell/admission.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
-#include "engine/host/lifecycle.h"
+#include "engine/host/moves.h"
 #include "engine/host/rotation.h"
 #include "engine/host/tally.h"
 #include "engine/host/warmup.h"
 #include "engine/outbox.h"
-#include "engine/pacing/symptoms.h"
+#include "engine/valves/cohort.h"
+#include "engine/valves/symptoms.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
-#include "engine/run/ending.h"
+#include "engine/timers.h"
+
 
 enum {
     WEIGHT_STEPS = 10,
     UNSEEN_SOAKS_MAX = 4,
     DOUBTED_SOAKS_MAX = 2, /* In which only the assumed cost of a peer explains a climb. */
-    LOST_COHORTS_MAX = 5,
     LEAST_LOOKS_A_SOAK = 8,
     MOST_LOOKS_A_SOAK = 60
 };
@@ -30,38 +30,20 @@ static int64_t slow_start_ms(const struct engine *engine) {
 }
 
 void soak_begin(struct engine *engine, struct host_run *host) {
-    host->cohort_round = host->cell->cohort_round;
+    host->cohort_round = host->cell->cohort.round;
     if (!has_balancer(engine)) rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
-    lifecycle_move(engine, host, HOST_SOAKING, NULL);
+    host_move(engine, host, HOST_SOAKING, NULL);
     rotation_want(engine, host, WANT_SERVE, slow_start_ms(engine) > 0 ? 100 / WEIGHT_STEPS : 100);
-}
-
-static uint32_t doublings(const struct cell_run *cell) {
-    return (uint32_t)ceil(log2(cell->size)) + 1;
-}
-
-static void note_lost_cohort(struct engine *engine, struct cell_run *cell) {
-    if (!cell->is_cold || cell->last_lost_round == cell->cohort_round) return;
-    cell->last_lost_round = cell->cohort_round;
-    if (++cell->lost_cohorts < doublings(cell) + LOST_COHORTS_MAX) return;
-    ending_decide(
-        engine, RUN_HALTED, engine->now_ms,
-        SAY(engine,
-            "the first hosts of cell %s have been crushed %u times in a row, and none has lasted a "
-            "soak",
-            cell_name(engine, cell), cell->lost_cohorts),
-        "Shed its traffic, or admit more hosts at once with pace.cohort, then resume.");
 }
 
 bool soak_catch_fall(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
-    const struct rotation *rotation = &host->rotation;
-    const bool is_in = !has_balancer(engine) ||
-                       (rotation_is_open(host) && (!rotation->has_want || rotation->is_confirmed));
-    if (!is_in || health->serial == 0) return false;
+    const bool is_admitted = !has_balancer(engine) ||
+                       (rotation_is_open(host) && (!has_want(host) || rotation_is_confirmed(host)));
+    if (!is_admitted || health->serial == 0) return false;
     const bool is_replaced = health_has_other_process(host);
     const bool is_down = balancer_check(engine, host) == CHECK_DOWN;
-    if (!is_replaced && !is_down && !health_is_broken(host)) return false;
+    if (!is_replaced && !is_down && !is_broken(host)) return false;
 
     const bool has_died = is_replaced || health->contact == CONTACT_REFUSED;
     const char *reason = health_problem(host);
@@ -75,49 +57,40 @@ bool soak_catch_fall(struct engine *engine, struct host_run *host) {
         host->health.bad_looks = LOOKS_IN_A_ROW;
         tally_recount(engine, host);
     }
-    (void)outbox_record(engine, FACT_RE_EJECTION, NULL, host, reason);
+    outbox_record(engine, NULL, host, (struct fact){FACT_RE_EJECTION, .reason = reason});
     /* A host whose only fault is its map still serves, and says nothing of the traffic. */
     if (is_replaced || is_down || health->probes != VERDICT_PASS)
         host->cell->ramp.has_incident = true;
-    /* A crush is not the host's fault, but the cohort can double only so often. */
-    const bool was_crushed =
-        admission_note_re_ejection(engine, host) && host->crushes < doublings(host->cell);
-    if (was_crushed) host->crushes++;
-    host->was_crushed = host->was_crushed || was_crushed;
-    note_lost_cohort(engine, host->cell);
-    /* A death after a whole soak is no part of a crash loop. */
-    if (host->state == HOST_DONE && engine->now_ms - host->state_ms > 2 * soak_ms(engine))
-        host->crashes = 0;
-    if (!has_died || was_crushed || !lifecycle_note_crash(engine, host))
-        lifecycle_go_again(engine, host, !was_crushed, reason);
+    const enum fall fall = has_died ? FALL_DEAD : FALL_FAILING;
+    host_go_again(engine, host, cohort_note_fall(engine, host) ? FALL_CRUSHED : fall, reason);
     return true;
 }
 
 static void begin_watch(struct engine *engine, struct host_run *host) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         const struct usage *usage = &host->usage[resource];
-        host->trends[resource] = (struct soak_trend){0};
+        host->soak.trends[resource] = (struct soak_trend){0};
         /* The last look stands for the start, in case the next is slow. */
         if (usage->is_read)
-            soak_trend_note(&host->trends[resource], 0, usage->used, usage->spare,
+            soak_trend_note(&host->soak.trends[resource], 0, usage->used, usage->spare,
                             capacity_peer_range(engine, host));
     }
     note_progress(engine, engine->now_ms + soak_ms(engine));
     host->progress_ms = engine->now_ms + soak_ms(engine);
-    host->watch_ms = engine->now_ms;
-    lifecycle_step(engine, host, STEP_WATCH);
+    host->soak.watch_ms = engine->now_ms;
+    host_step(engine, host, STEP_WATCH);
 }
 
 void soak_note_look(struct engine *engine, struct host_run *host, const struct host_look *look) {
-    if (host->step != STEP_WATCH && host->step != STEP_VERIFY) return;
+    if (host->step != STEP_WATCH && host->step != STEP_CLOSING) return;
     const double fraction =
-        (double)(engine->now_ms - host->watch_ms) / (double)ms_max(soak_ms(engine), 1);
+        (double)(engine->now_ms - host->soak.watch_ms) / (double)ms_max(soak_ms(engine), 1);
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         const struct resource_use *use = &look->resources[resource];
         if (use->verdict == VERDICT_PASS)
-            soak_trend_note(&host->trends[resource], fraction, use->used, use->room,
+            soak_trend_note(&host->soak.trends[resource], fraction, use->used, use->room,
                             capacity_peer_range(engine, host));
-        if (use->verdict == VERDICT_UNKNOWN) host->trends[resource].has_missed_reading = true;
+        if (use->verdict == VERDICT_UNKNOWN) host->soak.trends[resource].has_missed_reading = true;
     }
 }
 
@@ -126,7 +99,7 @@ void soak_note_look(struct engine *engine, struct host_run *host, const struct h
 static const char *find_climb(struct engine *engine, const struct host_run *host,
                               bool trusts_assumption) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-        const struct soak_trend *trend = &host->trends[resource];
+        const struct soak_trend *trend = &host->soak.trends[resource];
         if (!watches_resource(engine, resource)) continue;
         const bool is_excused = trusts_assumption || !capacity_is_assumed(engine, resource);
         const double climb =
@@ -135,7 +108,7 @@ static const char *find_climb(struct engine *engine, const struct host_run *host
         if (climb > 0 && left_ms <= (double)engine->settings->horizon_ms) {
             return SAY(engine,
                        "its %s climb steadily, by %.0f a soak, and would reach the limit in %s",
-                       resource_noun(resource), climb, duration_text((int64_t)left_ms).text);
+                       resource_words[resource], climb, duration_text((int64_t)left_ms).text);
         }
     }
     return NULL;
@@ -143,7 +116,7 @@ static const char *find_climb(struct engine *engine, const struct host_run *host
 
 static bool was_unseen(const struct engine *engine, const struct host_run *host) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-        if (watches_resource(engine, resource) && soak_trend_has_gap(&host->trends[resource]))
+        if (watches_resource(engine, resource) && soak_trend_has_gap(&host->soak.trends[resource]))
             return true;
     }
     return false;
@@ -152,17 +125,17 @@ static bool was_unseen(const struct engine *engine, const struct host_run *host)
 /* A leak could hide in the part that was missed. */
 static void watch_again(struct engine *engine, struct host_run *host) {
     const char *reason = "its headroom could not be read through the soak";
-    if (++host->unseen_soaks > UNSEEN_SOAKS_MAX) {
-        lifecycle_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
+    if (++host->soak.unseen > UNSEEN_SOAKS_MAX) {
+        host_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
         return;
     }
-    (void)outbox_record(engine, FACT_NOTICE, NULL, host,
+    outbox_notice(engine, NULL, host,
                         SAY(engine, "%s; watching for another", reason));
     begin_watch(engine, host);
 }
 
 static void ramp_weight(struct engine *engine, struct host_run *host) {
-    if (has_balancer(engine) && !(host->rotation.has_want && host->rotation.is_confirmed)) return;
+    if (has_balancer(engine) && !(has_want(host) && rotation_is_confirmed(host))) return;
     const int64_t each_ms = ms_max(1, slow_start_ms(engine) / (WEIGHT_STEPS - 1));
     const bool is_over = slow_start_ms(engine) == 0 || engine->ending.has_given_up;
     const int64_t steps =
@@ -172,7 +145,7 @@ static void ramp_weight(struct engine *engine, struct host_run *host) {
                   count_max(host->rotation.weight_percent, (uint32_t)steps * (100 / WEIGHT_STEPS)));
     note_progress(engine, engine->now_ms + (steps < WEIGHT_STEPS ? each_ms : 0));
     if (steps < WEIGHT_STEPS) {
-        (void)host_time_has_come(engine, host, host->state_ms + steps * each_ms);
+        wake_host_at(engine, host, host->state_ms + steps * each_ms);
     } else if (rotation_is_settled(engine, host)) {
         begin_watch(engine, host);
     }
@@ -182,20 +155,20 @@ static void ramp_weight(struct engine *engine, struct host_run *host) {
  * another. */
 static void judge_trend(struct engine *engine, struct host_run *host) {
     const char *climb = find_climb(engine, host, true);
-    if (climb && host->was_climbing) {
-        lifecycle_fail(engine, host, AFTERWARDS_STAY_OUT, climb);
+    if (climb && host->soak.was_climbing) {
+        host_fail(engine, host, AFTERWARDS_STAY_OUT, climb);
         return;
     }
     if (climb) {
-        host->was_climbing = true;
-    } else if (host->doubted_soaks++ < DOUBTED_SOAKS_MAX) {
+        host->soak.was_climbing = true;
+    } else if (host->soak.doubted++ < DOUBTED_SOAKS_MAX) {
         climb = find_climb(engine, host, false);
     }
     if (!climb) {
-        lifecycle_step(engine, host, STEP_HOOK);
+        host_step(engine, host, STEP_HOOK);
         return;
     }
-    (void)outbox_record(engine, FACT_NOTICE, NULL, host,
+    outbox_notice(engine, NULL, host,
                         SAY(engine, "%s; watching for another soak", climb));
     begin_watch(engine, host);
 }
@@ -209,7 +182,7 @@ static void close_soak(struct engine *engine, struct host_run *host) {
     } else if (health->gate == GATE_NONE) {
         judge_trend(engine, host);
     } else if (warmup_has_timed_out(engine, host)) {
-        lifecycle_fail(
+        host_fail(
             engine, host, AFTERWARDS_STAY_OUT,
             SAY(engine, "it did not pass its gates after the soak: %s", health_problem(host)));
     }
@@ -217,7 +190,7 @@ static void close_soak(struct engine *engine, struct host_run *host) {
 
 static int64_t look_interval_ms(const struct engine *engine, const struct host_run *host) {
     const int64_t usual_ms = ms_min(poll_ms(engine), soak_ms(engine) / LEAST_LOOKS_A_SOAK);
-    if (host->health.bad_looks > 0 || host->step == STEP_VERIFY || soak_ms(engine) == 0)
+    if (host->health.bad_looks > 0 || host->step == STEP_CLOSING || soak_ms(engine) == 0)
         return poll_ms(engine);
     return ms_max(usual_ms, ms_min(soak_ms(engine) / MOST_LOOKS_A_SOAK, 5 * poll_ms(engine)));
 }
@@ -227,19 +200,19 @@ void soak_advance(struct engine *engine, struct host_run *host) {
     symptoms_watch_look(engine, host);
     const bool has_look = looks_keep_fresh(engine, host, look_interval_ms(engine, host));
     if (host->health.gate == GATE_HEADROOM && host->health.closed_looks >= LOOKS_IN_A_ROW) {
-        lifecycle_fail(engine, host, AFTERWARDS_STAY_OUT, health_problem(host));
+        host_fail(engine, host, AFTERWARDS_STAY_OUT, health_problem(host));
     } else if (host->step == STEP_FIRST) {
         ramp_weight(engine, host);
     } else if (host->step == STEP_WATCH) {
-        if (!host_time_has_come(engine, host, host->watch_ms + soak_ms(engine))) return;
+        if (!host_await(engine, host, host->soak.watch_ms + soak_ms(engine))) return;
         /* With no soak there is nothing to close: the look that admitted it stands. */
         if (soak_ms(engine) > 0 || host->health.gate != GATE_NONE) looks_expire(engine, host);
-        lifecycle_step(engine, host, STEP_VERIFY);
-    } else if (host->step == STEP_VERIFY) {
+        host_step(engine, host, STEP_CLOSING);
+    } else if (host->step == STEP_CLOSING) {
         if (has_look) close_soak(engine, host);
-    } else if (hooks_pass_host(engine, host, HOOK_AFTER_HOST)) {
-        host->cell->is_cold = false;
-        host->cell->lost_cohorts = 0;
-        lifecycle_move(engine, host, HOST_DONE, NULL);
+    } else if (hooks_pass(engine, host->cell, host, HOOK_AFTER_HOST)) {
+        host->cell->cohort.is_cold = false;
+        host->cell->cohort.lost_in_a_row = 0;
+        host_move(engine, host, HOST_DONE, NULL);
     }
 }

@@ -6,5 +6,5 @@
 
 /* Call after any change to what is known of a host. */
 void tally_recount(struct engine *engine, struct host_run *host);
-/* Whether taking the host out now would leave its cell at or above the floor. */
-bool floor_allows(const struct host_run *host);
+/* Takes the host out of its cell's queue until the group changes, so that it holds up no other. */
+void tally_wait_on(struct host_run *host, struct group *group);

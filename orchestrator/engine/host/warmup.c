@@ -2,9 +2,11 @@
 
 #include "engine/capacity.h"
 #include "engine/host/health.h"
-#include "engine/host/lifecycle.h"
+#include "engine/host/moves.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
+#include "engine/timers.h"
+
 
 enum {
     EVIDENT_WAIT_POLLS = 5,  /* Its map lacks no more members than are stopped. */
@@ -14,7 +16,6 @@ enum {
 static const double HOST_TIME_WEIGHT = 0.2;
 
 static void adopt_process(struct engine *engine, struct host_run *host) {
-    memory_replace(&host->process, host->health.has_identity ? host->health.identity : NULL);
     host->is_flapping = false;
     host->fell_at_load = 0;
     health_forgive(host);
@@ -26,7 +27,7 @@ static void adopt_process(struct engine *engine, struct host_run *host) {
 
 void warmup_begin(struct engine *engine, struct host_run *host, const char *reason) {
     adopt_process(engine, host);
-    lifecycle_move(engine, host, HOST_WARMING, reason);
+    host_move(engine, host, HOST_WARMING, reason);
 }
 
 void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
@@ -48,11 +49,11 @@ void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
     const int64_t patience_ms =
         ms_min(engine->settings->warmup.timeout_ms / 2,
                is_evident ? EVIDENT_WAIT_POLLS * poll_ms(engine) : guess_ms);
-    if (!host_time_has_come(engine, host, host->progress_ms + patience_ms)) return;
+    if (!host_await(engine, host, host->progress_ms + patience_ms)) return;
     if (is_evident && health->map_at_ms < host->progress_ms + patience_ms) return;
     host->has_yielded = true;
     window_forget(cell->window, host->id);
-    (void)outbox_record(engine, FACT_NOTICE, NULL, host,
+    outbox_notice(engine, NULL, host,
                         "it seems to wait only for stopped peers, so it gives up its slot to them");
     wake_cells(engine);
 }
@@ -65,12 +66,12 @@ bool warmup_has_timed_out(struct engine *engine, struct host_run *host) {
         host->progress_ms = ms_max(host->progress_ms, engine->capacity.joined_ms);
     if (watches_map(engine) && engine->authority.verdict != VERDICT_PASS)
         host->progress_ms = ms_max(host->progress_ms, engine->now_ms);
-    if (host->state <= HOST_WARMING)
+    if (is_in(host, HOSTS_IN_SLOT))
         note_bounded_wait(engine, host->progress_ms, host->progress_ms + warmup->timeout_ms);
-    if (host->state == HOST_WARMING &&
-        host_time_has_come(engine, host, host->state_ms + warmup->max_ms))
+    if (host->kept->state == HOST_WARMING &&
+        host_await(engine, host, host->state_ms + warmup->max_ms))
         return true;
-    return host_time_has_come(engine, host, host->progress_ms + warmup->timeout_ms);
+    return host_await(engine, host, host->progress_ms + warmup->timeout_ms);
 }
 
 static void fail_gates(struct engine *engine, struct host_run *host) {
@@ -78,22 +79,22 @@ static void fail_gates(struct engine *engine, struct host_run *host) {
     const char *reason =
         SAY(engine, "not warm after %s: %s", duration_text(engine->now_ms - host->state_ms).text,
             health_problem(host));
-    if (host->crashes > 0) {
+    if (host->kept->falls.crashes > 0) {
         reason = SAY(engine, "it keeps restarting, and is %s", reason);
-    } else if (host->restart.was_proven && gate == host->prior_gate && gate <= GATE_MAP) {
+    } else if (was_restarted(host) && gate == host->prior_gate && (gate == GATE_HEADROOM || gate == GATE_MAP)) {
         reason = SAY(engine, "it came back to the same %s, so a restart will not fix this: %s",
                      gate == GATE_HEADROOM ? "limit" : "bad map", health_problem(host));
-    } else if (host->restart.was_proven && gate == GATE_HEADROOM) {
+    } else if (was_restarted(host) && gate == GATE_HEADROOM) {
         reason =
             SAY(engine, "even a new process is at its limit, so a restart will not fix this: %s",
                 health_problem(host));
     }
-    lifecycle_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
+    host_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
 }
 
 static void learn_from_warmup(struct engine *engine, struct host_run *host) {
-    if (!host->restart.was_proven || host->goes_again || host->has_yielded) return;
-    const double took_ms = (double)(engine->now_ms - host->started_ms);
+    if (!was_restarted(host) || host->kept->goes_again || host->has_yielded) return;
+    const double took_ms = (double)(engine->now_ms - host->kept->started_ms);
     engine->host_ms = engine->host_ms > 0
                           ? engine->host_ms + HOST_TIME_WEIGHT * (took_ms - engine->host_ms)
                           : took_ms;
@@ -113,15 +114,16 @@ static void learn_from_warmup(struct engine *engine, struct host_run *host) {
 void warmup_advance(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     if (!looks_keep_fresh(engine, host, looks_starting_interval_ms(engine, host->state_ms))) return;
-    if (health_has_other_process(host) || (health->has_identity && !host->process)) {
-        if (host->process && lifecycle_note_crash(engine, host)) return;
+    if (health_has_other_process(host) || (health->has_identity && !host->kept->process)) {
+        outbox_record(engine, NULL, host, (struct fact){FACT_NEW_PROCESS, .process = {health->identity}});
+        if (host_fail_if_crashing(engine, host, host->kept->falls.crashes)) return;
         adopt_process(engine, host);
         wake_host(engine, host);
         return;
     }
     if (health->gate == GATE_NONE) {
         learn_from_warmup(engine, host);
-        lifecycle_move(engine, host, HOST_WARM, NULL);
+        host_move(engine, host, HOST_WARM, NULL);
         return;
     }
     if (health->progress > host->high_water) {

@@ -3,13 +3,10 @@
 #include <math.h>
 
 #include "engine/capacity.h"
-#include "engine/host/health.h"
-#include "engine/host/restart.h"
-#include "engine/host/soak.h"
-#include "engine/host/tally.h"
 #include "engine/outbox.h"
-#include "engine/pacing/symptoms.h"
-#include "engine/reads/polls.h"
+#include "engine/valves/symptoms.h"
+#include "engine/timers.h"
+
 
 enum {
     URGENT_LEAD_MS = 24 * 3600 * 1000,
@@ -20,11 +17,10 @@ enum {
     MEMBERS_A_POLL =
         100, /* A map is fetched for its progress alone once a poll for each this many hosts. */
     WRONG_MEMBERS_A_POLL = 2000,
-    GLANCES_IN_A_ROW = 3,
 };
 
 void looks_ask(struct engine *engine, const struct host_run *host, int64_t time_ms) {
-    if (!host->is_looking) heap_hasten(&engine->looks, host->id, time_ms);
+    if (!is_looked_at(host)) heap_hasten(&engine->looks, host->id, time_ms);
 }
 
 void looks_ask_now(struct engine *engine, const struct host_run *host) {
@@ -32,11 +28,11 @@ void looks_ask_now(struct engine *engine, const struct host_run *host) {
 }
 
 void looks_expire(const struct engine *engine, struct host_run *host) {
-    host->fresh_after = engine->serial;
+    host->look.fresh_after = engine->serial;
 }
 
 bool looks_keep_fresh(struct engine *engine, const struct host_run *host, int64_t interval_ms) {
-    if (host->health.serial <= host->fresh_after) {
+    if (host->health.serial <= host->look.fresh_after) {
         looks_ask_now(engine, host);
         return false;
     }
@@ -84,24 +80,24 @@ static unsigned warming_map_parts(const struct engine *engine, const struct host
 /* While only the balancer's own check keeps a host out, its map would be stale before it is used.
  */
 static unsigned warm_map_parts(const struct host_run *host) {
-    const bool is_next = host->is_on_deck && host->step != STEP_VERIFY;
+    const bool is_next = host->is_on_deck && host->step != STEP_KEPT_OUT;
     return is_next || host->health.closed_looks > 0 ? LOOK_MAP : 0;
 }
 
 static unsigned map_parts(const struct engine *engine, const struct host_run *host) {
-    switch (host->state) {
+    switch (host->kept->state) {
     case HOST_DRAINING:
-        return host->was_broken || host->goes_again || is_recovery(engine) ? LOOK_MAP_ANYWAY : 0;
+        return host->kept->prior.was_broken || host->kept->goes_again || engine->policy.is_recovery ? LOOK_MAP_ANYWAY : 0;
     case HOST_RESTARTING: return 0;
     case HOST_WARMING: return warming_map_parts(engine, host);
     case HOST_WARM: return warm_map_parts(host);
-    case HOST_SOAKING: return host->step == STEP_VERIFY ? LOOK_MAP : 0;
+    case HOST_SOAKING: return host->step == STEP_CLOSING ? LOOK_MAP : 0;
     default: break;
     }
-    const bool is_unjudged = is_recovery(engine) && host->state == HOST_PENDING &&
+    const bool is_unjudged = engine->policy.is_recovery && host->kept->state == HOST_PENDING &&
                              host->setup->is_selected && host->health.map_at_ms == 0;
     const bool tells_peers = engine->capacity.blocked_since_ms > 0 && !engine->capacity.is_full;
-    return is_unjudged || tells_peers || host->is_half_warm || host->health.wrong_maps > 0
+    return is_unjudged || tells_peers || is_half_warm(host) || host->health.wrong_maps > 0
                ? LOOK_MAP
                : 0;
 }
@@ -109,21 +105,10 @@ static unsigned map_parts(const struct engine *engine, const struct host_run *ho
 /* While many hosts warm up, one that says it is not ready is mostly asked only that: a glance. */
 static bool may_glance(const struct engine *engine, const struct host_run *host, unsigned parts) {
     const struct health *health = &host->health;
-    return host->state == HOST_WARMING && starting_count(engine) > FEW_STARTING &&
-           host->glances < GLANCES_IN_A_ROW && !(parts & LOOK_MAP_ANYWAY) &&
-           health->serial > host->fresh_after && health->closed_looks >= LOOKS_IN_A_ROW &&
+    return host->kept->state == HOST_WARMING && starting_count(engine) > FEW_STARTING &&
+           host->look.glances < GLANCES_IN_A_ROW && !(parts & LOOK_MAP_ANYWAY) &&
+           health->serial > host->look.fresh_after && health->closed_looks >= LOOKS_IN_A_ROW &&
            health->probes == VERDICT_FAIL && health->contact == CONTACT_ANSWERED;
-}
-
-/* A glance that shows any change is followed by a whole look. */
-static void receive_glance(struct engine *engine, struct host_run *host,
-                           const struct host_look *look) {
-    if (look->probes.verdict == VERDICT_FAIL && look->probes.contact == CONTACT_ANSWERED) {
-        host->health.at_ms = engine->now_ms;
-    } else {
-        host->glances = GLANCES_IN_A_ROW;
-        looks_ask_now(engine, host);
-    }
 }
 
 static void send_look(struct engine *engine, struct host_run *host) {
@@ -134,26 +119,29 @@ static void send_look(struct engine *engine, struct host_run *host) {
     if (watches_map(engine)) parts |= map_parts(engine, host);
     /* A host that is ready when its restart returns then needs no second look. A new peer does, to
      * be counted in the headroom forecast before the next one starts. */
-    host->reads_identity_first = host->state == HOST_RESTARTING && !host->is_newcomer &&
+    const bool reads_identity_first = host->kept->state == HOST_RESTARTING && !host->is_newcomer &&
                                  host->step == STEP_PROVING &&
-                                 host->health.serial <= host->fresh_after &&
+                                 host->health.serial <= host->look.fresh_after &&
                                  engine->settings->has_identity && !watches_map(engine);
-    if (host->reads_identity_first) parts |= LOOK_IDENTITY_FIRST;
-    if (host->state == HOST_DRAINING && host->step == STEP_VERIFY && health_is_broken(host))
+    if (reads_identity_first) parts |= LOOK_IDENTITY_FIRST;
+    if (host->kept->state == HOST_DRAINING && host->step == STEP_LAST_LOOK && is_broken(host))
         parts |= LOOK_EVIDENCE;
-    host->glances = may_glance(engine, host, parts) ? host->glances + 1 : 0;
-    if (host->glances > 0) parts = LOOK_PROBES;
+    host->look.glances = may_glance(engine, host, parts) ? host->look.glances + 1 : 0;
+    if (host->look.glances > 0) parts = LOOK_PROBES;
 
     struct action *action = outbox_ask(engine, ACTION_LOOK, NULL, host);
     action->look.parts = parts;
+    action->look.identity = outbox_keep(engine, host->health.identity);
     for (uint32_t probe = 0; probe < engine->settings->probe_count; probe++) {
-        if (engine->now_ms < engine->probe_waived_until_ms[probe])
+        if (engine->now_ms < engine->kept->waivers.probe_until_ms[probe])
             action->look.waived_probes |= BIT(probe);
     }
-    capacity_note_asking(engine, host);
-    host->is_looking = true;
-    host->look_asked_ms = engine->now_ms;
-    if (host->state == HOST_SOAKING) symptoms_watch_look(engine, host);
+    /* A slow look may show the use from before peers that have settled by the time it returns. */
+    host->look.settled_when_asked = capacity_settled_peers(engine);
+    host->look.kind = reads_identity_first ? LOOKING_IDENTITY_FIRST : LOOKING_WHOLE;
+    if (host->look.glances > 0) host->look.kind = LOOKING_GLANCE;
+    host->look.asked_ms = engine->now_ms;
+    if (host->kept->state == HOST_SOAKING) symptoms_watch_look(engine, host);
 }
 
 /* A survey can be held up for long, and must not end on readings from its beginning. */
@@ -177,7 +165,7 @@ static void sweep(struct engine *engine) {
         engine->sweep_due_ms += each_ms;
         if (!heap_holds(&engine->looks, host->id)) looks_ask(engine, host, engine->now_ms);
     }
-    (void)run_time_has_come(engine,
+    wake_run_at(engine,
                             ms_max(engine->now_ms + 1, (int64_t)ceil(engine->sweep_due_ms)));
 }
 
@@ -191,10 +179,10 @@ void looks_send(struct engine *engine) {
     engine->look_credit = fmin(
         most, engine->look_credit + each_ms * (double)(engine->now_ms - engine->look_credit_ms));
     engine->look_credit_ms = engine->now_ms;
-    while (engine->looks.count > 0 && run_time_has_come(engine, engine->looks.entries[0].key)) {
+    while (engine->looks.count > 0 && run_await(engine, engine->looks.entries[0].key)) {
         if (engine->look_credit < 1) {
             const double wanted = fmax(1, most / 4) - engine->look_credit;
-            (void)run_time_has_come(engine,
+            wake_run_at(engine,
                                     engine->now_ms + ms_max(1, (int64_t)ceil(wanted / each_ms)));
             return;
         }
@@ -205,31 +193,3 @@ void looks_send(struct engine *engine) {
     }
 }
 
-void looks_receive(struct engine *engine, const struct event *event) {
-    struct host_run *host = &engine->hosts[event->ticket.host];
-    const struct host_look *look = event->look;
-    host->is_looking = false;
-    wake_host(engine, host);
-    if (event->ticket.serial <= engine->void_through) return;
-    if (host->glances > 0) {
-        receive_glance(engine, host, look);
-        return;
-    }
-
-    const bool was_relied = counts_as(host, TALLY_RELIED);
-    const bool was_peer = counts_as(host, TALLY_PEER);
-    health_note(engine, host, look, event->ticket.serial);
-    if (host->health.gate == GATE_NONE) host->is_half_warm = false;
-    if (look->evidence && host->state == HOST_DRAINING && health_is_broken(host))
-        memory_replace(&host->restart.problem, look->evidence);
-    /* The host may know of a member that joined since we last asked. */
-    if (look->map.verdict == VERDICT_FAIL) poll_hasten(&engine->authority, engine->now_ms);
-    host->health.is_of_new_process = host->reads_identity_first && host->state == HOST_RESTARTING &&
-                                     restart_is_proven(engine, host);
-    if (host->health.is_of_new_process) capacity_forget_process(engine, host);
-    tally_recount(engine, host);
-    if (!was_peer && counts_as(host, TALLY_PEER)) capacity_note_self_start(engine);
-    capacity_note(engine, host, look);
-    symptoms_note_look(engine, host, look, was_relied);
-    if (host->state == HOST_SOAKING) soak_note_look(engine, host, look);
-}

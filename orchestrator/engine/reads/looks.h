@@ -3,6 +3,8 @@
 
 #include "engine/state.h"
 
+enum { GLANCES_IN_A_ROW = 3 };
+
 /* Asks for a look at time_ms or, if one is asked for sooner, then. */
 void looks_ask(struct engine *engine, const struct host_run *host, int64_t time_ms);
 /* Asks for one ahead of all the routine ones. */
@@ -20,4 +22,3 @@ int64_t looks_await_sweep(struct engine *engine, int64_t from_ms);
 void looks_send(struct engine *engine);
 /* Until a survey that begins now should be over. */
 void looks_defer_sweep(struct engine *engine);
-void looks_receive(struct engine *engine, const struct event *event);

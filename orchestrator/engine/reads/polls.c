@@ -1,10 +1,9 @@
 #include "engine/reads/polls.h"
 
-#include "engine/cell/ramp.h"
-#include "engine/host/health.h"
-#include "engine/host/rotation.h"
+#include "engine/halt.h"
 #include "engine/outbox.h"
-#include "engine/run/ending.h"
+#include "engine/timers.h"
+
 
 enum {
     REST_FACTOR = 4, /* A service rests this many times as long as it took to answer. */
@@ -20,31 +19,6 @@ void polls_await_balancer(struct engine *engine, struct host_run *host, int64_t 
     if (host->rotation.awaits_reading) return;
     host->rotation.awaits_reading = true;
     engine->awaiting[engine->awaiting_count++] = host->id;
-}
-
-bool balancer_is_read(const struct engine *engine) {
-    return !has_balancer(engine) || engine->balancer.verdict == VERDICT_PASS;
-}
-
-bool balancer_is_fresh(const struct engine *engine) {
-    const struct poll *poll = &engine->balancer;
-    const int64_t age_ms = engine->now_ms - (poll->answer_asked_ms + poll->took_ms);
-    return !has_balancer(engine) ||
-           (poll->verdict == VERDICT_PASS && age_ms <= 2 * poll_ms(engine));
-}
-
-bool lacks_authority(const struct engine *engine) {
-    return watches_map(engine) && engine->authority.verdict != VERDICT_PASS &&
-           engine->setup->mode != MODE_RETIRE;
-}
-
-int closed_guard(const struct engine *engine) {
-    for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++) {
-        const struct poll *poll = &engine->guards[guard];
-        if (poll->verdict != VERDICT_PASS && engine->now_ms >= poll->waived_until_ms)
-            return (int)guard;
-    }
-    return -1;
 }
 
 static void void_poll(struct poll *poll) {
@@ -67,7 +41,7 @@ static struct action *send_when_due(struct engine *engine, struct poll *poll, en
         poll->asked_ms + ms_max(ms_max(least_gap_ms, 1), poll->took_ms * (1 + REST_FACTOR));
     const int64_t hastened_ms =
         poll->verdict == VERDICT_PASS ? ms_max(poll->wanted_ms, rested_ms) : TIME_NEVER;
-    if (!run_time_has_come(engine, ms_min(usual_ms, hastened_ms))) return NULL;
+    if (!run_await(engine, ms_min(usual_ms, hastened_ms))) return NULL;
     poll->is_asking = true;
     poll->asked_ms = engine->now_ms;
     poll->wanted_ms = TIME_NEVER;
@@ -76,19 +50,19 @@ static struct action *send_when_due(struct engine *engine, struct poll *poll, en
 
 static void enforce_guard(struct engine *engine, uint32_t guard) {
     const struct guard_rule *rule = &engine->settings->guards[guard];
-    struct poll *poll = &engine->guards[guard];
-    if (poll->bad_since_ms == 0 || !run_time_has_come(engine, poll->waived_until_ms)) return;
+    const struct poll *poll = &engine->guards[guard];
+    const int64_t waived_until_ms = engine->kept->waivers.guard_until_ms[guard];
+    if (poll->bad_since_ms == 0 || !run_await(engine, waived_until_ms)) return;
     const int64_t patience_ms =
         rule->deadline_ms > 0 ? rule->deadline_ms : engine->settings->pace.stall_ms;
-    const int64_t over_ms = ms_max(poll->bad_since_ms, poll->waived_until_ms) + patience_ms;
+    const int64_t over_ms = ms_max(poll->bad_since_ms, waived_until_ms) + patience_ms;
     note_bounded_wait(engine, poll->bad_since_ms, over_ms);
     const bool halts = poll->verdict == VERDICT_FAIL && rule->on_failure == GUARD_HALTS;
-    if (!halts && !run_time_has_come(engine, over_ms)) return;
-    if (engine->ending.is_decided && engine->ending.give_up_ms <= engine->now_ms) return;
+    if (!halts && !run_await(engine, over_ms)) return;
+    if (engine->ending.give_up_ms <= engine->now_ms) return;
     const char *state = poll->verdict == VERDICT_FAIL ? "failing" : "unknown";
     const char *length = halts ? "" : SAY(engine, " after %s", duration_text(patience_ms).text);
-    ending_decide(
-        engine, RUN_HALTED, engine->now_ms,
+    halt_at_once(engine,
         SAY(engine, "guard %s is %s%s: %s", rule->name, state, length,
             poll->problem ? poll->problem : "no reading"),
         SAY(engine,
@@ -115,17 +89,17 @@ void polls_send(struct engine *engine) {
     }
 }
 
-static void note_answer(struct engine *engine, struct poll *poll, const struct event *event,
+void poll_note_answer(struct engine *engine, struct poll *poll, const struct event *event,
                         enum verdict verdict, const char *subject) {
     poll->is_asking = false;
     if (event->ticket.serial <= engine->void_through) return;
     const bool is_good = verdict == VERDICT_PASS;
     if (is_good && poll->bad_since_ms > 0) {
-        (void)outbox_record(engine, FACT_NOTICE, NULL, NULL,
+        outbox_notice(engine, NULL, NULL,
                             SAY(engine, "%s is well again", subject));
         poll->bad_since_ms = 0;
     } else if (!is_good && poll->bad_since_ms == 0) {
-        (void)outbox_record(engine, FACT_NOTICE, NULL, NULL,
+        outbox_notice(engine, NULL, NULL,
                             SAY(engine, "%s holds the run: %s", subject,
                                 event->problem ? event->problem : "no reading"));
         poll->bad_since_ms = engine->now_ms;
@@ -137,50 +111,3 @@ static void note_answer(struct engine *engine, struct poll *poll, const struct e
     memory_replace(&poll->problem, is_good ? NULL : event->problem);
 }
 
-static void receive_balancer(struct engine *engine, const struct event *event) {
-    const bool was_fresh = balancer_is_fresh(engine);
-    const enum verdict before = engine->balancer.verdict;
-    note_answer(engine, &engine->balancer, event,
-                event->balancer.ok ? VERDICT_PASS : VERDICT_UNKNOWN, "the balancer");
-    for (uint32_t index = 0; index < engine->awaiting_count; index++) {
-        struct host_run *host = &engine->hosts[engine->awaiting[index]];
-        host->rotation.awaits_reading = false;
-        wake_host(engine, host);
-    }
-    engine->awaiting_count = 0;
-    for (host_id id = 0; id < engine->host_count && engine->balancer.verdict != before; id++) {
-        if (is_in_flight(&engine->hosts[id])) wake_host(engine, &engine->hosts[id]);
-    }
-    if (!event->balancer.ok) return;
-
-    if (event->balancer.reloaded) {
-        (void)outbox_record(engine, FACT_NOTICE, NULL, NULL,
-                            "a balancer has reloaded; setting again what it forgot");
-        for (host_id id = 0; id < engine->host_count; id++)
-            rotation_note_reload(engine, &engine->hosts[id]);
-    }
-    for (size_t index = 0; index < event->balancer.change_count; index++) {
-        const struct server_change *change = &event->balancer.changes[index];
-        rotation_note_view(engine, &engine->hosts[change->host], &change->view);
-    }
-    for (cell_id id = 0; id < engine->cell_count; id++) {
-        struct cell_run *cell = &engine->cells[id];
-        const uint32_t relied = cell->count[TALLY_RELIED];
-        if (relied > 0) pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied);
-        if (event->balancer.traffic)
-            ramp_note_traffic(engine, cell, &event->balancer.traffic[id], event->balancer.reloaded);
-        if (!was_fresh) wake_cell(engine, cell);
-    }
-}
-
-void polls_receive(struct engine *engine, const struct event *event) {
-    if (event->kind == EVENT_BALANCER_READ) {
-        receive_balancer(engine, event);
-    } else if (event->kind == EVENT_AUTHORITY_READ) {
-        note_answer(engine, &engine->authority, event, event->verdict, "the authority");
-    } else {
-        const uint32_t guard = event->ticket.index;
-        note_answer(engine, &engine->guards[guard], event, event->verdict,
-                    SAY(engine, "guard %s", engine->settings->guards[guard].name));
-    }
-}

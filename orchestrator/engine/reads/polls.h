@@ -8,15 +8,9 @@
 void poll_hasten(struct poll *poll, int64_t time_ms);
 /* Wakes the host at the next reading of the balancer, and hastens one to time_ms. */
 void polls_await_balancer(struct engine *engine, struct host_run *host, int64_t time_ms);
-/* Whether there is no balancer, or its last reading is good. */
-bool balancer_is_read(const struct engine *engine);
-/* Whether that reading is also recent enough to act on. */
-bool balancer_is_fresh(const struct engine *engine);
-/* Whether maps have to be judged, and there is no list of members to judge them by. */
-bool lacks_authority(const struct engine *engine);
-/* The first guard that holds the run, or -1. */
-int closed_guard(const struct engine *engine);
+/* subject names the service, for a notice. */
+void poll_note_answer(struct engine *engine, struct poll *poll, const struct event *event,
+                      enum verdict verdict, const char *subject);
 
 void polls_void(struct engine *engine);
 void polls_send(struct engine *engine);
-void polls_receive(struct engine *engine, const struct event *event);

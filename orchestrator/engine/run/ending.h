@@ -3,12 +3,6 @@
 
 #include "engine/state.h"
 
-/* Starts nothing new from now on, and finishes the hosts in flight until give_up_ms. The first
- * reason stands, unless an abort overrides it; a later call can still bring give_up_ms forward. */
-void ending_decide(struct engine *engine, enum run_outcome outcome, int64_t give_up_ms,
-                   const char *reason, const char *advice);
-/* Says whether the work is over, deciding the outcome if nothing else has. */
-bool ending_has_come(struct engine *engine);
+/* Winds down a run that is stopping. Returns true once the work is over, for whatever reason. */
+bool ending_advance(struct engine *engine);
 void ending_record(struct engine *engine);
-/* Forgets the decision, as a resume does. */
-void ending_clear(struct ending *ending);

@@ -4,5 +4,5 @@
 #include "engine/state.h"
 
 void operator_receive(struct engine *engine, const struct event *event);
-void operator_waive(struct engine *engine, const struct act *act);
-void operator_pause_by_plan(struct engine *engine, const char *reason);
+/* Begins to close a run that has been aborted. */
+void operator_wind_down(struct engine *engine);

@@ -3,16 +3,17 @@
 #include "engine/capacity.h"
 #include "engine/cell/cells.h"
 #include "engine/cell/starts.h"
+#include "engine/halt.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
-#include "engine/host/lifecycle.h"
+#include "engine/host/reconcile.h"
 #include "engine/host/tally.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
-#include "engine/run/ending.h"
-#include "engine/run/operator.h"
 #include "engine/run/status.h"
+#include "engine/timers.h"
+
 
 void run_begin_survey(struct engine *engine) {
     engine->void_through = engine->serial;
@@ -21,22 +22,7 @@ void run_begin_survey(struct engine *engine) {
     note_progress(engine, engine->now_ms);
     polls_void(engine);
     looks_defer_sweep(engine);
-    for (host_id id = 0; id < engine->host_count; id++) {
-        struct host_run *host = &engine->hosts[id];
-        health_void(host);
-        capacity_forget_process(engine, host);
-        host->quiet_since_ms = 0;
-        host->progress_ms = ms_max(host->progress_ms, engine->now_ms);
-        /* Time in which nobody watched is no soak, and no warm-up that took too long. */
-        if (host->state == HOST_WARMING) host->state_ms = engine->now_ms;
-        if (host->state == HOST_SOAKING && host->step != STEP_HOOK)
-            lifecycle_step(engine, host, STEP_FIRST);
-        if (host->state == HOST_DRAINING && host->step != STEP_FIRST)
-            lifecycle_step(engine, host, STEP_QUIET);
-        heap_remove(&host->cell->ready, host->index);
-        tally_recount(engine, host);
-        wake_host(engine, host);
-    }
+    for (host_id id = 0; id < engine->host_count; id++) reconcile_forget(engine, &engine->hosts[id]);
     for (cell_id id = 0; id < engine->cell_count; id++)
         engine->cells[id].ramp.since_ms = engine->now_ms;
 }
@@ -59,7 +45,7 @@ static enum wait_kind find_hindrance(const struct engine *engine) {
     if (most_are_in_doubt(engine)) return WAIT_DOUBT;
     if (closed_guard(engine) >= 0) return WAIT_GUARD;
     if (waits_for_authority(engine)) return WAIT_AUTHORITY;
-    if (engine->is_paused) return WAIT_PAUSED;
+    if (is_paused(engine)) return WAIT_PAUSED;
     return engine->phase == PHASE_WORKING ? WAIT_NOTHING : WAIT_HOOK;
 }
 
@@ -84,11 +70,9 @@ static void finish_survey(struct engine *engine) {
     engine->sweep_due_ms = (double)engine->now_ms;
     engine->status_ms = 0;
     note_progress(engine, engine->now_ms);
-    struct fact *fact = outbox_record(engine, FACT_SURVEYED, NULL, NULL, NULL);
-    fact->survey.serving = engine->count[TALLY_RELIED];
-    fact->survey.broken = engine->count[TALLY_BROKEN];
-    fact->survey.in_doubt = engine->count[TALLY_DOUBT];
-    fact->survey.to_do = engine->count[TALLY_TO_DO];
+    const uint32_t *count = engine->count;
+    outbox_record(engine, NULL, NULL, (struct fact){FACT_SURVEYED,
+        .survey = {count[TALLY_RELIED], count[TALLY_BROKEN], count[TALLY_DOUBT], count[TALLY_TO_DO]}});
     status_sample(engine, false);
     run_find_hindrance(engine);
 }
@@ -97,10 +81,10 @@ static void halt_if_in_doubt(struct engine *engine) {
     if (engine->hindrance != WAIT_DOUBT) engine->doubt_since_ms = 0;
     if (engine->hindrance != WAIT_DOUBT || engine->ending.has_given_up) return;
     if (engine->doubt_since_ms == 0) engine->doubt_since_ms = engine->now_ms;
-    if (!run_time_has_come(engine, engine->doubt_since_ms + grace_ms(engine))) return;
+    if (!run_await(engine, engine->doubt_since_ms + grace_ms(engine))) return;
     const struct host_run *example = engine->hosts;
     while (!counts_as(example, TALLY_DOUBT)) example++;
-    ending_decide(engine, RUN_HALTED, engine->now_ms,
+    halt_at_once(engine,
                   SAY(engine,
                       "%u of %u hosts are in doubt: they give us no clear answer, and nothing else "
                       "says that they are down, so the fault is probably ours (%s: %s)",
@@ -124,29 +108,27 @@ static const char *advice_on_stall(enum wait_kind kind) {
 
 static void halt_if_stalled(struct engine *engine) {
     const int64_t stall_ms = engine->settings->pace.stall_ms;
-    const bool is_resting = engine->is_paused && !engine->ending.is_decided;
+    const bool is_resting = is_paused(engine) && !is_ending(engine);
     if (is_resting || engine->hooks_running > 0) note_progress(engine, engine->now_ms);
-    if (engine->ending.has_given_up || !run_time_has_come(engine, engine->progress_ms + stall_ms))
+    if (engine->ending.has_given_up || !run_await(engine, engine->progress_ms + stall_ms))
         return;
     enum wait_kind kind = WAIT_NOTHING;
     const char *line = status_waiting(engine, &kind);
-    ending_decide(engine, RUN_HALTED, engine->now_ms,
+    halt_at_once(engine,
                   SAY(engine, "stalled, with no progress for %s; waiting for: %s",
                       duration_text(stall_ms).text, line),
                   advice_on_stall(kind));
 }
 
 static void pass_canary(struct engine *engine) {
-    const uint32_t needed = starts_canary_count(engine);
-    if (engine->has_canary_passed || engine->canaries_passed < needed || engine->ending.is_decided)
+    const uint32_t needed = canary_count(engine);
+    if (is_past_canary(engine) || engine->kept->canaries_passed < needed || is_ending(engine))
         return;
-    engine->has_canary_passed = true;
-    if (needed == 0) return;
-    (void)outbox_record(engine, FACT_CANARY_PASSED, NULL, NULL, NULL);
-    if (engine->setup->pauses_after_canary && engine->count[TALLY_TO_DO] > 0)
-        operator_pause_by_plan(engine, "pause_after the canary");
+    const bool pauses = engine->setup->pauses_after_canary && engine->count[TALLY_TO_DO] > 0;
+    outbox_record(engine, NULL, NULL, (struct fact){FACT_CANARY_PASSED, .stage = {.pauses = pauses}});
+    if (pauses) halt_pause_by_plan(engine, "pause_after the canary");
     for (cell_id id = 0; id < engine->cell_count; id++) {
-        if (engine->cells[id].phase == CELL_ACTIVE && is_recovery(engine))
+        if (engine->cells[id].phase == CELL_ACTIVE && engine->policy.is_recovery)
             wake_hosts(engine, &engine->cells[id]);
     }
     wake_cells(engine);
@@ -154,14 +136,13 @@ static void pass_canary(struct engine *engine) {
 
 static void open_run(struct engine *engine) {
     /* A run that ends before it has begun still has to see to the hosts that it inherits. */
-    const bool skips_hook = engine->ending.is_decided && engine->hook == HOOK_NOT_RUN;
+    const bool has_begun = engine->is_hook_running || (engine->kept->hooks.ended & BIT(HOOK_BEFORE_RUN));
+    const bool skips_hook = is_ending(engine) && !has_begun;
     if (!skips_hook) {
-        if (engine->hook == HOOK_NOT_RUN &&
-            (!engine->is_surveyed || engine->hindrance == WAIT_DOUBT))
-            return;
-        if (!hooks_pass(engine, NULL, HOOK_BEFORE_RUN)) return;
+        if (!has_begun && (!engine->is_surveyed || engine->hindrance == WAIT_DOUBT)) return;
+        if (!hooks_pass(engine, NULL, NULL, HOOK_BEFORE_RUN)) return;
     }
-    engine->owes_closing_hook = !skips_hook || engine->has_touched_a_host;
+    engine->owes_closing_hook = !skips_hook || engine->kept->has_touched_a_host || (engine->kept->hooks.begun & BIT(HOOK_BEFORE_RUN));
     engine->phase = PHASE_WORKING;
     wake_cells(engine);
 }

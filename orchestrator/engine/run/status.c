@@ -3,13 +3,12 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "model/names.h"
 #include "engine/capacity.h"
 #include "engine/cell/ramp.h"
-#include "engine/cell/starts.h"
 #include "engine/host/health.h"
 #include "engine/outbox.h"
-#include "engine/reads/polls.h"
-#include "model/names.h"
+#include "engine/timers.h"
 
 enum { SLOW_INTERVAL_MAX_MS = 10000 };
 static const double NOTABLE_CHANGE = 0.1;
@@ -53,7 +52,7 @@ static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_fi
     if (!has_changed && !is_due && !is_final) return;
     cell->sample = now;
     cell->sampled_ms = engine->now_ms;
-    outbox_record(engine, FACT_SAMPLE, cell, NULL, NULL)->sample = now;
+    outbox_record(engine, cell, NULL, (struct fact){FACT_SAMPLE, .sample = now});
 }
 
 void status_sample(struct engine *engine, bool is_final) {
@@ -64,31 +63,31 @@ void status_sample(struct engine *engine, bool is_final) {
 static const char *describe_host(struct engine *engine, const struct host_run *host,
                                  enum wait_kind *kind) {
     const char *name = host_name(engine, host->id);
-    const char *state = host_state_names[host->state];
-    *kind = host->state == HOST_DRAINING ? WAIT_DRAIN : WAIT_WARMUP;
+    const char *state = host_state_names[host->kept->state];
+    *kind = host->kept->state == HOST_DRAINING ? WAIT_DRAIN : WAIT_WARMUP;
     if (host->is_hook_running) {
         *kind = WAIT_HOOK;
         return SAY(engine, "a hook is running for %s", name);
     }
-    if (host->state == HOST_SOAKING) {
+    if (host->kept->state == HOST_SOAKING) {
         *kind = WAIT_SOAK;
-        if (host->step == STEP_VERIFY && host->health.closed_looks > 0)
+        if (host->step == STEP_CLOSING && host->health.closed_looks > 0)
             return SAY(engine, "%s has soaked, but %s", name, health_problem(host));
         return SAY(engine, "%s is soaking", name);
     }
-    if (host->state == HOST_DRAINING && host->rotation.view.sessions > 0)
+    if (host->kept->state == HOST_DRAINING && host->rotation.view.sessions > 0)
         return SAY(engine, "%s is draining (open sessions: %d)", name,
                    host->rotation.view.sessions);
-    if (host->state == HOST_RESTARTING && host->step == STEP_PROVING) {
-        if (host->restart.outcome == OUTCOME_UNKNOWN)
+    if (host->kept->state == HOST_RESTARTING && host->step == STEP_PROVING) {
+        if (host->kept->call.outcome == OUTCOME_UNKNOWN)
             return SAY(
                 engine,
                 "the call to %s may or may not have run; looking until its timeout has passed",
                 name);
         if (host->health.has_identity) return SAY(engine, "%s is still the old process", name);
-    } else if (host->state == HOST_WARM && host->health.closed_looks == 0) {
+    } else if (host->kept->state == HOST_WARM && host->health.closed_looks == 0) {
         return SAY(engine, "%s is warm, and waits to pass the balancer's check", name);
-    } else if (host->state != HOST_WARMING && host->state != HOST_WARM) {
+    } else if (host->kept->state != HOST_WARMING && host->kept->state != HOST_WARM) {
         return SAY(engine, "%s is %s", name, state);
     }
     return SAY(engine, "%s is %s: %s", name, state, health_problem(host));
@@ -102,7 +101,7 @@ static const char *describe_authority(struct engine *engine) {
 static const char *describe_hindrance(struct engine *engine) {
     const int guard = closed_guard(engine);
     switch (engine->hindrance) {
-    case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->pause_reason);
+    case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->kept->pause);
     case WAIT_HOOK: return "a hook is running";
     case WAIT_BALANCER:
         return SAY(engine, "the balancer cannot be read: %s",
@@ -151,9 +150,8 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
                    warm);
     case WAIT_CANARY: return "the canary";
     case WAIT_FLOOR:
-        return SAY(engine, "a host to spare over the floor (%u serve, %u must stay)",
-                   cell->count[TALLY_RELIED], cell->setup->floor);
-    case WAIT_BATCH: return SAY(engine, "the batch of %u", starts_batch_size(engine, cell->size));
+        return group_describe(&engine->scratch, cell->refused_by ? cell->refused_by : cell->group);
+    case WAIT_BATCH: return SAY(engine, "the batch of %u", batch_size(engine, cell->size));
     case WAIT_WINDOW:
         return SAY(engine, "warm-ups slowed down, so only %u run at once", cell->window->limit);
     case WAIT_HEADROOM: return SAY(engine, "room for another peer: %s", capacity_problem(engine));
@@ -182,9 +180,9 @@ const char *status_waiting(struct engine *engine, enum wait_kind *kind) {
     if (*kind != WAIT_NOTHING) return describe_hindrance(engine);
     const struct cell_run *cell = leading_cell(engine);
     if (!cell) {
-        *kind = engine->now_ms < engine->rest_until_ms ? WAIT_REST : WAIT_NOTHING;
+        *kind = engine->now_ms < engine->kept->rest_until_ms ? WAIT_REST : WAIT_NOTHING;
         return *kind == WAIT_REST ? SAY(engine, "resting between cells until %s",
-                                        time_text(engine->rest_until_ms).text)
+                                        time_text(engine->kept->rest_until_ms).text)
                                   : "nothing";
     }
     enum wait_kind host_kind = WAIT_NOTHING;
@@ -213,9 +211,9 @@ const char *status_waiting(struct engine *engine, enum wait_kind *kind) {
 }
 
 void status_advance(struct engine *engine, bool is_final) {
-    if (!is_final && !run_time_has_come(engine, engine->status_ms + poll_ms(engine))) return;
+    if (!is_final && !run_await(engine, engine->status_ms + poll_ms(engine))) return;
     engine->status_ms = engine->now_ms;
-    (void)run_time_has_come(engine, engine->now_ms + poll_ms(engine));
+    wake_run_at(engine, engine->now_ms + poll_ms(engine));
     if (engine->is_surveyed) status_sample(engine, is_final);
     if (is_final) return;
 
@@ -227,5 +225,5 @@ void status_advance(struct engine *engine, bool is_final) {
     engine->waiting = kind;
     engine->waiting_ms = engine->now_ms;
     memory_replace(&engine->waiting_line, line);
-    outbox_record(engine, FACT_WAITING, NULL, NULL, line)->waiting = kind;
+    outbox_record(engine, NULL, NULL, (struct fact){FACT_WAITING, .reason = line, .waiting = kind});
 }

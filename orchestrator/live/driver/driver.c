@@ -203,8 +203,7 @@ static void refuse_stale_changes(struct driver *driver) {
 static size_t refuse_overtaken_commands(struct driver *driver, size_t ready_count) {
     for (size_t i = ready_count; i-- > 0;) {
         struct ticket ticket = driver->held.actions[i].ticket;
-        const char *objection =
-            is_command(ticket) ? engine_objection(driver->setup.engine, ticket.host) : NULL;
+        const char *objection = engine_objection(driver->setup.engine, ticket);
         if (!objection) continue;
         held_remove(&driver->held, i, 1);
         ready_count--;
@@ -311,7 +310,7 @@ static const char *objection_to_retry(void *context, struct ticket ticket) {
     wake(driver);
     if (driver->phase == PHASE_RUNNING) confirm_fleet_lock(driver);
     if (driver->phase != PHASE_RUNNING) return "the controller stopped first";
-    return engine_objection(driver->setup.engine, ticket.host);
+    return engine_objection(driver->setup.engine, ticket);
 }
 
 static void on_notice(void *context, const char *text) { driver_notice(context, text); }

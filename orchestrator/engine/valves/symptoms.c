@@ -1,9 +1,10 @@
-#include "engine/pacing/symptoms.h"
+#include "engine/valves/symptoms.h"
 
 #include <math.h>
 
-#include "engine/cell/admission.h"
-#include "engine/outbox.h"
+#include "engine/valves/pace.h"
+#include "engine/timers.h"
+
 
 /* With fewer admissions than this in the last soak, a host that we never touched fell by itself. */
 enum { BYSTANDER_EVIDENCE = 4 };
@@ -30,18 +31,18 @@ static void note_failure(struct engine *engine, struct cell_run *cell) {
 }
 
 void symptoms_watch_look(struct engine *engine, struct host_run *host) {
-    if (!host->is_looking || host->look_asked_ms == 0 || engine->look_ms == 0 ||
+    if (!is_looked_at(host) || host->look.asked_ms == 0 || engine->look_ms == 0 ||
         host->step != STEP_WATCH)
         return;
     const int64_t overdue_ms = OVERDUE_MARGIN_MS + (int64_t)(OVERDUE_FACTOR * engine->look_ms);
-    if (!host_time_has_come(engine, host, host->look_asked_ms + overdue_ms)) return;
-    host->look_asked_ms = 0;
+    if (!host_await(engine, host, host->look.asked_ms + overdue_ms)) return;
+    host->look.asked_ms = 0;
     pacer_note_latency(&host->cell->pacer, (double)overdue_ms, true, engine->now_ms);
 }
 
 static void note_look_time(struct engine *engine, const struct host_run *host) {
-    const double took_ms = host->look_asked_ms > 0
-                               ? (double)(engine->now_ms - host->look_asked_ms + 1)
+    const double took_ms = host->look.asked_ms > 0
+                               ? (double)(engine->now_ms - host->look.asked_ms + 1)
                                : OVERDUE_FACTOR * engine->look_ms;
     engine->look_ms = engine->look_ms > 0
                           ? engine->look_ms + LOOK_TIME_WEIGHT * (took_ms - engine->look_ms)
@@ -53,8 +54,8 @@ void symptoms_note_look(struct engine *engine, struct host_run *host, const stru
     struct cell_run *cell = host->cell;
     if (look->probes.verdict == VERDICT_PASS) {
         const bool is_serving = counts_as(host, TALLY_RELIED);
-        const bool is_warm = host->state == HOST_WARM ||
-                             (host->state == HOST_WARMING && host->health.gate == GATE_NONE);
+        const bool is_warm = host->kept->state == HOST_WARM ||
+                             (host->kept->state == HOST_WARMING && host->health.gate == GATE_NONE);
         if (is_serving) note_look_time(engine, host);
         if (is_serving || is_warm)
             pacer_note_latency(&cell->pacer, look->probes.latency_ms, is_serving, engine->now_ms);
@@ -72,7 +73,7 @@ static void note_fall(struct engine *engine, struct host_run *host) {
     host->is_flapping = load < host->fell_at_load * SAME_LOAD;
     host->fell_at_load = load;
     cell->ramp.has_incident = true;
-    if (!host->is_flapping && load >= BYSTANDER_EVIDENCE) admission_cut_pace(engine, cell);
+    if (!host->is_flapping && load >= BYSTANDER_EVIDENCE) pace_cut(engine, cell);
 }
 
 void symptoms_note_view(struct engine *engine, struct host_run *host,
@@ -82,7 +83,7 @@ void symptoms_note_view(struct engine *engine, struct host_run *host,
     const bool has_slipped = view->check == CHECK_SHAKY && before->check == CHECK_UP;
     if (view->check == CHECK_DOWN) {
         pacer_note_trouble(&host->cell->pacer, engine->now_ms);
-        if (host->state != HOST_SOAKING && host->state != HOST_DONE) note_fall(engine, host);
+        if (!is_in(host, HOSTS_ADMITTED)) note_fall(engine, host);
     } else if (has_slipped || view->check_failures > before->check_failures) {
         note_failure(engine, host->cell);
     }

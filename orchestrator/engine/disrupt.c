@@ -1,0 +1,35 @@
+#include "engine/disrupt.h"
+
+/* An interruption finishes what it has begun; a halt, an abort or a closed guard does not. */
+static enum wait_kind find_reason_to_stop(const struct engine *engine, const struct host_run *host) {
+    if (is_ending(engine) && (!is_interrupted(engine) || engine->ending.has_given_up))
+        return WAIT_ENDING;
+    /* Until the survey is complete, a guard or the authority may simply not have answered yet. */
+    if (!engine->is_surveyed) return WAIT_NOTHING;
+    if (closed_guard(engine) >= 0) return WAIT_GUARD;
+    const bool could_not_return = engine->hindrance == WAIT_AUTHORITY ||
+                                  (host->worth != WORTH_NONE && lacks_authority(engine));
+    return could_not_return ? WAIT_AUTHORITY : WAIT_NOTHING;
+}
+
+struct refusal may_disrupt(const struct engine *engine, const struct host_run *host,
+                           enum disruption disruption) {
+    enum wait_kind kind = WAIT_NOTHING;
+    if (disruption == DISRUPT_BEGIN) kind = is_ending(engine) ? WAIT_ENDING : engine->hindrance;
+    if (disruption != DISRUPT_TAKE_OUT && kind == WAIT_NOTHING)
+        kind = find_reason_to_stop(engine, host);
+    if (kind != WAIT_NOTHING) return (struct refusal){kind, NULL};
+    struct group *group = groups_find_refusal(host, disruption == DISRUPT_BEGIN);
+    return (struct refusal){group ? WAIT_FLOOR : WAIT_NOTHING, group};
+}
+
+const char *refusal_text(struct refusal refusal) {
+    switch (refusal.kind) {
+    case WAIT_NOTHING: return NULL;
+    case WAIT_FLOOR: return "other hosts have gone, so the floor needs it";
+    case WAIT_GUARD: return "a guard holds the run";
+    case WAIT_AUTHORITY: return "the authority gives no list of members";
+    case WAIT_ENDING: return "the run is ending";
+    default: return "the run is held";
+    }
+}

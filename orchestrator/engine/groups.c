@@ -1,0 +1,217 @@
+#include "engine/groups.h"
+
+#include <stdlib.h>
+
+#include "engine/state.h"
+
+enum { WHOLE = 100 };
+
+static struct group *add_group(struct engine *engine, enum group_kind kind, const char *name) {
+    struct group *group = arena_new(&engine->lasting, 1, sizeof *group);
+    group->kind = kind;
+    group->name = arena_text(&engine->lasting, name);
+    return group;
+}
+
+static struct stake *join(struct host_run *host, struct group *group) {
+    struct stake *stakes = memory_new(host->stake_count + 1, sizeof *stakes);
+    for (uint32_t index = 0; index < host->stake_count; index++) stakes[index] = host->stakes[index];
+    free(host->stakes);
+    host->stakes = stakes;
+    group->size++;
+    host->stakes[host->stake_count] = (struct stake){.group = group, .role = ROLE_NONE};
+    return &host->stakes[host->stake_count++];
+}
+
+/* A group for each value of the label, or with none for each machine. */
+static void group_by(struct engine *engine, const struct label_limit *limit) {
+    struct group **groups = (struct group **)memory_new(engine->host_count, sizeof(struct group *));
+    struct name_table firsts = {0};
+    for (host_id id = 0; id < engine->host_count; id++) {
+        const struct host *host = &engine->setup->fleet->hosts[id];
+        const char *value = limit ? pairs_get(host->labels, limit->label) : host->machine;
+        if (!value) continue;
+        host_id first = id;
+        if (!name_table_get(&firsts, value, &first)) {
+            name_table_put(&firsts, value, id);
+            groups[id] = add_group(
+                engine, limit ? GROUP_LABEL : GROUP_MACHINE,
+                arena_format(&engine->scratch, "%s %s", limit ? limit->label : "machine", value));
+            groups[id]->need = limit ? -(int64_t)limit->most_out * WHOLE : 0;
+        }
+        struct group *group = groups[first];
+        (void)join(&engine->hosts[id], group);
+        if (limit) group->need += WHOLE;
+    }
+    name_table_free(&firsts);
+    free((void *)groups);
+}
+
+void groups_init(struct engine *engine) {
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        struct cell_run *cell = &engine->cells[id];
+        cell->group = add_group(engine, GROUP_CELL, cell_name(engine, cell));
+        cell->group->need = (int64_t)cell->setup->floor * WHOLE;
+        for (uint32_t index = 0; index < cell->size; index++)
+            (void)join(cell->hosts[index], cell->group);
+    }
+    const struct label_limits limits = engine->settings->pace.per_label;
+    for (size_t index = 0; index < limits.count; index++) group_by(engine, &limits.items[index]);
+    group_by(engine, NULL);
+}
+
+static struct stake *find_stake(struct engine *engine, struct host_run *host,
+                                const struct backend_place *place) {
+    for (; engine->backend_count <= place->backend; engine->backend_count++) {
+        engine->backends = (struct group **)memory_grow((void *)engine->backends, &engine->backend_capacity,
+                                                    engine->backend_count + 1, sizeof(struct group *));
+        engine->backends[engine->backend_count] = NULL;
+    }
+    struct group **group = &engine->backends[place->backend];
+    if (!*group)
+        *group = add_group(engine, GROUP_BACKEND,
+                           arena_format(&engine->scratch, "backend %s", place->name));
+    for (uint32_t index = 0; index < host->stake_count; index++) {
+        if (host->stakes[index].group == *group) return &host->stakes[index];
+    }
+    return join(host, *group);
+}
+
+void groups_note_places(struct engine *engine, struct host_run *host,
+                        const struct server_view *view) {
+    for (uint32_t index = 0; index < host->stake_count; index++) host->stakes[index].place.weight = 0;
+    for (uint16_t index = 0; index < view->place_count; index++) {
+        struct stake *stake = find_stake(engine, host, &view->places[index]);
+        stake->place = view->places[index];
+        stake->place.name = NULL;
+        stake->group->heaviest = count_max(stake->group->heaviest, stake->place.weight);
+    }
+}
+
+/* A host that is out, or down everywhere, shows nothing of its role, and keeps the one it had. */
+static enum role find_role(const struct host_run *host, const struct stake *stake) {
+    const struct server_view *view = &host->rotation.view;
+    if (stake->place.weight == 0 || host->kept->absence == ABSENCE_RETIRED) return ROLE_NONE;
+    if (stake->place.is_backup) return ROLE_BACKUP;
+    const bool shows_role = view->open_servers > 0 && !is_in(host, HOSTS_OUT) &&
+                            (view->check == CHECK_UP || view->check == CHECK_NONE);
+    if (shows_role && !stake->place.is_down) return ROLE_MEMBER;
+    if (shows_role && host->health.state == HEALTH_GOOD) return ROLE_BARRED;
+    return stake->role == ROLE_NONE ? ROLE_UNSEEN : stake->role;
+}
+
+static void count_role(const struct host_run *host, struct stake *stake) {
+    struct role_sum *sum = &stake->group->roles[stake->role];
+    sum->hosts -= stake->counted.hosts;
+    sum->weight -= stake->counted.weight;
+    sum->need -= stake->counted.need;
+    const int64_t weight = stake->place.weight;
+    stake->role = find_role(host, stake);
+    stake->counted = (struct role_sum){
+        1, weight, weight * WHOLE * WHOLE * host->cell->setup->floor / host->cell->size};
+    sum = &stake->group->roles[stake->role];
+    sum->hosts += stake->counted.hosts;
+    sum->weight += stake->counted.weight;
+    sum->need += stake->counted.need;
+}
+
+static struct share find_share(const struct host_run *host, const struct stake *stake) {
+    const struct rotation *rotation = &host->rotation;
+    const bool is_present = counts_as(host, TALLY_USEFUL) || counts_as(host, TALLY_CARRYING);
+    const uint32_t ordered_percent = is_wanted_in(host) ? rotation->weight_percent : WHOLE;
+    int64_t traffic = 0;
+    switch (stake->group->kind) {
+    case GROUP_MACHINE: return (struct share){.at_work = counts_as(host, TALLY_IN_SLOT)};
+    case GROUP_LABEL:
+        traffic = is_present || host->kept->absence == ABSENCE_RETIRED ? WHOLE : 0;
+        return (struct share){traffic, traffic, is_present, 0};
+    case GROUP_CELL:
+        traffic = count_min(ordered_percent, WHOLE - count_min(WHOLE, rotation->view.withheld_percent));
+        break;
+    case GROUP_BACKEND:
+        if (stake->role == ROLE_NONE || stake->place.is_down) return (struct share){0};
+        if (stake->role == ROLE_MEMBER)
+            traffic = (int64_t)stake->place.weight *
+                      count_min(ordered_percent, stake->place.carried_percent);
+        break;
+    }
+    return (struct share){counts_as(host, TALLY_RELIED) ? traffic : 0,
+                          counts_as(host, TALLY_CARRYING) ? traffic : 0, is_present, 0};
+}
+
+bool groups_recount(struct host_run *host) {
+    bool has_changed = false;
+    for (uint32_t index = 0; index < host->stake_count; index++) {
+        struct stake *stake = &host->stakes[index];
+        struct share *sum = &stake->group->sum;
+        const enum role role = stake->role;
+        if (stake->group->kind == GROUP_BACKEND) count_role(host, stake);
+        const struct share old = stake->share, new = find_share(host, stake);
+        has_changed = has_changed || role != stake->role || old.good != new.good ||
+                      old.carrying != new.carrying || old.present != new.present ||
+                      old.at_work != new.at_work;
+        sum->good += new.good - old.good;
+        sum->carrying += new.carrying - old.carrying;
+        sum->present += new.present - old.present;
+        sum->at_work += new.at_work - old.at_work;
+        stake->share = new;
+        REQUIRE(sum->good >= 0 && sum->good <= sum->carrying && sum->present >= 0 && sum->at_work >= 0);
+    }
+    return has_changed;
+}
+
+/* A backend keeps the same part of its weight as the cells do of their hosts, but can always spare
+ * its heaviest. Where some are barred by design, one that was never seen up may be barred too. */
+int64_t group_need(const struct group *group) {
+    if (group->kind != GROUP_BACKEND) return group->need;
+    struct role_sum all = group->roles[ROLE_MEMBER];
+    if (group->roles[ROLE_BARRED].hosts == 0) {
+        all.weight += group->roles[ROLE_UNSEEN].weight;
+        all.need += group->roles[ROLE_UNSEEN].need;
+    }
+    const int64_t need = all.need / WHOLE, most = (all.weight - group->heaviest) * WHOLE;
+    return need < most ? need : most;
+}
+
+static bool can_spare(const struct host_run *host, const struct stake *stake, bool begins) {
+    const struct group *group = stake->group;
+    if (group->kind == GROUP_MACHINE) return !begins || group->sum.at_work == stake->share.at_work;
+    if (host->worth == WORTH_NONE) return true;
+    if (group->kind == GROUP_BACKEND) {
+        if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP) return true;
+        const bool is_last = group->sum.present == stake->share.present;
+        const int64_t backups = group->roles[ROLE_BACKUP].hosts;
+        if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;
+        if (stake->role == ROLE_BACKUP && stake->place.carried_percent == 0) return true;
+    }
+    const int64_t left = host->worth == WORTH_CARRYING
+                             ? group->sum.carrying - stake->share.carrying
+                             : group->sum.good - stake->share.good;
+    return left >= group_need(group);
+}
+
+struct group *groups_find_refusal(const struct host_run *host, bool begins) {
+    for (uint32_t index = 0; index < host->stake_count; index++) {
+        if (!can_spare(host, &host->stakes[index], begins)) return host->stakes[index].group;
+    }
+    return NULL;
+}
+
+const char *group_describe(struct arena *arena, const struct group *group) {
+    const int64_t need = group_need(group);
+    switch (group->kind) {
+    case GROUP_MACHINE: return arena_format(arena, "the other host at work on %s", group->name);
+    case GROUP_LABEL:
+        return arena_format(arena, "a host to spare in %s (%lld of %u are out; per_label allows %lld)",
+                            group->name, (long long)(group->size - group->sum.good / WHOLE),
+                            group->size, (long long)(group->size - need / WHOLE));
+    case GROUP_BACKEND:
+        return arena_format(arena,
+                            "a host to spare in %s (a weight of %.4g serves, and %.4g must stay%s)",
+                            group->name, (double)group->sum.good / WHOLE, (double)need / WHOLE,
+                            group->roles[ROLE_BACKUP].hosts > 0 ? ", or a backup" : "");
+    case GROUP_CELL: break;
+    }
+    return arena_format(arena, "a host to spare over the floor (%.6g serve, %lld must stay)",
+                        (double)group->sum.good / WHOLE, (long long)(need / WHOLE));
+}

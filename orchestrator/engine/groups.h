@@ -1,0 +1,63 @@
+/* groups.h: sets of hosts of which enough must stay. A cell, a balancer's backend, the hosts with
+ * one value of a label and those on one machine are all groups. */
+#pragma once
+
+#include "engine/host_run.h"
+
+enum group_kind { GROUP_CELL, GROUP_BACKEND, GROUP_LABEL, GROUP_MACHINE };
+
+/* What a host is to a backend. In other groups each host is a member. */
+enum role {
+    ROLE_NONE, /* It is retired, or has left the backend. */
+    ROLE_MEMBER,
+    ROLE_UNSEEN, /* It has been down or out ever since the run began. */
+    ROLE_BARRED, /* Down here by design, as a replica is among the writers. */
+    ROLE_BACKUP,
+    ROLE_COUNT,
+};
+
+/* What a host adds to a group. Traffic is counted as a weight times the percentage of it carried. */
+struct share {
+    int64_t good, carrying;
+    int32_t present; /* It is in service, if only as an idle backup. */
+    int32_t at_work; /* It is between its drain and its gates. */
+};
+
+struct role_sum {
+    int64_t hosts, weight;
+    int64_t need; /* In hundredths of a share: each weight, at its cell's floor. */
+};
+
+struct group {
+    enum group_kind kind;
+    const char *name;
+    uint32_t size;
+    int64_t need; /* Of good or carrying; a backend's comes from its roles. */
+    struct share sum;
+    struct role_sum roles[ROLE_COUNT];
+    uint32_t heaviest;
+    struct host_run *waiting; /* The hosts that it has refused. */
+};
+
+/* One host in one group. */
+struct stake {
+    struct group *group;
+    enum role role;
+    struct backend_place place; /* Without its name. */
+    struct role_sum counted;    /* What it adds to its role's sum. */
+    struct share share;
+};
+
+struct engine;
+
+/* Makes the groups that the plan gives. Backends come as the balancer shows them. */
+void groups_init(struct engine *engine);
+void groups_note_places(struct engine *engine, struct host_run *host, const struct server_view *view);
+/* After the host's tallies have been worked out. Says whether its shares have changed. */
+bool groups_recount(struct host_run *host);
+int64_t group_need(const struct group *group);
+/* The first group that cannot do without the host, or NULL. begins is for a host that would take
+ * a new turn. */
+struct group *groups_find_refusal(const struct host_run *host, bool begins);
+/* "backend api can spare no host: 1 of 2 serve" */
+const char *group_describe(struct arena *arena, const struct group *group);

@@ -1,0 +1,82 @@
+#include "engine/host/advance.h"
+
+#include "engine/host/drain.h"
+#include "engine/host/health.h"
+#include "engine/host/hooks.h"
+#include "engine/host/moves.h"
+#include "engine/host/orders.h"
+#include "engine/host/reconcile.h"
+#include "engine/host/restart.h"
+#include "engine/host/rotation.h"
+#include "engine/host/soak.h"
+#include "engine/host/standby.h"
+#include "engine/host/tally.h"
+#include "engine/host/warmup.h"
+#include "engine/reads/looks.h"
+
+/* A host that the balancer has ejected would otherwise come back when it pleases, unpaced; and one
+ * that fails requests would keep the traffic ramp from climbing. */
+static bool should_wait_outside(const struct engine *engine, const struct host_run *host) {
+    const struct cell_run *cell = host->cell;
+    if (!has_balancer(engine) || !engine->policy.is_recovery || cell->phase != CELL_ACTIVE ||
+        !engine->is_surveyed)
+        return false;
+    if (!is_past_canary(engine) || is_ending(engine) ||
+        engine->hindrance != WAIT_NOTHING)
+        return false;
+    if (!counts_as(host, TALLY_TO_DO) || counts_as(host, TALLY_TO_START) ||
+        counts_as(host, TALLY_USEFUL))
+        return false;
+    if (host->rotation.view.open_servers == 0 || has_want(host) ||
+        ramp_is_looking(engine, cell))
+        return false;
+    return host->rotation.view.check == CHECK_DOWN || cell->ramp.is_active;
+}
+
+static bool is_on_weight_ramp(const struct host_run *host) {
+    const struct rotation *rotation = &host->rotation;
+    return is_wanted_in(host) && rotation->weight_percent < 100;
+}
+
+/* The next sweep may be far off, and until then the host could hold up the run. */
+static bool has_just_lost_a_reading(const struct health *health) {
+    return health->gate == GATE_UNKNOWN && health->closed_looks < LOOKS_IN_A_ROW;
+}
+
+static void rest(struct engine *engine, struct host_run *host) {
+    const struct health *health = &host->health;
+    if (health->serial == 0) {
+        looks_ask(engine, host, engine->now_ms);
+    } else if (health_is_undecided(host) || has_just_lost_a_reading(health)) {
+        looks_ask(engine, host, health->at_ms + poll_ms(engine));
+    }
+    if (host->kept->state == HOST_PENDING && should_wait_outside(engine, host)) {
+        (void)host_take_out(engine, host);
+    } else if (host->kept->state == HOST_PENDING && engine->ending.has_given_up &&
+               is_on_weight_ramp(host)) {
+        rotation_put_back(engine, host);
+    } else if (host->kept->state == HOST_DONE && !engine->policy.stops_hosts) {
+        (void)soak_catch_fall(engine, host);
+    } else if (is_in(host, HOSTS_DROPPED) && host->kept->was_started) {
+        (void)hooks_pass(engine, host->cell, host, HOOK_AFTER_HOST);
+    }
+}
+
+void host_advance(struct engine *engine, struct host_run *host) {
+    if (host->is_unreconciled && !reconcile_host(engine, host)) {
+        if (host->health.serial == 0) looks_ask_now(engine, host);
+        return;
+    }
+    tally_recount(engine, host);
+    orders_advance(engine, host);
+    tally_recount(engine, host);
+    switch (host->kept->state) {
+    case HOST_DRAINING: drain_advance(engine, host); break;
+    case HOST_RESTARTING: restart_advance(engine, host); break;
+    case HOST_WARMING: warmup_advance(engine, host); break;
+    case HOST_WARM: standby_advance(engine, host); break;
+    case HOST_SOAKING: soak_advance(engine, host); break;
+    default: rest(engine, host); break;
+    }
+    tally_recount(engine, host);
+}

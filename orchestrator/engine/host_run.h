@@ -1,0 +1,268 @@
+/* host_run.h: what the engine knows of one host and could learn again. The rest is in kept.h. */
+#pragma once
+
+#include "capacity/peer_cost.h"
+#include "capacity/pools.h"
+#include "capacity/soak_trend.h"
+#include "engine/kept.h"
+#include "health/condition.h"
+#include "model/run.h"
+
+/* The first gate that a look left closed, gravest first. */
+enum gate {
+    GATE_NONE,
+    GATE_HEADROOM,
+    GATE_MAP,
+    GATE_PROBES,
+    GATE_UNKNOWN, /* Some reading is missing. */
+    GATE_UNREAD,  /* All that was read passes, but the map was not read. */
+};
+
+/* What the last look at a host showed. */
+struct health {
+    enum health_state state;
+    enum contact contact;
+    enum verdict probes;
+    enum gate gate;
+    bool has_identity;
+    bool is_stopped; /* It has refused connections, and has not answered since. */
+    bool is_cold; /* It has stopped or changed its process, and has not passed its probes since. */
+    bool lacks_headroom_reading;
+    bool lacks_only_members;
+    bool is_of_new_process;                      /* All of the look, and not only the identity. */
+    uint8_t bad_looks, wrong_maps, closed_looks; /* In a row, up to LOOKS_IN_A_ROW. */
+    uint8_t looks;                               /* Since the survey began, up to UINT8_MAX. */
+    uint32_t serial;                             /* Of the look's ticket; 0 with none. */
+    uint32_t held, missing;
+    int64_t progress;
+    int64_t at_ms, map_at_ms;
+    int64_t passed_gates_ms;
+    char *identity; /* The last that could be read. */
+    char *problem;
+    char *evidence; /* For the journal, from the last look before a restart. */
+};
+
+/* How far the balancer has come towards what we want of it. */
+enum aim {
+    AIM_NONE,
+    AIM_OWED,    /* No order has succeeded yet. */
+    AIM_SENT,    /* One has, and no reading has shown it yet. */
+    AIM_MET,
+    AIM_RENEWED, /* Met, but for its weight or a reload, so an order is owed again. */
+    AIM_COUNT,
+};
+
+/* The order that is on its way to the balancer. */
+enum wire { WIRE_IDLE, WIRE_CURRENT, WIRE_STALE };
+
+/* A host that is ordered out of service, until a reading has shown it out. */
+enum leaving {
+    LEAVING_NOT,
+    LEAVING_FREELY, /* It was worth nothing to the floor, and its order went at once. */
+    LEAVING_IF_SPARED,
+};
+
+/* Where a host stands in the balancer, and where we want it. */
+struct rotation {
+    struct server_view view;
+    char *view_memo; /* What view.memo points at. */
+    enum server_want want;
+    enum aim aim;
+    enum wire wire;
+    enum leaving leaving;
+    uint32_t weight_percent, sent_percent;
+    bool saw_open;         /* Since we wanted it to serve, even if the order seemed to fail. */
+    bool saw_drained;      /* So maintenance, if it shows later, is not ours. */
+    bool may_be_held;      /* By an order of ours, since it was last confirmed anywhere else. */
+    bool saw_foreign_hold; /* It went into maintenance with no such order. */
+    bool awaits_reading;
+    uint8_t failures;
+    uint32_t sent_serial; /* Only readings asked for after this can confirm. */
+    int64_t wanted_ms, retry_ms;
+};
+
+/* Where a host stands within its state. */
+enum step {
+    STEP_FIRST,
+    STEP_QUIET,     /* Draining: waiting for its sessions to end. */
+    STEP_LAST_LOOK, /* Draining: the last look and count. */
+    STEP_CALLING,   /* Restarting. */
+    STEP_PROVING,   /* Restarting. */
+    STEP_KEPT_OUT,  /* Warm, but a gate or the balancer's check has it wait. */
+    STEP_READY,     /* Warm. */
+    STEP_WATCH,     /* Soaking. */
+    STEP_CLOSING,   /* Soaking: the closing look. */
+    STEP_HOOK,      /* It has soaked or stopped, and only hooks remain. */
+    STEP_COUNT,
+};
+
+enum look_kind {
+    LOOKING_NOT,
+    LOOKING_WHOLE,
+    LOOKING_IDENTITY_FIRST,
+    LOOKING_GLANCE, /* Only the probes. */
+};
+
+/* The look that is on its way to a host. */
+struct looking {
+    enum look_kind kind;
+    uint8_t glances;             /* In a row, this one included. */
+    uint32_t fresh_after;        /* Only looks with a later serial count. */
+    uint32_t settled_when_asked; /* Peers. */
+    int64_t asked_ms;            /* 0 once it has been counted as overdue. */
+};
+
+/* The next three begin anew at each move. */
+struct drain_watch {
+    bool was_down; /* When the drain began, so it has no traffic to wait for. */
+    bool has_timed_out;
+    int64_t out_since_ms;
+    int64_t quiet_since_ms; /* 0 while it has sessions. */
+};
+
+struct proof_watch {
+    bool was_seen_down;
+    bool has_told_of_wait;
+};
+
+struct soak_watch {
+    bool was_climbing;
+    uint8_t unseen, doubted; /* Soaks. */
+    int64_t watch_ms;
+    struct soak_trend trends[RESOURCE_COUNT];
+};
+
+/* What a running host uses, and for how many peers. */
+struct usage {
+    bool is_read, has_first;
+    uint32_t peers, first_peers, gained_peers;
+    uint32_t self_starts; /* As in struct capacity, at the first reading. */
+    double used, spare, first_used, gained_use;
+    struct pool_use pool;
+};
+
+/* What a host counts as. Each cell and the engine keep the sums. */
+enum tally {
+    TALLY_RELIED, /* Serves, and the floor may count on it. */
+    TALLY_SOAKED, /* Relied on, and not soaking. */
+    TALLY_USEFUL, /* Of good worth, and not on its way out. */
+    TALLY_ANSWERING,
+    TALLY_SILENT,
+    TALLY_PEER,      /* Runs, or is being started. */
+    TALLY_ARRIVING,  /* A peer that was stopped, and has not answered yet. */
+    TALLY_RETURNING, /* A peer that ran, and is being restarted. */
+    TALLY_BLIND,     /* Good, but its headroom cannot be read. */
+    TALLY_BROKEN,    /* At rest, as are the next two. */
+    TALLY_DOUBT,
+    TALLY_UNSURVEYED,
+    TALLY_TO_DO,
+    TALLY_TO_START, /* To do, and stopped. */
+    TALLY_UNSURE,   /* Selected and pending, but we can neither touch it nor call it good. */
+    TALLY_IN_FLIGHT,
+    TALLY_IN_SLOT,
+    TALLY_YIELDED,
+    TALLY_CANARY, /* Holds a canary's turn. */
+    TALLY_WARM,
+    TALLY_BLOCKED, /* Warm, but something other than the pacer keeps it out. */
+    TALLY_ON_DECK,
+    TALLY_SOAKING,
+    TALLY_ENTERING, /* Admitted, but the balancer has not been told yet. */
+    TALLY_BUSY,     /* A change to it is under way. */
+    TALLY_FAILED,
+    TALLY_CARRYING, /* Gets its traffic, and no two witnesses call it bad. */
+    TALLY_COUNT,
+};
+
+#define TALLY_BIT(tally) (UINT64_C(1) << (unsigned)(tally))
+
+struct cell_run;
+struct group;
+struct stake;
+
+/* One host in one run. */
+struct host_run {
+    host_id id;
+    uint32_t index; /* Within its cell. */
+    struct cell_run *cell;
+    const struct run_host *setup;
+    const struct kept_host *kept;
+
+    /* Worked out from the rest, by tally_recount. */
+    uint64_t tallies;
+    enum worth worth;
+    uint32_t check_ms; /* Its part of the cell's sum. */
+    uint32_t stake_count;
+    struct stake *stakes;          /* In its groups; the first is in its cell. */
+    struct group *waits_on;        /* The group that refused it, or NULL. */
+    struct host_run *next_waiting; /* On that group. */
+
+    enum step step;
+    struct health health;
+    struct rotation rotation;
+    struct looking look;
+    struct drain_watch drain;
+    struct proof_watch proof;
+    struct soak_watch soak;
+    struct usage usage[RESOURCE_COUNT];
+
+    bool is_unreconciled; /* An earlier controller changed it, and we have yet to see how it is. */
+    bool is_newcomer;     /* It was stopped, so starting it adds a peer. */
+    bool has_yielded;     /* It waits only for peers, so it holds no slot. */
+    bool is_on_deck;      /* Near the front of the warm queue, and so read every poll. */
+    bool is_hook_running;
+    bool is_flapping; /* It falls whatever the pace, so it says nothing of that. */
+    bool map_lists_stopped;
+    uint32_t fell_at_load; /* Admissions in the soak before its last fall. */
+    uint32_t last_map_size;
+    uint32_t cohort_round; /* Of its cell, when it was admitted. */
+    enum gate prior_gate;
+    int64_t state_ms; /* Since when we have watched it in its state. */
+    int64_t step_ms, progress_ms, high_water;
+};
+
+static inline bool counts_as(const struct host_run *host, enum tally tally) {
+    return (host->tallies & TALLY_BIT(tally)) != 0;
+}
+/* states is a set of enum host_state. */
+static inline bool is_in(const struct host_run *host, unsigned states) {
+    return (BIT(host->kept->state) & states) != 0;
+}
+static inline bool is_in_flight(const struct host_run *host) { return is_in(host, HOSTS_IN_FLIGHT); }
+static inline bool is_failing(const struct host_run *host) {
+    return state_is_failing(host->health.state);
+}
+/* By its probes or by its map. */
+static inline bool is_broken(const struct host_run *host) {
+    return is_failing(host) || host->health.wrong_maps >= LOOKS_IN_A_ROW;
+}
+static inline bool is_looked_at(const struct host_run *host) {
+    return host->look.kind != LOOKING_NOT;
+}
+static inline bool was_called(const struct host_run *host) {
+    return host->kept->call.stage == CALL_MADE;
+}
+static inline bool was_restarted(const struct host_run *host) {
+    return host->kept->call.stage == CALL_PROVEN;
+}
+static inline bool is_half_warm(const struct host_run *host) {
+    return host->kept->was_cut_short && host->health.passed_gates_ms <= host->kept->state_ms;
+}
+static inline bool is_in_custody(const struct host_run *host) {
+    return host->kept->absence == ABSENCE_HELD || host->kept->absence == ABSENCE_RETIRED;
+}
+static inline bool has_want(const struct host_run *host) { return host->rotation.aim != AIM_NONE; }
+static inline bool is_wanted_in(const struct host_run *host) {
+    return has_want(host) && host->rotation.want == WANT_SERVE;
+}
+static inline bool is_wanted_out(const struct host_run *host) {
+    return has_want(host) && host->rotation.want != WANT_SERVE;
+}
+static inline bool rotation_is_sent(const struct host_run *host) {
+    return host->rotation.aim == AIM_SENT || host->rotation.aim == AIM_MET;
+}
+static inline bool rotation_is_confirmed(const struct host_run *host) {
+    return host->rotation.aim == AIM_MET || host->rotation.aim == AIM_RENEWED;
+}
+static inline bool rotation_is_sending(const struct host_run *host) {
+    return host->rotation.wire != WIRE_IDLE;
+}

@@ -1,0 +1,105 @@
+#include "engine/run/readings.h"
+
+#include "engine/capacity.h"
+#include "engine/cell/ramp.h"
+#include "engine/host/health.h"
+#include "engine/host/orders.h"
+#include "engine/host/restart.h"
+#include "engine/host/rotation.h"
+#include "engine/host/soak.h"
+#include "engine/host/tally.h"
+#include "engine/outbox.h"
+#include "engine/valves/symptoms.h"
+#include "engine/reads/looks.h"
+#include "engine/reads/polls.h"
+#include "engine/timers.h"
+
+/* A glance that shows any change is followed by a whole look. */
+static void receive_glance(struct engine *engine, struct host_run *host,
+                           const struct host_look *look) {
+    if (look->probes.verdict == VERDICT_FAIL && look->probes.contact == CONTACT_ANSWERED) {
+        host->health.at_ms = engine->now_ms;
+    } else {
+        host->look.glances = GLANCES_IN_A_ROW;
+        looks_ask_now(engine, host);
+    }
+}
+
+void readings_receive_look(struct engine *engine, const struct event *event) {
+    struct host_run *host = &engine->hosts[event->ticket.host];
+    const struct host_look *look = event->look;
+    const enum look_kind kind = host->look.kind;
+    REQUIRE(kind != LOOKING_NOT);
+    host->look.kind = LOOKING_NOT;
+    wake_host(engine, host);
+    if (event->ticket.serial <= engine->void_through) return;
+    if (kind == LOOKING_GLANCE) {
+        receive_glance(engine, host, look);
+        return;
+    }
+
+    const bool was_relied = counts_as(host, TALLY_RELIED);
+    const bool was_peer = counts_as(host, TALLY_PEER);
+    health_note(engine, host, look, event->ticket.serial);
+    if (look->evidence && host->kept->state == HOST_DRAINING && is_broken(host))
+        memory_replace(&host->health.evidence, look->evidence);
+    /* The host may know of a member that joined since we last asked. */
+    if (look->map.verdict == VERDICT_FAIL) poll_hasten(&engine->authority, engine->now_ms);
+    host->health.is_of_new_process = kind == LOOKING_IDENTITY_FIRST &&
+                                     host->kept->state == HOST_RESTARTING && restart_is_proven(engine, host);
+    if (host->health.is_of_new_process) capacity_forget_process(engine, host);
+    tally_recount(engine, host);
+    if (!was_peer && counts_as(host, TALLY_PEER)) capacity_note_self_start(engine);
+    capacity_note(engine, host, look);
+    symptoms_note_look(engine, host, look, was_relied);
+    if (host->kept->state == HOST_SOAKING) soak_note_look(engine, host, look);
+}
+
+static void receive_balancer(struct engine *engine, const struct event *event) {
+    const bool was_fresh = balancer_is_fresh(engine);
+    const enum verdict before = engine->balancer.verdict;
+    poll_note_answer(engine, &engine->balancer, event,
+                event->balancer.ok ? VERDICT_PASS : VERDICT_UNKNOWN, "the balancer");
+    for (uint32_t index = 0; index < engine->awaiting_count; index++) {
+        struct host_run *host = &engine->hosts[engine->awaiting[index]];
+        host->rotation.awaits_reading = false;
+        wake_host(engine, host);
+    }
+    engine->awaiting_count = 0;
+    for (host_id id = 0; id < engine->host_count && engine->balancer.verdict != before; id++) {
+        if (is_in_flight(&engine->hosts[id])) wake_host(engine, &engine->hosts[id]);
+    }
+    if (!event->balancer.ok) return;
+
+    if (event->balancer.reloaded) {
+        outbox_notice(engine, NULL, NULL,
+                            "a balancer has reloaded; setting again what it forgot");
+        for (host_id id = 0; id < engine->host_count; id++)
+            orders_note_reload(engine, &engine->hosts[id]);
+    }
+    for (size_t index = 0; index < event->balancer.change_count; index++) {
+        const struct server_change *change = &event->balancer.changes[index];
+        orders_note_view(engine, &engine->hosts[change->host], &change->view);
+    }
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        struct cell_run *cell = &engine->cells[id];
+        const uint32_t relied = cell->count[TALLY_RELIED];
+        if (relied > 0) pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied);
+        if (event->balancer.traffic)
+            ramp_note_traffic(engine, cell, &event->balancer.traffic[id], event->balancer.reloaded);
+        if (!was_fresh) wake_cell(engine, cell);
+    }
+}
+
+void readings_receive_poll(struct engine *engine, const struct event *event) {
+    if (event->kind == EVENT_BALANCER_READ) {
+        receive_balancer(engine, event);
+    } else if (event->kind == EVENT_AUTHORITY_READ) {
+        poll_note_answer(engine, &engine->authority, event, event->verdict, "the authority");
+    } else {
+        const uint32_t guard = event->ticket.index;
+        poll_note_answer(engine, &engine->guards[guard], event, event->verdict,
+                    SAY(engine, "guard %s", engine->settings->guards[guard].name));
+    }
+}
+
