@@ -2,8 +2,21 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "live/loop.h"
 #include "live/reads/balancer_set.h"
 #include "plan/shutdown_plan.h"
+
+static void on_read(void *context, const struct balancers_reading *reading) {
+    (void)reading;
+    *(bool *)context = true;
+}
+
+static void read_once(struct balancers *balancers) {
+    bool is_done = false;
+    balancers_read(balancers, on_read, &is_done);
+    loop_run_until(balancers->around->loop, &is_done);
+    balancers->reports_all = true;
+}
 
 static void review_absences(const struct balancers *balancers, struct findings *findings) {
     const struct fleet *fleet = balancers->around->fleet;
@@ -245,7 +258,7 @@ void balancers_review(struct balancers *balancers, bool is_live, struct findings
     };
     size_t faults = findings_count(findings, FINDING_FAULT);
     is_live = is_live && balancers->member_count > 0;
-    if (is_live) balancers_read_once(balancers);
+    if (is_live) read_once(balancers);
     struct arena arena = {0};
     const struct floors floors = review_floors(balancers, &arena, findings);
     needs.needs_peer = find_needs_of_peers(balancers, &floors, &arena);

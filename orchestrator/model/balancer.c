@@ -13,11 +13,6 @@ static const struct key facts_keys[] = {
 const struct section balancer_facts_section = {
     .name = "balancer facts", .size = sizeof(struct balancer_facts), SECTION_KEYS(facts_keys)};
 
-bool balancer_always_shows_holds(const void *self) {
-    (void)self;
-    return true;
-}
-
 bool balancer_needs_host(const struct balancer_needs *needs, host_id host) {
     return host != NO_HOST && (!needs->selected || needs->selected[host]);
 }

@@ -61,8 +61,6 @@ struct balancer_ops {
     void (*close)(void *self);
 
     /* The rest may be NULL. */
-    /* Whether a first read tells who is out, with no run or inventory behind it. */
-    bool (*shows_holds)(const void *self);
     const struct balancer_facts *(*facts)(const void *self);
     /* Adds what the operator should know before a run. A fault refuses the run. May run the loop.
      */
@@ -71,7 +69,6 @@ struct balancer_ops {
     void (*explain_absence)(const void *self, host_id host, struct findings *findings);
 };
 
-bool balancer_always_shows_holds(const void *self);
 bool balancer_needs_host(const struct balancer_needs *needs, host_id host);
 /* Refuses to take out a backend's only server. kind is the balancer's word for a backend. */
 void findings_add_sole_server(struct findings *findings, struct place place, const char *server,

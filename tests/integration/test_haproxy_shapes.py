@@ -178,6 +178,45 @@ def test_hosts_whose_names_stopped_resolving_are_recovered(
     assert carrying(proxy, "web") == 400 and carrying(proxy, "api") == 4
 
 
+def test_a_host_that_dns_returns_to_another_slot_of_a_template_is_followed(
+    stand_in, cleanup, haproxy, relight, write_plan
+):
+    port, addresses = free_port(), [f"127.0.0.{number}" for number in range(11, 15)]
+    hosts = [stand_in(port=port, address=address) for address in addresses]
+    listed = list(addresses)
+    dns = cleanup.enter_context(closing(NameServer({"web.test": listed})))
+    slots = f"  server-template slot 6 web.test:{port} {CHECKED} resolvers dns init-addr none\n"
+    proxy = haproxy(f"{dns.haproxy_section}{Pool('web', slots)}")
+    wait_until(lambda: carrying(proxy, "web") == 400, "four slots to fill")
+    before, seen = settings(proxy), []
+
+    def statuses(address):
+        rows = proxy.stat().values()
+        return [row["status"] for row in rows if row["addr"] == f"{address}:{port}"]
+
+    def leave_dns_and_return(address, newcomer):
+        seen.extend(statuses(address))
+        listed.remove(address)
+        wait_until(lambda: not statuses(address), "the slot to empty")
+        listed.append(newcomer)
+        wait_until(lambda: statuses(newcomer), "another to take the slot")
+        listed.append(address)
+
+    hosts[0].on_restart(lambda: leave_dns_and_return(addresses[0], "127.0.0.20"))
+    stand_in(port=port, address="127.0.0.20")
+    for host, address in zip(hosts[1:], addresses[1:]):
+        host.on_restart(lambda address=address: seen.extend(statuses(address)))
+    found = plan(hosts, proxy)
+    found["hosts"] = {"haproxy": {"sockets": [proxy.socket]}}
+    path = write_plan(found)
+    path.write_text(path.read_text().replace("http://127.0.0.1", "http://{{address}}"))
+
+    relight("restart", path, "--yes").expect(0)
+
+    assert restarts(hosts) == [1] * 4 and seen == ["MAINT"] * 4
+    assert settings(proxy) == before and carrying(proxy, "web") == 500
+
+
 def test_a_floor_that_only_backups_could_meet_is_refused(hosts, haproxy, relight, write_plan):
     proxy = haproxy(Pool("web", servers(hosts[:2]) + servers(hosts[2:], "backup", first=3)))
     path = write_plan(plan(hosts, proxy, pace={"min_serving": 2}))

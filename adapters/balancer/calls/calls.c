@@ -83,7 +83,6 @@ static const struct balancer_ops ops = {
     .set_share = queued_set_share,
     .describe = switch_describe,
     .close = switch_close,
-    .shows_holds = switch_shows_holds,
     .facts = switch_facts,
     .review = calls_review,
     .explain_absence = calls_explain_absence,

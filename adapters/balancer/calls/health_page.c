@@ -71,7 +71,6 @@ static const struct balancer_ops ops = {
     .set_server = switch_set_server,
     .describe = switch_describe,
     .close = switch_close,
-    .shows_holds = switch_shows_holds,
     .facts = switch_facts,
     .review = health_page_review,
 };

@@ -175,11 +175,6 @@ void switch_set_server(void *self, const struct server_order *order, outcome_fn 
     free(listings);
 }
 
-bool switch_shows_holds(const void *self) {
-    const struct switch_plan *plan = ((const struct switchboard *)self)->plan;
-    return plan->states || plan->page;
-}
-
 struct server_view switch_view(bool is_open, enum server_check health) {
     return (struct server_view){.admin = is_open ? ADMIN_OPEN : ADMIN_DRAINED,
                                 .check = health,

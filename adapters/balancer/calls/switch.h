@@ -72,7 +72,6 @@ const struct balancer_facts *switch_facts(const void *self);
 void switch_describe(const void *self, const struct server_order *order, struct text *out);
 void switch_set_server(void *self, const struct server_order *order, outcome_fn *done,
                        void *context);
-bool switch_shows_holds(const void *self);
 void switch_close(void *self);
 
 /* Fills in around and the listings. */

@@ -176,7 +176,6 @@ static const struct balancer_ops ops = {
     .set_share = queued_set_share,
     .describe = haproxy_describe,
     .close = haproxy_close,
-    .shows_holds = balancer_always_shows_holds,
     .facts = haproxy_facts,
     .review = haproxy_review,
     .explain_absence = haproxy_explain_absence,

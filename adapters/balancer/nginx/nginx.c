@@ -145,7 +145,6 @@ static const struct balancer_ops ops = {
     .set_server = queued_set_server,
     .describe = nginx_describe,
     .close = nginx_close,
-    .shows_holds = balancer_always_shows_holds,
     .facts = nginx_facts,
     .review = nginx_review,
     .explain_absence = nginx_explain_absence,

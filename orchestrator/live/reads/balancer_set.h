@@ -35,6 +35,3 @@ struct balancers {
     struct server_change *changes;
     struct cell_traffic *traffic;
 };
-
-/* Runs the loop. The next read reports every view anew. */
-void balancers_read_once(struct balancers *balancers);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "live/loop.h"
 #include "model/joint_change.h"
 
 int balancers_open(const struct plan *plan, const struct adapter_context *around,
@@ -308,40 +307,4 @@ void balancers_describe(const struct balancers *balancers, const struct server_o
         member->ops->describe(member->self, &own, out);
         text_free(&memo);
     }
-}
-
-static void on_read_once(void *context, const struct balancers_reading *reading) {
-    (void)reading;
-    *(bool *)context = true;
-}
-
-void balancers_read_once(struct balancers *balancers) {
-    bool is_done = false;
-    balancers_read(balancers, on_read_once, &is_done);
-    loop_run_until(balancers->around->loop, &is_done);
-    balancers->reports_all = true;
-}
-
-static bool shows_holds(const struct member *member) {
-    return member->ops->shows_holds && member->ops->shows_holds(member->self);
-}
-
-int balancers_find_open(struct balancers *balancers, bool *is_open, struct error *err) {
-    bool any_shows = false;
-    for (size_t i = 0; i < balancers->member_count; i++) {
-        any_shows |= shows_holds(&balancers->members[i]);
-    }
-    if (!any_shows) return 0;
-    balancers_read_once(balancers);
-    int rc = 0;
-    for (size_t i = 0; i < balancers->member_count; i++) {
-        const struct member *member = &balancers->members[i];
-        if (!shows_holds(member)) continue;
-        if (member->problem) rc = error_set(err, ERROR_SYSTEM, "", "%s", member->problem);
-        for (host_id host = 0; !member->problem && host < balancers->around->fleet->host_count;
-             host++) {
-            is_open[host] |= member->views[host].open_servers > 0;
-        }
-    }
-    return rc;
 }

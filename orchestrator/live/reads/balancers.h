@@ -34,9 +34,6 @@ int balancers_preflight(struct balancers *balancers, struct error *err);
  * Refuses a floor that those hosts cannot spare. */
 int balancers_set_floors(const struct balancers *balancers, enum run_mode mode,
                          const struct run_host *hosts, struct run_cell *cells, struct error *err);
-/* Reads them once, running the loop, and marks each host (by host_id) that one of them shows open.
- * Returns -1 if one could not be read. */
-int balancers_find_open(struct balancers *balancers, bool *is_open, struct error *err);
 struct balancer_traits balancers_traits(const struct balancers *balancers);
 void balancers_read(struct balancers *balancers, balancers_read_fn *done, void *context);
 void balancers_set_server(struct balancers *balancers, const struct server_order *order,

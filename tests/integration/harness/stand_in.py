@@ -90,12 +90,12 @@ class StandIn(ThreadingHTTPServer):
 
     request_queue_size = 512
 
-    def __init__(self, routes=None, tls=None, port=None):
+    def __init__(self, routes=None, tls=None, port=None, address="127.0.0.1"):
         self.port = port or free_port()
-        super().__init__(("127.0.0.1", self.port), Request)
+        super().__init__((address, self.port), Request)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://{address}:{self.port}"
         self.closing = threading.Event()
         self.requests = []
         self.restarts = 0
