@@ -125,7 +125,10 @@ static void give_trait(struct fleet_model *model, enum trait trait, struct rando
     case TRAIT_LAGS: strain->lag_ms = soaks_between(random, 0.3, 0.7); break;
     case TRAIT_DECAYS: strain->decays = true; break;
     case TRAIT_BRIEF: set_memory(strain, soaks_between(random, 0.35, 0.6)); break;
-    case TRAIT_LASTS: set_memory(strain, soaks_between(random, 2, 3.2)); break;
+    case TRAIT_LASTS:
+        set_memory(strain, soaks_between(random, 2, 3.2));
+        strain->limit /= between(random, 1, 2.5);
+        break;
     case TRAIT_GROWS: change_room(strain, between(random, 3, 8)); break;
     case TRAIT_SHRINKS: change_room(strain, 1 / between(random, 2, 4)); break;
     case TRAIT_AT_START: strain->is_at_start = true; break;
@@ -152,7 +155,8 @@ static void generate(struct bench *bench, enum trait trait, uint64_t seed) {
     model->probe_ms = between(&random, 4, 40);
     model->probe_noise = between(&random, 0.08, 0.25);
     model->balancer.fall = 2 + random_below(&random, 2);
-    strain->limit = hosts / between(&random, 6, 13);
+    model->balancer.check_interval_ms = soaks_between(&random, 0.03, 0.12);
+    strain->limit = hosts / between(&random, 6, 16);
     strain->memory_ms = SOAK_MS;
     set_memory(strain, soaks_between(&random, 0.75, 1.1));
     strain->tolerance = between(&random, 0.15, 0.4);
