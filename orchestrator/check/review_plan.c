@@ -185,9 +185,13 @@ static void review_valves(const struct review *review) {
         findings_add(review->findings, FINDING_OK, "guards", NOWHERE,
                      "the run goes on only while its %zu guard%s", plan->guards.count,
                      plan->guards.count == 1 ? " holds" : "s hold");
-    } else {
+    } else if (plan->pressure.count == 0) {
         go_without(review, "guards", "harm to other services does not stop the run", "add guards");
     }
+    if (plan->pressure.count > 0)
+        findings_add(review->findings, FINDING_OK, "pressure", NOWHERE,
+                     "the pace is steered by %zu reading%s", plan->pressure.count,
+                     plural(plan->pressure.count));
 }
 
 static void review_secrets(const struct review *review) {

@@ -130,20 +130,33 @@ static void await(struct inquiry *inquiry) {
     loop_run_until(inquiry->review->around->loop, &inquiry->is_done);
 }
 
-static void on_guard(void *context, enum verdict verdict, const char *problem) {
+static void review_pressure(struct findings *findings, const struct guard_plan *pressure,
+                            double value) {
+    const struct guard_rule *rule = &pressure->rule;
+    const bool has_room = value < PRESSURE_TARGET * rule->limit;
+    findings_add(findings, has_room ? FINDING_OK : FINDING_WARNING, "pressure",
+                 has_room ? NOWHERE : pressure->place, "%s is at %g, and its limit is %g",
+                 rule->name, value, rule->limit);
+    if (!has_room)
+        findings_advise(findings, "a run would crawl or wait, unless it falls or is waived");
+}
+
+static void on_guard(void *context, enum verdict verdict, double value, const char *problem) {
     struct inquiry *inquiry = context;
     struct findings *findings = inquiry->review->findings;
-    const struct guard_plan *guard = &inquiry->review->plan->guards.items[inquiry->index];
+    const struct guard_plan *guard = &inquiry->review->plan->all_guards.items[inquiry->index];
     inquiry->is_done = true;
-    if (verdict == VERDICT_PASS) {
+    if (verdict == VERDICT_PASS && guard->rule.limit > 0) {
+        review_pressure(findings, guard, value);
+    } else if (verdict == VERDICT_PASS) {
         findings_add(findings, FINDING_OK, "guards", NOWHERE, "%s holds", guard->rule.name);
     } else if (verdict == VERDICT_FAIL) {
         findings_add(findings, FINDING_WARNING, "guards", guard->place, "%s does not hold now: %s",
                      guard->rule.name, problem);
         findings_advise(findings, "a run would not get past it, unless it is waived");
     } else {
-        findings_add(findings, FINDING_FAULT, "guards", guard->place, "%s cannot be read: %s",
-                     guard->rule.name, problem);
+        findings_add(findings, FINDING_FAULT, guard->rule.limit > 0 ? "pressure" : "guards",
+                     guard->place, "%s cannot be read: %s", guard->rule.name, problem);
         findings_advise(findings, "make it give exactly one value");
     }
 }
@@ -221,7 +234,7 @@ void review_readings(const struct review *review) {
     review_request_counts(review, &survey);
     review_unit(review, &survey);
     review_restarter(review);
-    for (uint32_t guard = 0; guard < plan->guards.count; guard++) {
+    for (uint32_t guard = 0; guard < plan->all_guards.count; guard++) {
         struct inquiry inquiry = {.review = review, .index = guard};
         observer_read_guard(observer, guard, on_guard, &inquiry);
         await(&inquiry);

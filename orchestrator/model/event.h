@@ -83,7 +83,10 @@ struct event {
             size_t change_count;
             const struct cell_traffic *traffic; /* By cell_id, or NULL. */
         } balancer;
-        enum verdict verdict; /* Of a guard, or of the authority, which fails by being empty. */
+        struct {
+            enum verdict verdict; /* Of a guard, or of the authority, which fails by being empty. */
+            double pressure;      /* Its value. A pressure passes whenever it has one. */
+        };
         double error_percent; /* NaN when unknown. */
         enum outcome outcome;
         struct {

@@ -79,12 +79,26 @@ struct traffic_settings {
 
 enum guard_effect { GUARD_HOLDS, GUARD_HALTS };
 
+/* What a guard can hold, and a pressure slow. */
+enum flow { FLOW_STARTS, FLOW_ADMISSIONS, FLOW_TRAFFIC, FLOW_COUNT };
+
+/* As fractions of a pressure's limit: where the pace stops growing, and where it is held. */
+#define PRESSURE_TARGET 0.83
+#define PRESSURE_HOLD 0.89
+
+/* A guard, which must hold; or a pressure, whose value is steered to stay under its limit. */
 struct guard_rule {
     const char *name;
+    double limit;    /* 0 for a guard. */
+    unsigned spares; /* A bit for each enum flow that it leaves alone. */
     enum guard_effect on_failure;
     int64_t
         deadline_ms; /* How long it may fail or stay unknown before the run halts; 0: pace.stall. */
 };
+
+static inline const char *guard_noun(const struct guard_rule *rule) {
+    return rule->limit > 0 ? "pressure" : "guard";
+}
 
 enum hook_point {
     HOOK_BEFORE_RUN,

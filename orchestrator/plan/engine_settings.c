@@ -65,7 +65,7 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
         .restart_timeout_ms = command->call.timeout_ms,
         .probe_count = (uint32_t)plan->probes.count,
         .guards = plan->guard_rules,
-        .guard_count = (uint32_t)plan->guards.count,
+        .guard_count = (uint32_t)plan->all_guards.count,
     };
     if (plan->start && mode != MODE_RETIRE)
         settings.restart_timeout_ms =

@@ -84,19 +84,30 @@ static const struct key test_keys[] = {
 const struct section test_section = {"test", sizeof(struct test_plan), SECTION_KEYS(test_keys)};
 
 static const char *const guard_effect_choices[] = {"hold", "halt", NULL};
+static const char *const held_choices[] = {"starts", "admissions", NULL};
+static const char *const slowed_choices[] = {"starts", "admissions", "traffic", NULL};
 
 #define GUARD(field) offsetof(struct guard_plan, field)
+#define QUERY_KEYS                                                                                  \
+    {"promql", KEY_TEXT, GUARD(promql), KEY_TEMPLATE,                                               \
+     .help = "A query that gives one series, in place of a reading."},                              \
+        {"server", KEY_SECTION, GUARD(server), .help = "The Prometheus that answers the query.",    \
+         .section = &http_section},                                                                 \
+        {"max_age",    KEY_DURATION, GUARD(max_age_ms),                                             \
+         KEY_POSITIVE, "5m",         .help = "An answer from samples older than this is unknown."}, \
+    {                                                                                               \
+        "accept_warnings", KEY_TEXT, GUARD(accept_warnings), KEY_LIST,                              \
+            .help = "An answer with a warning is unknown, unless the warning holds one of these "   \
+                    "texts."                                                                        \
+    }
+
 static const struct key guard_keys[] = {
     {"name", KEY_TEXT, GUARD(rule.name),
      .help = "For messages and for `waive`; guard1, guard2 and so on unless given."},
-    {"promql", KEY_TEXT, GUARD(promql), KEY_TEMPLATE,
-     .help = "A query that gives one series, in place of a reading."},
-    {"server", KEY_SECTION, GUARD(server), .help = "The Prometheus that answers the query.",
-     .section = &http_section},
-    {"max_age", KEY_DURATION, GUARD(max_age_ms), KEY_POSITIVE, "5m",
-     .help = "An answer from samples older than this is unknown."},
-    {"accept_warnings", KEY_TEXT, GUARD(accept_warnings), KEY_LIST,
-     .help = "An answer with a warning is unknown, unless the warning holds one of these texts."},
+    QUERY_KEYS,
+    {"holds", KEY_CHOICE, GUARD(flows), KEY_LIST, "starts, admissions",
+     .help = "What waits for it. With admissions, so does the traffic ramp.",
+     .choices = held_choices},
     {"on_failure", KEY_CHOICE, GUARD(rule.on_failure), .fallback = "hold",
      .help = "Whether the run waits for the guard to hold again, or halts.",
      .choices = guard_effect_choices},
@@ -107,17 +118,52 @@ static const struct key guard_keys[] = {
     {"bounds", KEY_SECTION, GUARD(bounds), INLINE_SECTION, .section = &bounds_section},
 };
 
+static const struct key pressure_keys[] = {
+    {"name", KEY_TEXT, GUARD(rule.name),
+     .help = "For messages and for `waive`; pressure1, pressure2 and so on unless given."},
+    {"limit", KEY_NUMBER, GUARD(limit), KEY_REQUIRED | KEY_POSITIVE,
+     .help = "The pace is steered to keep the value under this."},
+    {"slows", KEY_CHOICE, GUARD(flows), KEY_LIST, "starts, admissions, traffic",
+     .help = "What adds to it.", .choices = slowed_choices},
+    QUERY_KEYS,
+    {"reading", KEY_SECTION, GUARD(reading), INLINE_SECTION, .section = &optional_reading_section},
+};
+
+static int finish_watch(struct guard_plan *guard, const char *noun, const char *verb,
+                        struct arena *arena, struct error *err) {
+    if (!guard->promql != !guard->server)
+        return error_at(err, guard->place, "give both, as in {promql: QUERY, server: URL}",
+                        "a %s has %s but no %s", noun, guard->promql ? "promql" : "a server",
+                        guard->promql ? "server" : "promql");
+    if (guard->flows.count == 0)
+        return error_at(err, guard->place, "name starts or admissions, or leave the key out",
+                        "this %s %s nothing", noun, verb);
+    guard->rule.spares = BIT(FLOW_COUNT) - 1;
+    for (size_t i = 0; i < guard->flows.count; i++)
+        guard->rule.spares &= ~BIT(guard->flows.items[i]);
+    return finish_unless(guard->promql ? "promql" : NULL, &guard->reading, arena, err);
+}
+
 static int finish_guard(void *value, struct arena *arena, struct error *err) {
     struct guard_plan *guard = value;
-    if (!guard->promql != !guard->server)
-        return error_at(err, guard->place, "give both, as in {promql: QUERY, server: URL, max: 5}",
-                        "a guard has %s but no %s", guard->promql ? "promql" : "a server",
-                        guard->promql ? "server" : "promql");
-    return finish_unless(guard->promql ? "promql" : NULL, &guard->reading, arena, err);
+    if (finish_watch(guard, "guard", "holds", arena, err) != 0) return -1;
+    if (!(guard->rule.spares & BIT(FLOW_ADMISSIONS))) guard->rule.spares &= ~BIT(FLOW_TRAFFIC);
+    return 0;
+}
+
+static int finish_pressure(void *value, struct arena *arena, struct error *err) {
+    struct guard_plan *pressure = value;
+    pressure->rule.limit = pressure->limit.value;
+    if (pressure->rule.limit <= 0)
+        return error_at(err, pressure->place, "use a reading that rises from 0 with the load",
+                        "a pressure's limit must be above 0");
+    return finish_watch(pressure, "pressure", "slows", arena, err);
 }
 
 const struct section guard_section = {"guard", sizeof(struct guard_plan), SECTION_KEYS(guard_keys),
                                       .finish = finish_guard};
+const struct section pressure_section = {"pressure", sizeof(struct guard_plan),
+                                         SECTION_KEYS(pressure_keys), .finish = finish_pressure};
 
 static const struct key authority_keys[] = {
     {"inventory", KEY_TEXT, offsetof(struct authority_plan, inventory),

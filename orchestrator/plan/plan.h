@@ -48,6 +48,8 @@ struct test_plan {
 struct guard_plan {
     struct place place;
     struct guard_rule rule;
+    struct flow_list LIST_OF(enum flow) flows; /* As written; rule.spares has the others. */
+    struct number limit;
     const char *promql; /* NULL: take the reading. Its call's timeout holds either way. */
     const struct http_call *server;
     int64_t max_age_ms; /* A PromQL answer from older samples is unknown. */
@@ -127,7 +129,7 @@ struct plan {
     struct pace_settings pace;
     struct pace_settings recover; /* pace, with the recover keys and their defaults laid over it. */
     const struct traffic_plan *traffic;
-    struct guard_list guards;
+    struct guard_list guards, pressure;
     struct adapter_list notifiers;
     const struct hooks_plan *hooks;
     const struct lock_plan *lock;
@@ -144,7 +146,8 @@ struct plan {
     const char *digest;          /* Of canonical. */
     struct text_list names_used; /* Every {{name}} and label in it. */
     struct mention_list mentions;
-    const struct guard_rule *guard_rules; /* Those of guards, side by side. */
+    struct guard_list all_guards;         /* The guards, and then the pressures. */
+    const struct guard_rule *guard_rules; /* Theirs, side by side. */
     const struct node *document;
     struct arena arena;
 };

@@ -10,7 +10,7 @@ extern const struct section whereabouts_section;
 extern const struct section drain_section, warmup_section, pace_section, traffic_section;
 /* gate_keys.c */
 extern const struct section restart_section, identity_section, probe_section, guard_section,
-    membership_section, errors_section, test_section;
+    pressure_section, membership_section, errors_section, test_section;
 
 /* The pace keys that have another default during recover; ends with a NULL name. */
 extern const struct pair recover_defaults[];

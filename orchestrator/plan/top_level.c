@@ -93,6 +93,9 @@ static const struct key plan_keys[] = {
      .section = &traffic_section},
     {"guards", KEY_SECTION, PLAN(guards), KEY_LIST | KEY_NO_HOST,
      .help = "Fleet-wide readings that must hold for the run to go on.", .section = &guard_section},
+    {"pressure", KEY_SECTION, PLAN(pressure), KEY_LIST | KEY_NO_HOST,
+     .help = "Readings that rise with the load on something that the fleet leans on.",
+     .section = &pressure_section},
     {"hooks", KEY_SECTION, PLAN(hooks), .help = "Calls before and after a run, a cell and a host.",
      .section = &hooks_section},
     {"lock", KEY_SECTION, PLAN(lock),
@@ -134,21 +137,34 @@ static int name_item(struct name_table *taken, const char *kind, const char **na
     return 0;
 }
 
-/* The lists are const only to the plan's readers. */
-static int name_probes_and_guards(struct plan *plan, struct arena *arena, struct error *err) {
+/* The list is const only to the plan's readers. */
+static int name_probes(struct plan *plan, struct arena *arena, struct error *err) {
     struct probe_plan *probes = (struct probe_plan *)plan->probes.items;
-    struct guard_plan *guards = (struct guard_plan *)plan->guards.items;
     struct name_table taken = {0};
     int rc = 0;
     for (size_t i = 0; i < plan->probes.count && rc == 0; i++)
         rc = name_item(&taken, "probe", &probes[i].name, probes[i].place, arena, err);
     name_table_free(&taken);
-    taken = (struct name_table){0};
-    struct guard_rule *rules = arena_new(arena, plan->guards.count, sizeof *rules);
-    for (size_t i = 0; i < plan->guards.count && rc == 0; i++) {
-        rc = name_item(&taken, "guard", &guards[i].rule.name, guards[i].place, arena, err);
-        rules[i] = guards[i].rule;
+    return rc;
+}
+
+/* `waive` takes either kind by its name, so they share one list. */
+static int gather_guards(struct plan *plan, struct arena *arena, struct error *err) {
+    const size_t guards = plan->guards.count, count = guards + plan->pressure.count;
+    struct guard_plan *all = arena_new(arena, count, sizeof *all);
+    struct guard_rule *rules = arena_new(arena, count, sizeof *rules);
+    struct name_table taken = {0};
+    int rc = 0;
+    for (size_t i = 0; i < count && rc == 0; i++) {
+        const char *kind = i < guards ? "guard" : "pressure";
+        const size_t index = i < guards ? i : i - guards;
+        all[i] = (i < guards ? plan->guards : plan->pressure).items[index];
+        if (!all[i].rule.name) all[i].rule.name = arena_format(arena, "%s%zu", kind, index + 1);
+        rc = name_item(&taken, i < guards ? kind : "guard or pressure", &all[i].rule.name,
+                       all[i].place, arena, err);
+        rules[i] = all[i].rule;
     }
+    plan->all_guards = (struct guard_list){all, count};
     plan->guard_rules = rules;
     name_table_free(&taken);
     return rc;
@@ -194,7 +210,7 @@ static int finish_plan(void *value, struct arena *arena, struct error *err) {
         return error_at(err, plan->traffic->place,
                         "add a balancer that can set a share, or take traffic out",
                         "traffic needs a balancer");
-    return name_probes_and_guards(plan, arena, err);
+    return name_probes(plan, arena, err) != 0 ? -1 : gather_guards(plan, arena, err);
 }
 
 const struct section plan_section = {"plan", sizeof(struct plan), SECTION_KEYS(plan_keys),

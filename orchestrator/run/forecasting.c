@@ -92,16 +92,21 @@ struct guard_reading {
     bool is_done;
     enum verdict verdict;
     struct forecast_model *assumed;
-    const char *name;
+    const struct guard_rule *rule;
 };
 
-static void on_guard(void *context, enum verdict verdict, const char *problem) {
+static void on_guard(void *context, enum verdict verdict, double value, const char *problem) {
     struct guard_reading *reading = context;
     reading->is_done = true;
     reading->verdict = verdict;
-    if (verdict != VERDICT_PASS)
-        forecast_model_assume(reading->assumed, "guard %s stays as it is now: %s", reading->name,
-                              problem ? problem : "no reading");
+    const struct guard_rule *rule = reading->rule;
+    double *at_rest = &reading->assumed->model.pressure_at_rest;
+    if (verdict != VERDICT_PASS) {
+        forecast_model_assume(reading->assumed, "%s %s stays as it is now: %s", guard_noun(rule),
+                              rule->name, problem ? problem : "no reading");
+    } else if (rule->limit > 0 && value / rule->limit > *at_rest) {
+        *at_rest = value / rule->limit;
+    }
 }
 
 static bool is_waived(const struct controller *controller, const char *name) {
@@ -118,8 +123,8 @@ static void read_guards(struct forecasting *forecasting, const struct controller
     struct engine_settings *settings = &forecasting->settings;
     for (uint32_t guard = 0; guard < settings->guard_count; guard++) {
         struct guard_reading reading = {.assumed = &forecasting->assumed,
-                                        .name = settings->guards[guard].name};
-        if (is_waived(controller, reading.name)) continue;
+                                        .rule = &settings->guards[guard]};
+        if (is_waived(controller, reading.rule->name)) continue;
         observer_read_guard(observer, guard, on_guard, &reading);
         loop_run_until(controller->around.loop, &reading.is_done);
         if (reading.verdict == VERDICT_PASS) continue;

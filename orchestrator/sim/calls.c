@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sim/load.h"
 #include "sim/process.h"
 #include "sim/servers.h"
 
@@ -162,6 +163,19 @@ static void read_service(const struct world *world, struct pending_call *pending
     pending_call->problem = is_away ? TIMED_OUT : NULL;
 }
 
+static void read_guard(struct world *world, struct pending_call *pending_call) {
+    const double limit = world->settings->guards[pending_call->ticket.index].limit;
+    read_service(world, pending_call, FAULT_GUARD_UNKNOWN);
+    if (pending_call->verdict != VERDICT_PASS) return;
+    const bool fails = world_has_fault(world, FAULT_GUARD_FAILS);
+    if (limit > 0) {
+        pending_call->pressure = limit * (fails ? 2 : load_pressure(world));
+    } else if (fails) {
+        pending_call->verdict = VERDICT_FAIL;
+        pending_call->problem = "it is over its maximum";
+    }
+}
+
 void calls_arrive(struct switchboard *board, struct pending_call *pending_call) {
     struct world *world = board->world;
     if (pending_call->stage == STAGE_LANDS) {
@@ -179,13 +193,7 @@ void calls_arrive(struct switchboard *board, struct pending_call *pending_call) 
             balancer_reader_read(&board->reader, world);
         break;
     case ACTION_READ_AUTHORITY: read_service(world, pending_call, FAULT_AUTHORITY_OUTAGE); break;
-    case ACTION_READ_GUARD:
-        read_service(world, pending_call, FAULT_GUARD_UNKNOWN);
-        if (pending_call->verdict == VERDICT_PASS && world_has_fault(world, FAULT_GUARD_FAILS)) {
-            pending_call->verdict = VERDICT_FAIL;
-            pending_call->problem = "it is over its maximum";
-        }
-        break;
+    case ACTION_READ_GUARD: read_guard(world, pending_call); break;
     case ACTION_READ_ERRORS:
         read_service(world, pending_call, FAULT_GUARD_UNKNOWN);
         pending_call->error_percent =
@@ -228,6 +236,7 @@ struct event calls_reply(struct switchboard *board, struct pending_call *pending
         event.kind = pending_call->ticket.kind == ACTION_READ_GUARD ? EVENT_GUARD_READ
                                                                     : EVENT_AUTHORITY_READ;
         event.verdict = pending_call->verdict;
+        event.pressure = pending_call->pressure;
         break;
     case ACTION_READ_ERRORS:
         event.kind = EVENT_ERRORS_READ;

@@ -205,6 +205,8 @@ struct fleet_model {
     struct store_model store;
     struct balancer_model balancer;
     struct strain_model strain;
+    /* Of its limit. A pressure rises from there with the strain, and reaches the limit with it. */
+    double pressure_at_rest;
     struct traffic_model traffic;
     struct client_model clients;
     struct resource_model resources[RESOURCE_COUNT];

@@ -26,7 +26,10 @@ struct pending_call {
             uint32_t serial;
             enum outcome outcome;
         } change;
-        enum verdict verdict;
+        struct {
+            enum verdict verdict;
+            double pressure;
+        };
         double error_percent;
         const struct fault *fault;
     };

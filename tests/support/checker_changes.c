@@ -187,7 +187,9 @@ static void check_room(struct checker *checker, const struct watched_host *host)
 }
 
 static bool guard_is_closed(const struct checker *checker) {
-    return checker->settings->guard_count > 0 && !checker->guard.is_good &&
+    const struct guard_rule *rule = checker->settings->guards;
+    return checker->settings->guard_count > 0 && rule->limit == 0 &&
+           !(rule->spares & BIT(FLOW_STARTS)) && !checker->guard.is_good &&
            check_now_ms(checker) >= checker->guard.waived_until_ms;
 }
 

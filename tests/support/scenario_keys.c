@@ -84,6 +84,9 @@ static const struct {
     {"ramp.error_reading", FLAG, SETTING(has_error_reading)},
     {"guard", FLAG, VALUE(has_guard)},
     {"guard.halts", CHOICE, VALUE(guard.on_failure)},
+    {"guard.limit", NUMBER, VALUE(guard.limit)},
+    {"guard.spares", COUNT, VALUE(guard.spares)},
+    {"pressure.at_rest", NUMBER, MODEL(pressure_at_rest)},
     {"guard.deadline", DURATION, VALUE(guard.deadline_ms)},
 
     {"balancer", FLAG, SETTING(balancer.is_present)},

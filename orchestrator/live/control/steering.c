@@ -42,8 +42,8 @@ static int check_waiver(const struct plan *plan, const char *name, struct error 
     bool is_known = false;
     for (size_t i = 0; i < plan->probes.count; i++)
         is_known |= list_gate(&known, plan->probes.items[i].name, name);
-    for (size_t i = 0; i < plan->guards.count; i++)
-        is_known |= list_gate(&known, plan->guards.items[i].rule.name, name);
+    for (size_t i = 0; i < plan->all_guards.count; i++)
+        is_known |= list_gate(&known, plan->all_guards.items[i].rule.name, name);
     if (plan->membership) is_known |= list_gate(&known, "membership", name);
     if (plan->headroom) is_known |= list_gate(&known, "headroom", name);
     if (!is_known) {

@@ -82,8 +82,8 @@ int observer_check_plan(const struct plan *plan, struct error *err) {
     list_steps(&observer);
     for (uint32_t i = 0; i < observer.step_count; i++)
         if (check_reading(observer.steps[i].reading, err) != 0) return -1;
-    for (size_t i = 0; i < plan->guards.count; i++)
-        if (check_reading(&plan->guards.items[i].reading, err) != 0) return -1;
+    for (size_t i = 0; i < plan->all_guards.count; i++)
+        if (check_reading(&plan->all_guards.items[i].reading, err) != 0) return -1;
     for (size_t i = 0; plan->headroom && i < RESOURCE_COUNT; i++)
         if (check_limit(plan->headroom->resources[i].limit, err) != 0) return -1;
     if (plan->skip_if && check_reading(&plan->skip_if->reading, err) != 0) return -1;

@@ -39,8 +39,9 @@ void observer_read_authority(struct observer *observer, verdict_fn *done, void *
 /* How many members the host's authority lists; 0 when unknown, or not compared by members. */
 uint32_t observer_member_count(const struct observer *observer, host_id host);
 bool observer_has_authority_per_cell(const struct observer *observer);
-void observer_read_guard(struct observer *observer, uint32_t guard, verdict_fn *done,
-                         void *context);
+/* guard counts through the plan's all_guards. Only a pressure that passes has a value. */
+typedef void guard_fn(void *context, enum verdict verdict, double value, const char *problem);
+void observer_read_guard(struct observer *observer, uint32_t guard, guard_fn *done, void *context);
 void observer_read_errors(struct observer *observer, cell_id cell, errors_fn *done, void *context);
 /* Of all that hosts have given so far, so that a caller can bound what it has in flight. */
 size_t observer_largest_reply_bytes(const struct observer *observer);

@@ -1,4 +1,4 @@
-/* The readings that are about no one host: guards, and a cell's error rate. */
+/* The readings that are about no one host: guards, pressures, and a cell's error rate. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,8 @@ struct guard_read {
     const char *query;
     enum verdict verdict;
     struct problem problem;
-    verdict_fn *done;
+    double value;
+    guard_fn *done;
     void *context;
     struct arena arena;
 };
@@ -23,7 +24,7 @@ struct guard_read {
 static void end_guard(void *context) {
     struct guard_read *read = context;
     bool has_passed = read->verdict == VERDICT_PASS;
-    read->done(read->context, read->verdict,
+    read->done(read->context, read->verdict, read->value,
                has_passed ? NULL : observer_keep(&read->arena, read->problem.text));
     arena_free(&read->arena);
     free(read);
@@ -71,17 +72,28 @@ static void on_ages(void *context, const struct reply *reply) {
 
 static enum verdict judge_answer(struct guard_read *read, const struct reply *reply,
                                  const struct bounds *bounds) {
-    double number = 0;
     if (!is_answer(read, reply) ||
-        !promql_number((struct span){reply->body, reply->length}, &number, &read->problem))
+        !promql_number((struct span){reply->body, reply->length}, &read->value, &read->problem))
         return VERDICT_UNKNOWN;
-    const char *value = arena_format(&read->arena, "%.15g", number);
+    const char *value = arena_format(&read->arena, "%.15g", read->value);
     return bounds_judge(bounds, "the query's value", span_of(value), &read->problem);
+}
+
+static bool read_number(const struct reading *reading, const struct reply *reply, double *number,
+                        struct problem *problem) {
+    if (reply->kind != REPLY_OK) return problem_set(problem, "%s", reply->problem);
+    struct reply_page document = document_open(reply->body, reply->length);
+    bool is_known = reading_number(reading, &document, number, problem);
+    document_close(&document);
+    return is_known;
 }
 
 static enum verdict judge_reply(struct guard_read *read, const struct reply *reply,
                                 const struct filled_reading *filled) {
     const struct reading *reading = &filled->reading;
+    if (read->guard->rule.limit > 0)
+        return read_number(reading, reply, &read->value, &read->problem) ? VERDICT_PASS
+                                                                         : VERDICT_UNKNOWN;
     if (reply->kind != REPLY_OK) {
         problem_set(&read->problem, "%s", reply->problem);
         /* Where the call's success is the whole test, a bad answer fails it. */
@@ -110,11 +122,10 @@ static void on_guard_reply(void *context, const struct reply *reply) {
     text_free(&ages);
 }
 
-void observer_read_guard(struct observer *observer, uint32_t guard, verdict_fn *done,
-                         void *context) {
+void observer_read_guard(struct observer *observer, uint32_t guard, guard_fn *done, void *context) {
     struct guard_read *read = memory_new(1, sizeof *read);
     *read = (struct guard_read){.observer = observer,
-                                .guard = &observer->plan->guards.items[guard],
+                                .guard = &observer->plan->all_guards.items[guard],
                                 .scope = observer_scope(observer, NO_HOST, NO_CELL),
                                 .verdict = VERDICT_UNKNOWN,
                                 .done = done,
@@ -140,10 +151,7 @@ struct errors_read {
 
 static bool read_fraction(const struct reading *reading, const struct reply *reply,
                           double *fraction, struct problem *problem) {
-    if (reply->kind != REPLY_OK) return problem_set(problem, "%s", reply->problem);
-    struct reply_page document = document_open(reply->body, reply->length);
-    bool is_known = reading_number(reading, &document, fraction, problem);
-    document_close(&document);
+    bool is_known = read_number(reading, reply, fraction, problem);
     if (!is_known || (*fraction >= 0 && *fraction <= 1)) return is_known;
     return problem_set(problem, "traffic.errors reads %g; it must be a fraction from 0 to 1",
                        *fraction);

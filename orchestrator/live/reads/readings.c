@@ -31,12 +31,16 @@ static void on_balancers(void *context, const struct balancers_reading *reading)
     answer(context, event);
 }
 
-static void on_verdict(void *context, enum verdict verdict, const char *problem) {
-    const struct question *question = context;
-    bool is_guard = question->ticket.kind == ACTION_READ_GUARD;
-    answer(context, (struct event){.kind = is_guard ? EVENT_GUARD_READ : EVENT_AUTHORITY_READ,
+static void on_authority(void *context, enum verdict verdict, const char *problem) {
+    answer(context,
+           (struct event){.kind = EVENT_AUTHORITY_READ, .problem = problem, .verdict = verdict});
+}
+
+static void on_guard(void *context, enum verdict verdict, double value, const char *problem) {
+    answer(context, (struct event){.kind = EVENT_GUARD_READ,
                                    .problem = problem,
-                                   .verdict = verdict});
+                                   .verdict = verdict,
+                                   .pressure = value});
 }
 
 static void on_errors(void *context, double error_percent, const char *problem) {
@@ -55,9 +59,9 @@ void readings_take(const struct reading_taker *taker, const struct action *actio
     } else if (ticket.kind == ACTION_READ_BALANCER) {
         balancers_read(taker->balancers, on_balancers, question);
     } else if (ticket.kind == ACTION_READ_AUTHORITY) {
-        observer_read_authority(taker->observer, on_verdict, question);
+        observer_read_authority(taker->observer, on_authority, question);
     } else if (ticket.kind == ACTION_READ_GUARD) {
-        observer_read_guard(taker->observer, ticket.index, on_verdict, question);
+        observer_read_guard(taker->observer, ticket.index, on_guard, question);
     } else {
         REQUIRE(ticket.kind == ACTION_READ_ERRORS);
         observer_read_errors(taker->observer, ticket.cell, on_errors, question);
