@@ -42,3 +42,13 @@ def test_with_the_balancer_down_the_journal_is_quoted_as_such(relight, halted):
     proxy.process.kill()
     shown = status(relight, plan)
     assert shown["held"] == ["s1"] and shown["balancer_problem"]
+
+
+def test_a_balancer_that_cannot_be_asked_raises_no_alarm(relight, hosts, write_plan):
+    hosts.cold.add("h1")
+    calls = {"drain": hosts.hook("out"), "enable": hosts.hook("in")}
+    keys = {"drain": {"wait": "10ms", "quiet": "10ms"}, "warmup": {"timeout": "300ms"}}
+    plan = write_plan(hosts.plan(balancer={"calls": calls}, **keys))
+    relight("restart", plan, "--yes").expect(3)
+    shown = status(relight, plan)
+    assert (shown["held"], shown["back_in_service"]) == (["h1"], [])
