@@ -200,10 +200,11 @@ int file_lock_take(const char *state_dir, const char *plan_name, enum lock_reach
     *lock = (struct file_lock){
         .self = *self,
         .plan_name = memory_text(plan_name),
-        .fleet = {state_dir_path(state_dir, plan_name, fleet_suffix), state_dir_open, -1},
+        .fleet = {state_dir_path(state_dir, plan_name, fleet_suffix), state_dir_open, -1, false},
         .machine = {reach == LOCK_FOR_MACHINE ? machine_dir_path(plan_name, fleet_suffix) : NULL,
-                    open_for_machine, -1},
-        .controller = {state_dir_path(state_dir, plan_name, controller_suffix), state_dir_open, -1},
+                    open_for_machine, -1, false},
+        .controller = {state_dir_path(state_dir, plan_name, controller_suffix), state_dir_open, -1,
+                       false},
     };
     int64_t deadline_ms = clock_boot_ms() + ms_max(wait_ms, GRACE_MS);
     int status = acquire(lock, &lock->fleet, deadline_ms, err);
