@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/name_table.h"
+#include "capacity/peer_cost.h"
 #include "observe/proc_family.h"
 
 enum {
