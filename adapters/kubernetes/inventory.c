@@ -131,8 +131,10 @@ static int load(const void *settings, const struct adapter_context *around, stru
     return rc;
 }
 
-static const struct inventory_ops ops = {
-    .load = load, .check_origin = tracker_check_origin, .ask_readiness = readiness_ask};
+static const struct inventory_ops ops = {.departure = DEPARTS_AT_RESTART,
+                                         .load = load,
+                                         .check_origin = tracker_check_origin,
+                                         .ask_readiness = readiness_ask};
 
 const struct adapter kubernetes_inventory = {ADAPTER_INVENTORY, "kubernetes",
                                              "The pods that a selector picks.", &section, &ops};

@@ -282,7 +282,7 @@ static const struct section inventory_section = {"consul inventory", sizeof(stru
                                                  keys + 1, COUNT_OF(keys) - 1, .finish = finish};
 static const struct authority_ops authority_ops = {
     .open = open_consul, .is_per_cell = is_per_cell, .read = read_members, .close = free};
-static const struct inventory_ops inventory_ops = {.load = load};
+static const struct inventory_ops inventory_ops = {.departure = DEPARTS_AT_DEATH, .load = load};
 
 const struct adapter consul_authority = {ADAPTER_AUTHORITY, "consul",
                                          "A service's instances, or keys, in Consul.",

@@ -232,7 +232,7 @@ static const struct authority_ops authority_ops = {.open = open_authority,
                                                    .is_per_cell = is_per_cell,
                                                    .read = read_members,
                                                    .close = close_authority};
-static const struct inventory_ops inventory_ops = {.load = load};
+static const struct inventory_ops inventory_ops = {.departure = DEPARTS_AT_DEATH, .load = load};
 
 const struct adapter etcd_authority = {ADAPTER_AUTHORITY, "etcd",
                                        "The keys under a prefix in etcd.", &authority_section,

@@ -73,6 +73,22 @@ static enum reply_kind kind_of_failure(const struct lane *lane, CURLcode code) {
     }
 }
 
+/* curl has one code for a handshake that was refused and for one that a dying host broke off. Only
+ * the TLS library's own words tell them apart. */
+static bool failed_in_tls(const struct lane *lane, CURLcode code) {
+    switch (code) {
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CIPHER: return true;
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+        return strcasestr(lane->error, "alert") || strstr(lane->error, "wrong version number");
+    default: return false;
+    }
+}
+
 static void on_transfer_done(CURL *easy, CURLcode code) {
     void *owner = NULL;
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &owner);
@@ -92,6 +108,7 @@ static void on_transfer_done(CURL *easy, CURLcode code) {
     } else if (code == CURLE_UNSUPPORTED_PROTOCOL) {
         job_fail(job, REPLY_BAD, -1, "%s:%u does not answer in HTTP", lane->host, lane->port);
     } else {
+        job->reply.failed_in_tls = failed_in_tls(lane, code);
         job_fail(job, kind_of_failure(lane, code), -1, "%s:%u: %s", lane->host, lane->port,
                  lane->error[0] ? lane->error : curl_easy_strerror(code));
     }

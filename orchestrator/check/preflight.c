@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "check/review.h"
+#include "check/programs.h"
 #include "live/reads/survey.h"
 
 /* The others are read only if these show a fault. */
@@ -75,9 +75,16 @@ static int check_readings(const struct plan *plan, const struct adapter_context 
 }
 
 int preflight_run(const struct plan *plan, const struct adapter_context *around,
-                  const struct run_setup *setup, struct text_list waivers, struct error *err) {
+                  const struct run_setup *setup, const struct probe_trial *trial,
+                  struct error *err) {
     struct findings findings = {0};
-    const struct review review = {.plan = plan, .around = around, .findings = &findings};
+    bool *selected = arena_new(&findings.arena, setup->fleet->host_count, sizeof *selected);
+    for (host_id host = 0; host < setup->fleet->host_count; host++)
+        selected[host] = setup->hosts[host].is_selected;
+    const struct review review = {
+        .plan = plan, .around = around, .selected = selected, .findings = &findings};
+    review_local_programs(&review, setup->mode);
+    review_turned_away(&review, trial);
     host_id first = 0;
     while (first + 1 < setup->fleet->host_count && !setup->hosts[first].is_selected) first++;
     if (setup->mode == MODE_RETIRE) {
@@ -88,5 +95,5 @@ int preflight_run(const struct plan *plan, const struct adapter_context *around,
     int rc = findings_refuse(&findings, err);
     findings_free(&findings);
     if (rc != 0 || setup->mode != MODE_RESTART) return rc;
-    return check_readings(plan, around, setup, waivers, err);
+    return check_readings(plan, around, setup, trial->waivers, err);
 }

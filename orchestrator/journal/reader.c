@@ -12,6 +12,7 @@ struct journal_reader {
     char *path;
     enum journal_rigour rigour;
     struct decoder decoder;
+    bool wants_only_header;
     off_t offset;        /* Where the first line that has not been taken begins. */
     uint32_t line_count; /* Line ends before offset. */
     uint32_t damage;
@@ -120,6 +121,8 @@ static int read_stream(struct journal_reader *reader, FILE *stream, struct error
         if (rc != 0) break;
         reader->offset += length;
         reader->line_count += line[length - 1] == '\n';
+        rc = reader->wants_only_header && reader->decoder.has_started;
+        if (rc != 0) break;
     }
     free(line);
     if (rc < 0) return -1;
@@ -139,6 +142,13 @@ static int read_and_close(struct journal_reader *reader, FILE *stream, struct er
 
 int journal_read(struct journal_reader *reader, struct error *err) {
     return read_and_close(reader, fopen(reader->path, "re"), err);
+}
+
+int journal_read_header(struct journal_reader *reader, struct error *err) {
+    reader->wants_only_header = true;
+    const int rc = journal_read(reader, err);
+    reader->wants_only_header = false;
+    return rc;
 }
 
 int journal_read_bytes(struct journal_reader *reader, const char *bytes, size_t length,

@@ -17,6 +17,8 @@ struct journal_reader *journal_reader_new(const char *path, struct journal_visit
                                           enum journal_rigour rigour);
 /* Reads the file to its end. Call it again to follow one that grows. On 0 there is a header. */
 int journal_read(struct journal_reader *reader, struct error *err);
+/* The same, but only as far as the end of the header. */
+int journal_read_header(struct journal_reader *reader, struct error *err);
 /* The same for a whole journal that is already in memory. */
 int journal_read_bytes(struct journal_reader *reader, const char *bytes, size_t length,
                        struct error *err);

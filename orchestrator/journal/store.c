@@ -82,11 +82,21 @@ struct short_text store_new_run_id(const struct run_list *earlier, int64_t time_
     return id;
 }
 
+/* A note may be added to a run that has stopped. */
+static int find_tail_before_notes(int descriptor, struct journal_tail *tail) {
+    int rc = journal_find_tail(descriptor, tail);
+    while (
+        rc == 0 && tail->start > 0 &&
+        text_equal(json_string_value(json_object_get(tail->last, "act")), act_kind_names[ACT_NOTE]))
+        rc = journal_step_back(descriptor, tail);
+    return rc;
+}
+
 int store_read_ending(const char *path, struct run_ending *ending, struct error *err) {
     struct journal_tail tail = {0};
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     int rc = 0;
-    if (descriptor < 0 || journal_find_tail(descriptor, &tail) != 0) {
+    if (descriptor < 0 || find_tail_before_notes(descriptor, &tail) != 0) {
         rc = error_set(err, ERROR_SYSTEM, "check that you may read the state folder's journals",
                        "cannot read %s: %s", path, strerror(errno));
     }

@@ -23,7 +23,8 @@ void store_journal_path(struct text *out, const char *state_dir, const char *pla
                         const char *run_id);
 
 struct run_ending {
-    bool has_ended; /* Its last record is run_ended. If not, it is live or it crashed. */
+    bool has_ended; /* But for notes, its last record is run_ended. If not, it is live or it
+                       crashed. */
     enum run_outcome outcome;
     bool is_unfinished; /* It has not ended, or was halted or interrupted. */
 };

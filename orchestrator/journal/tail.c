@@ -33,6 +33,7 @@ static int find_last_line(int descriptor, off_t end, off_t *torn_at, struct jour
         if (is_found) {
             size_t skipped = line_end ? (size_t)(line_end - bytes) + 1 : 0;
             bool has_line_end = memchr(bytes + length, '\n', (size_t)got - length);
+            tail->start = from + (off_t)skipped;
             tail->end = from + (off_t)length;
             tail->last = record_parse(bytes + skipped, length - skipped);
             bool is_torn = !tail->last && length > 0 &&
@@ -50,4 +51,11 @@ int journal_find_tail(int descriptor, struct journal_tail *tail) {
     if (fstat(descriptor, &status) != 0) return -1;
     if (find_last_line(descriptor, status.st_size, &torn_at, tail) != 0) return -1;
     return torn_at == 0 ? 0 : find_last_line(descriptor, torn_at, &torn_at, tail);
+}
+
+int journal_step_back(int descriptor, struct journal_tail *tail) {
+    off_t torn_at = 0;
+    json_decref(tail->last);
+    tail->last = NULL;
+    return find_last_line(descriptor, tail->start, &torn_at, tail);
 }

@@ -46,7 +46,15 @@ typedef void outcome_fn(void *context, enum outcome outcome, const char *problem
 /* problem is NULL with VERDICT_PASS. */
 typedef void readiness_fn(void *context, enum verdict verdict, const char *problem);
 
+/* Why a host most often leaves an inventory. */
+enum departure {
+    DEPARTS_BY_HAND,
+    DEPARTS_AT_DEATH,   /* It keeps its own entry alive. */
+    DEPARTS_AT_RESTART, /* It comes back under another name. */
+};
+
 struct inventory_ops {
+    enum departure departure;
     /* Adds the hosts, running the loop until it has them. wanted holds each name that the plan or
      * the selection uses, for inventories whose other variables may be secrets. */
     int (*load)(const void *config, const struct adapter_context *around, struct text_list wanted,

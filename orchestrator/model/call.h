@@ -107,6 +107,7 @@ struct reply {
     const char *problem; /* One line for people; "" when the call succeeded. */
     double latency_ms;   /* From when it really began, not from when it was queued. */
     const char *header;  /* The value of the call's kept_header, or NULL. */
+    bool failed_in_tls;  /* Over a certificate or the terms, and not because the peer went away. */
     const char *remarks; /* The end of what a program wrote to stderr, or NULL. */
 };
 

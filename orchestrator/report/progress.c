@@ -156,6 +156,8 @@ static void take_end(struct progress *progress, const struct fact *fact) {
 
 static void on_fact(void *context, const struct fact *fact) {
     struct progress *progress = context;
+    /* It may have been added long after the run stopped. */
+    if (fact->kind == FACT_ACT && fact->act.kind == ACT_NOTE) return;
     progress->last_ms = ms_max(progress->last_ms, fact->time_ms);
     switch (fact->kind) {
     case FACT_TRANSITION: take_transition(progress, fact); break;

@@ -67,12 +67,8 @@ static enum lock_reach choose_reach(const struct fleet_lock *fleet_lock) {
     return LOCK_FOR_FOLDER;
 }
 
-int fleet_lock_take(struct fleet_lock *fleet_lock, enum lock_purpose purpose, int64_t wait_ms,
-                    struct error *err) {
-    if (fleet_lock->session.is_salvaged) {
-        *err = fleet_lock->session.plan_fault;
-        return -1;
-    }
+int fleet_lock_take_folder(struct fleet_lock *fleet_lock, enum lock_purpose purpose,
+                           int64_t wait_ms, struct error *err) {
     if (state_dir_prepare(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock), err) != 0)
         return -1;
     fleet_lock->reach = choose_reach(fleet_lock);
@@ -81,6 +77,16 @@ int fleet_lock_take(struct fleet_lock *fleet_lock, enum lock_purpose purpose, in
         return -1;
     }
     fleet_lock->self = *file_lock_self(fleet_lock->lock);
+    return 0;
+}
+
+int fleet_lock_take(struct fleet_lock *fleet_lock, enum lock_purpose purpose, int64_t wait_ms,
+                    struct error *err) {
+    if (fleet_lock->session.is_salvaged) {
+        *err = fleet_lock->session.plan_fault;
+        return -1;
+    }
+    if (fleet_lock_take_folder(fleet_lock, purpose, wait_ms, err) != 0) return -1;
     return take_lease(fleet_lock, wait_ms, err);
 }
 

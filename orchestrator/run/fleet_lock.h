@@ -26,6 +26,9 @@ int fleet_lock_open_to_steer(struct fleet_lock *fleet_lock, const struct run_req
  * for a silent holder's lease to run out. */
 int fleet_lock_take(struct fleet_lock *fleet_lock, enum lock_purpose purpose, int64_t wait_ms,
                     struct error *err);
+/* Only the file lock, for one who writes to the state folder and leaves the fleet alone. */
+int fleet_lock_take_folder(struct fleet_lock *fleet_lock, enum lock_purpose purpose,
+                           int64_t wait_ms, struct error *err);
 /* Lets go of both. Harmless when repeated. */
 void fleet_lock_release(struct fleet_lock *fleet_lock);
 void fleet_lock_close(struct fleet_lock *fleet_lock);

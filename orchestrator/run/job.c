@@ -9,7 +9,7 @@ static int load_fleet(struct job *job, struct error *err) {
         return error_at(err, session->plan->place, "add a stop call beside restart",
                         "the plan does not say how to stop a host");
     }
-    return session_load_fleet(session, err);
+    return session_load_live_fleet(session, job->mode == MODE_RECOVER, err);
 }
 
 static int take_fleet(struct job *job, struct error *err) {

@@ -87,6 +87,8 @@ int new_run_prepare(struct job *job, struct error *err) {
                              (struct run_cell *)setup->cells, err) != 0) {
         return -1;
     }
-    return preflight_run(controller->plan, &controller->around, &controller->header.setup,
-                         controller->request->waivers, err);
+    const struct probe_trial trial = {controller->balancers, setup->hosts,
+                                      controller->request->waivers, controller->broken,
+                                      .is_urgent = job->mode == MODE_RECOVER};
+    return preflight_run(controller->plan, &controller->around, setup, &trial, err);
 }

@@ -67,6 +67,20 @@ bool policy_needs_room_above_floor(enum run_mode mode, bool is_resumed) {
     return mode == MODE_RESTART && !is_resumed;
 }
 
+bool policy_keeps_missing_host(enum departure departure, enum custody custody,
+                               const struct server_view *view) {
+    if (view->servers == 0) return false;
+    if (custody == CUSTODY_HELD) return true;
+    /* An entry can expire before the balancer's checks have noticed the death. */
+    return view->open_servers > 0 && (departure == DEPARTS_AT_DEATH || view->check == CHECK_DOWN);
+}
+
+/* What a person has struck off is not started again unasked. */
+bool policy_selects_missing_host(enum departure departure, bool recovers,
+                                 const struct selection *selection) {
+    return selection->hosts.count > 0 || (recovers && departure == DEPARTS_AT_DEATH);
+}
+
 /* A deadline that has passed is why the run stopped; to resume is to set it aside. */
 int64_t policy_finish_by_ms(int64_t asked_ms, int64_t inherited_ms, struct run_ending ending,
                             int64_t now_ms) {

@@ -3,6 +3,7 @@
 
 #include "journal/store.h"
 #include "live/lock/holder.h"
+#include "model/adapter.h"
 #include "model/run.h"
 #include "run/request.h"
 
@@ -30,6 +31,14 @@ int policy_check_lease(const struct run_request *request, struct error *err);
 bool policy_needs_server(const struct run_setup *setup, host_id host, bool is_resumed);
 /* Whether the run is refused when the floor leaves it no host to take out. */
 bool policy_needs_room_above_floor(enum run_mode mode, bool is_resumed);
+
+/* Whether a host that has left the inventory still counts as one of the fleet. Whoever takes it out
+ * of the balancer says that it does not. */
+bool policy_keeps_missing_host(enum departure departure, enum custody custody,
+                               const struct server_view *view);
+/* Whether such a host is selected, if the selection matches it. */
+bool policy_selects_missing_host(enum departure departure, bool recovers,
+                                 const struct selection *selection);
 
 /* The deadline of a resumed run, or 0 for none. */
 int64_t policy_finish_by_ms(int64_t asked_ms, int64_t inherited_ms, struct run_ending ending,

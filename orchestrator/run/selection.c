@@ -121,9 +121,10 @@ int selection_mark_broken(struct text_list sets, const struct fleet *fleet, cons
 int selection_apply(struct session *session, struct error *err) {
     const struct fleet *fleet = &session->fleet;
     session->selected = memory_new(fleet->host_count, sizeof *session->selected);
-    if (apply_names(&session->request->selection, fleet, session->selected, err) != 0 ||
-        apply_start_times(session, err) != 0)
-        return -1;
+    if (apply_names(&session->request->selection, fleet, session->selected, err) != 0) return -1;
+    for (size_t i = 0; i < session->passed_over.count; i++)
+        session->selected[fleet_find_host(fleet, session->passed_over.items[i])] = false;
+    if (apply_start_times(session, err) != 0) return -1;
     for (host_id id = 0; id < fleet->host_count; id++)
         session->selected_count += session->selected[id];
     session->broken = memory_new(fleet->host_count, sizeof *session->broken);

@@ -11,6 +11,7 @@
 #include "journal/store.h"
 #include "live/reads/observer.h"
 #include "plan/plan_secrets.h"
+#include "run/missing_hosts.h"
 #include "run/selection.h"
 
 static const char system_state_dir[] = "/var/lib/relight";
@@ -100,10 +101,7 @@ int session_load_inventory(struct session *session, struct error *err) {
     arena_free(&scratch);
     if (rc != 0) return -1;
     plan_remember_label_secrets(plan, &session->fleet);
-    uint32_t count = session->fleet.host_count;
-    if (count == 0)
-        return error_at(err, source->place, "check where hosts points",
-                        "the inventory has no hosts");
+    const uint32_t count = session->fleet.host_count;
     if (plan->hosts.expect == 0 || plan->hosts.expect == count) return 0;
     return error_at(err, plan_place(plan, "hosts.expect"),
                     "mend the inventory, or change expect if the fleet has really changed",
@@ -111,14 +109,28 @@ int session_load_inventory(struct session *session, struct error *err) {
                     plan->hosts.expect);
 }
 
-int session_load_fleet(struct session *session, struct error *err) {
-    struct fleet *fleet = &session->fleet;
-    if (session_load_inventory(session, err) != 0 ||
-        plan_check_names(session->plan, fleet, err) != 0 ||
-        plan_name_machines(session->plan, fleet, &fleet->arena, err) != 0 ||
-        plan_fold_processes(session->plan, fleet, err) != 0)
+int session_fit_fleet(const struct session *session, struct fleet *fleet, struct error *err) {
+    const struct plan *plan = session->plan;
+    if (fleet->host_count == 0)
+        return error_at(err, plan->hosts.source->place, "check where hosts points",
+                        "the inventory has no hosts");
+    if (plan_check_names(plan, fleet, err) != 0 ||
+        plan_name_machines(plan, fleet, &fleet->arena, err) != 0)
         return -1;
-    return selection_apply(session, err);
+    return plan_fold_processes(plan, fleet, err);
+}
+
+int session_load_fleet(struct session *session, struct error *err) {
+    if (session_load_inventory(session, err) != 0) return -1;
+    return session_fit_fleet(session, &session->fleet, err) == 0 ? selection_apply(session, err)
+                                                                 : -1;
+}
+
+int session_load_live_fleet(struct session *session, bool recovers, struct error *err) {
+    if (session_load_inventory(session, err) != 0) return -1;
+    missing_hosts_recall(session, recovers);
+    return session_fit_fleet(session, &session->fleet, err) == 0 ? selection_apply(session, err)
+                                                                 : -1;
 }
 
 static const char *environment(const char *name) {

@@ -14,7 +14,8 @@ struct session {
     struct error plan_fault;
     struct adapter_context around; /* For adapters. Every session has the same loop. */
     struct fleet fleet;
-    bool *selected; /* By host_id. */
+    struct text_list passed_over; /* Hosts that the inventory has lost, and no selection takes. */
+    bool *selected;               /* By host_id. */
     uint32_t selected_count;
     bool *broken; /* By host_id: the selected hosts that the request calls broken. */
 };
@@ -31,6 +32,11 @@ int session_load_inventory(struct session *session, struct error *err);
 /* Loads the inventory, checks the plan against it and applies the selection, which may not be
  * empty. */
 int session_load_fleet(struct session *session, struct error *err);
+/* The same for a command that judges the live fleet, which also has the hosts that the inventory
+ * has lost but the balancer has not. To one that recovers, these are hosts like any other. */
+int session_load_live_fleet(struct session *session, bool recovers, struct error *err);
+/* Checks the plan against these hosts, and makes one host of the entries for one process. */
+int session_fit_fleet(const struct session *session, struct fleet *fleet, struct error *err);
 /* Adds the folder for this plan's lock and journals. It is not created here. */
 int session_state_dir(const struct session *session, struct text *out, struct error *err);
 /* Whether that is the default of this one account. */

@@ -186,3 +186,22 @@ def test_advice_and_remedies_can_be_typed_as_they_stand(relight, hosts, plan):
     assert f"`relight status {typed}`" in refusal.stderr
     assert refusal.find("error")[0]["remedy"] in refusal.stderr
     assert f"`relight abort {typed}`" in relight("restart", *where, "--yes").expect(5).stderr
+
+
+def test_a_note_on_a_halted_run_changes_nothing_else_about_it(relight, hosts, plan):
+    def state():
+        status = relight("status", plan, "--json").expect(0).events[0]
+        return status["state"], status["seconds"], status["reason"]
+
+    relight("note", plan, "too early").expect(2)
+    hosts.refusing.add("h1")
+    relight("restart", plan, "--yes").expect(3)
+    halted = state()
+    for note in ("paged the owners", "they are on it"):
+        relight("note", plan, note).expect(0)
+    assert state() == halted
+    assert "it was halted" in relight("restart", plan, "--yes").expect(5).stderr
+    assert "paged the owners" in relight("report", plan).expect(0).stdout
+    hosts.refusing.clear()
+    relight("resume", plan, "--retry-failed").expect(0)
+    assert "ended as done" in relight("note", plan, "too late").expect(2).stderr

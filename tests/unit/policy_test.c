@@ -125,6 +125,29 @@ static void a_takeover_waits_out_the_longest_call_whatever_the_other_clock_says(
     assert_int_equal(policy_takeover_wait_ms(before, MS_PER_DAY), 0);
 }
 
+static void a_missing_host_counts_while_the_balancer_would_use_it(void **state) {
+    (void)state;
+    const struct server_view absent = {0}, out = {.servers = 1};
+    const struct server_view up = {.servers = 1, .open_servers = 1, .check = CHECK_UP};
+    const struct server_view down = {.servers = 1, .open_servers = 1, .check = CHECK_DOWN};
+    assert_true(policy_keeps_missing_host(DEPARTS_AT_DEATH, CUSTODY_NONE, &up));
+    assert_false(policy_keeps_missing_host(DEPARTS_BY_HAND, CUSTODY_NONE, &up));
+    assert_true(policy_keeps_missing_host(DEPARTS_BY_HAND, CUSTODY_NONE, &down));
+    assert_false(policy_keeps_missing_host(DEPARTS_AT_DEATH, CUSTODY_NONE, &out));
+    assert_true(policy_keeps_missing_host(DEPARTS_AT_DEATH, CUSTODY_HELD, &out));
+    assert_false(policy_keeps_missing_host(DEPARTS_AT_DEATH, CUSTODY_HELD, &absent));
+}
+
+static void only_a_recovery_takes_a_missing_host_unasked(void **state) {
+    (void)state;
+    const char *const sets[] = {"fe07"};
+    const struct selection all = {0}, named = {.hosts = {sets, 1}};
+    assert_true(policy_selects_missing_host(DEPARTS_AT_DEATH, true, &all));
+    assert_false(policy_selects_missing_host(DEPARTS_AT_DEATH, false, &all));
+    assert_false(policy_selects_missing_host(DEPARTS_BY_HAND, true, &all));
+    assert_true(policy_selects_missing_host(DEPARTS_BY_HAND, false, &named));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_an_unfinished_run_that_is_still_here_stands_in_the_way),
@@ -137,6 +160,8 @@ int main(void) {
         cmocka_unit_test(a_deadline_outlives_a_crash_until_it_has_passed),
         cmocka_unit_test(a_journal_that_another_machine_has_taken_is_not_taken_again),
         cmocka_unit_test(a_takeover_waits_out_the_longest_call_whatever_the_other_clock_says),
+        cmocka_unit_test(a_missing_host_counts_while_the_balancer_would_use_it),
+        cmocka_unit_test(only_a_recovery_takes_a_missing_host_unasked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "check/review.h"
+#include "check/programs.h"
+#include "check/turned_away.h"
 #include "cli/command.h"
 #include "cli/commands/inspection.h"
 #include "cli/output.h"
@@ -102,11 +103,17 @@ static bool has_inventory_at_hand(const struct plan *plan) {
     return strcmp(kind, "list") == 0 || strcmp(kind, "file") == 0;
 }
 
-static void try_readings(const struct session *session, struct review review) {
+static void try_readings(const struct session *session, struct review review,
+                         const struct balancers *balancers) {
     struct text state_dir = {0};
     struct run_host *custody = inspection_read_custody(session, &state_dir);
     review.custody = custody;
+    if (balancers)
+        review_turned_away(&review,
+                           &(struct probe_trial){.balancers = balancers, .hosts = custody});
     review_readings(&review);
+    review_local_programs(&review, MODE_RESTART);
+    review_remote_program(&review);
     free(custody);
     text_free(&state_dir);
 }
@@ -117,7 +124,8 @@ static int check(struct session *session, const struct options *options, struct 
         return error_set(err, ERROR_INPUT, "add --live",
                          "--started-before must ask the hosts, and check contacts none");
     bool reads_hosts = is_live || has_inventory_at_hand(session->plan);
-    if (reads_hosts && session_load_fleet(session, err) != 0) return -1;
+    if (is_live && session_load_live_fleet(session, false, err) != 0) return -1;
+    if (!is_live && reads_hosts && session_load_fleet(session, err) != 0) return -1;
     struct findings findings = {0};
     struct review review = {
         .plan = session->plan,
@@ -130,11 +138,11 @@ static int check(struct session *session, const struct options *options, struct 
     if (balancers_open(session->plan, &session->around, &balancers, err) == 0) {
         balancers_select(balancers, review.selected);
         balancers_review(balancers, is_live, &findings);
-        balancers_close(balancers);
     } else {
         findings_add_error(&findings, "balancer", err);
     }
-    if (is_live) try_readings(session, review);
+    if (is_live) try_readings(session, review, balancers);
+    balancers_close(balancers);
     print_by_topic(&findings, option_given(options, FLAG_JSON));
     int status = conclude(&findings, options);
     findings_free(&findings);

@@ -55,7 +55,7 @@ int inspection_open(struct inspection *inspection, const struct options *options
     struct session *session = &inspection->session;
     inspection->as_json = option_given(options, FLAG_JSON);
     if (session_open(session, &options->request, err) != 0) return -1;
-    if (session_load_fleet(session, err) != 0) return -1;
+    if (session_load_live_fleet(session, true, err) != 0) return -1;
     inspection->observer = observer_new(session->plan, &session->around);
     pass_over_retired(inspection);
     if (inspection->host_count == 0)

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "live/control/control_socket.h"
 #include "model/names.h"
+#include "run/note.h"
 
 static int refuse_as_absent(const struct fleet_lock *fleet_lock, struct error *err) {
     struct holder holder;
@@ -53,6 +54,16 @@ int steer_send(struct fleet_lock *fleet_lock, const struct options *options,
     return status;
 }
 
+static int note_stopped_run(struct fleet_lock *fleet_lock, const struct options *options,
+                            struct control_request request, struct error *err) {
+    struct last_run last = {0};
+    request.reason = options->request.reason;
+    int status = note_add(fleet_lock, request.subject, &last, err);
+    if (status == 0) show(options, &request, last.id.text, "has the note in its journal");
+    last_run_free(&last);
+    return status;
+}
+
 int steer(const struct options *options, struct control_request request, struct text_list subjects,
           struct error *err) {
     struct fleet_lock fleet_lock = {0};
@@ -63,6 +74,8 @@ int steer(const struct options *options, struct control_request request, struct 
         if (subjects.count > 0) request.subject = subjects.items[i];
         status = steer_send(&fleet_lock, options, request, &is_absent, err);
     }
+    if (is_absent && request.kind == ACT_NOTE && err->kind != ERROR_BUSY)
+        status = note_stopped_run(&fleet_lock, options, request, err);
     fleet_lock_close(&fleet_lock);
     return status;
 }

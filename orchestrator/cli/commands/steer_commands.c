@@ -93,7 +93,7 @@ static int run_note(const struct options *options, struct error *err) {
 
 const struct command note_command = {
     .name = "note",
-    .summary = "Add a line to the live run's journal and report.",
+    .summary = "Add a line to the journal of a run that is live or unfinished.",
     .arguments = "TEXT",
     .example = "relight note edge.yaml \"handing over to the day shift\"",
     .needs_plan = true,

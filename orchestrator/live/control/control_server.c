@@ -55,14 +55,7 @@ static void name_sender(const struct peer *peer, const char *given, struct text 
     uv_os_fd_t descriptor = -1;
     (void)uv_fileno((const uv_handle_t *)peer->pipe, &descriptor);
     (void)getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &credentials, &size);
-    struct text account = {0};
-    account_name(credentials.uid, &account);
-    if (given && !text_equal(given, text_string(&account))) {
-        text_add_format(who, "%s (as %s)", given, text_string(&account));
-    } else {
-        text_add(who, text_string(&account));
-    }
-    text_free(&account);
+    account_name_beside(credentials.uid, given, who);
 }
 
 static void serve(struct peer *peer) {

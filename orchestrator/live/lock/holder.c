@@ -103,3 +103,14 @@ bool holder_is_stopped(const struct holder *holder) {
     text_free(&status);
     return is_stopped;
 }
+
+void account_name_beside(uint32_t uid, const char *given, struct text *who) {
+    struct text account = {0};
+    account_name(uid, &account);
+    if (given && !text_equal(given, text_string(&account))) {
+        text_add_format(who, "%s (as %s)", given, text_string(&account));
+    } else {
+        text_add(who, text_string(&account));
+    }
+    text_free(&account);
+}

@@ -33,5 +33,7 @@ void holder_describe(const struct holder *holder, struct text *out);
 bool holder_encloses_us(const struct holder *holder);
 /* Adds the account's name, or its number when it has none. */
 void account_name(uint32_t uid, struct text *out);
+/* Adds "ana (as deploy)" where the given name, which may be NULL, is not the account's. */
+void account_name_beside(uint32_t uid, const char *given, struct text *who);
 /* Whether the holder is a process of this machine that a signal has stopped, as Ctrl-Z does. */
 bool holder_is_stopped(const struct holder *holder);

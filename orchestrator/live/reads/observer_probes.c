@@ -7,6 +7,11 @@
 /* A lost call that lasted this share of its timeout ran into it. */
 #define TIMED_OUT_SHARE 0.9
 
+static bool turns_away(const struct reply *reply) {
+    return reply->failed_in_tls || reply->status == 401 || reply->status == 403 ||
+           reply->status == 404;
+}
+
 void look_take_probe(struct look *look, const struct step *step, const struct answer *answer) {
     const struct reply *reply = answer->reply;
     struct probe_result *result = &look->probes[step->index];
@@ -24,6 +29,7 @@ void look_take_probe(struct look *look, const struct step *step, const struct an
     if (result->verdict == VERDICT_FAIL)
         signs_note_error(&look->signs, reply->status, (struct span){reply->body, reply->length},
                          problem.text);
+    look->result.probes.was_turned_away |= turns_away(reply);
     look->signs.timed_out |=
         reply->kind == REPLY_LOST &&
         reply->latency_ms >= TIMED_OUT_SHARE * (double)call_timeout_ms(step->call);

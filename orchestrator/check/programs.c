@@ -1,0 +1,149 @@
+#include "check/programs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "live/loop.h"
+#include "observe/span.h"
+
+#include "plan/control_plan.h"
+
+#define NOT_FOUND "no-such-program"
+
+static bool can_run(const char *folder, struct span directory, const char *program) {
+    struct text path = {0};
+    if (*(directory.length > 0 ? directory.bytes : program) != '/')
+        text_add_format(&path, "%s/", folder);
+    if (directory.length > 0)
+        text_add_format(&path, "%.*s/", (int)directory.length, directory.bytes);
+    text_add(&path, program);
+    struct stat status;
+    const bool can =
+        stat(path.bytes, &status) == 0 && S_ISREG(status.st_mode) && access(path.bytes, X_OK) == 0;
+    text_free(&path);
+    return can;
+}
+
+/* As execvp would look for it, from the plan's folder. */
+static bool is_runnable(const char *folder, const char *program) {
+    if (strchr(program, '/')) return can_run(folder, (struct span){0}, program);
+    const char *search = getenv("PATH");
+    for (const char *at = search ? search : "/bin:/usr/bin";; at++) {
+        const size_t length = strcspn(at, ":");
+        if (can_run(folder, (struct span){at, length}, program)) return true;
+        at += length;
+        if (!*at) return false;
+    }
+}
+
+static host_id first_selected(const struct review *review) {
+    for (host_id host = 0; host < review->around->fleet->host_count; host++) {
+        if (review->selected[host]) return host;
+    }
+    return NO_HOST;
+}
+
+static struct scope scope_of(const struct review *review, host_id host) {
+    const struct fleet *fleet = review->around->fleet;
+    return (struct scope){.vars = review->plan->vars, .fleet = fleet, .host = &fleet->hosts[host]};
+}
+
+/* A hook that runs earlier may be what puts the program there. */
+static enum finding_level gravity(const struct plan *plan, bool is_needed) {
+    const bool may_come = plan_hook(plan, HOOK_BEFORE_RUN) || plan_hook(plan, HOOK_BEFORE_CELL) ||
+                          plan_hook(plan, HOOK_BEFORE_HOST);
+    return is_needed && !may_come ? FINDING_FAULT : FINDING_WARNING;
+}
+
+static void review_call(const struct review *review, const char *topic, const struct call *call,
+                        struct place place, enum finding_level level) {
+    const host_id host = first_selected(review);
+    if (call->command.count == 0 || host == NO_HOST) return;
+    const struct scope scope = scope_of(review, host);
+    struct error ignored;
+    const char *program = template_filled(&review->findings->arena, call->command.items[0], &scope,
+                                          TEMPLATE_PLAIN, &ignored);
+    if (!program || is_runnable(review->plan->folder, program)) return;
+    findings_add(review->findings, level, topic, place, "%s is not a program that can be run here",
+                 call->command.items[0]);
+    findings_advise(
+        review->findings, "%s",
+        strchr(program, ' ') ? "give the program and each argument as items of their own"
+        : strchr(program, '/')
+            ? "correct the path, which starts from the plan's folder, or make the file executable"
+            : "install it, or add its folder to PATH; one beside the plan needs ./ before it");
+}
+
+void review_local_programs(const struct review *review, enum run_mode mode) {
+    const struct plan *plan = review->plan;
+    const bool only_starts = mode == MODE_RECOVER && plan->start;
+    review_call(review, "restart", &plan->restart.call, plan->restart.place,
+                gravity(plan, mode != MODE_RETIRE && !only_starts));
+    if (plan->start)
+        review_call(review, "start", &plan->start->call, plan->start->place, FINDING_WARNING);
+    if (plan->stop)
+        review_call(review, "stop", &plan->stop->call, plan->stop->place,
+                    gravity(plan, mode == MODE_RETIRE));
+    for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++) {
+        const struct hook_plan *hook = plan_hook(plan, point);
+        if (hook) review_call(review, "hooks", &hook->call, hook->place, FINDING_WARNING);
+    }
+}
+
+/* A key that serves only for the restart may have that forced on any line that is sent with it. */
+static bool reads_over_ssh(const struct plan *plan) {
+    bool does = plan->identity.reading.call.ssh != NULL;
+    for (size_t i = 0; i < plan->probes.count; i++)
+        does |= plan->probes.items[i].reading.call.ssh != NULL;
+    return does;
+}
+
+/* Empty unless the line begins with a word that the shell takes as it stands. */
+static struct span first_word(const char *line) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
+    line += strspn(line, " \t\n");
+    const size_t length = strspn(line, plain);
+    return (struct span){line, *line != '-' && strchr(" \t\n;", line[length]) ? length : 0};
+}
+
+struct search {
+    bool is_done, is_missing;
+};
+
+static void on_searched(void *context, const struct reply *reply) {
+    *(struct search *)context =
+        (struct search){true, reply->kind == REPLY_OK && text_equal(reply->body, NOT_FOUND "\n")};
+}
+
+void review_remote_program(const struct review *review) {
+    const struct plan *plan = review->plan;
+    const host_id host = first_selected(review);
+    if (!plan->restart.call.ssh || !reads_over_ssh(plan) || host == NO_HOST) return;
+    struct span word = first_word(plan->restart.call.ssh);
+    const bool is_roots = span_is(word, "sudo");
+    if (is_roots) {
+        const char *rest = word.bytes + word.length;
+        word = first_word(text_starts_with(rest, " -n ") ? rest + strlen(" -n ") : rest);
+    }
+    if (word.length == 0) return;
+    const struct call call = {
+        .ssh = arena_format(&review->findings->arena,
+                            "%scommand -v %.*s >/dev/null || echo " NOT_FOUND,
+                            is_roots ? "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; " : "",
+                            (int)word.length, word.bytes),
+        .effect = EFFECT_READS,
+        .is_literal = true,
+    };
+    const struct scope scope = scope_of(review, host);
+    struct search search = {0};
+    review->around->caller->start(review->around->caller, &call, &scope, on_searched, &search);
+    loop_run_until(review->around->loop, &search.is_done);
+    if (!search.is_missing) return;
+    /* Root may see a program that the account cannot. */
+    findings_add(review->findings, gravity(plan, !is_roots), "restart", plan->restart.place,
+                 "%s has no program %.*s", scope.host->name, (int)word.length, word.bytes);
+    findings_advise(review->findings, "correct the line, or give the program's whole path");
+}
