@@ -24,3 +24,23 @@ if ((${#missing[@]} > 0)); then
     echo "    sudo apt-get install ${missing[*]}" >&2
     exit 1
 fi
+
+too_old=()
+
+# The header, a condition of the preprocessor's that is true of a good version, and its name.
+need_version() {
+    printf '#include <%s>\n#if !(%s)\n#error\n#endif\n' "$1" "$2" |
+        "${compiler[@]}" -E -DPCRE2_CODE_UNIT_WIDTH=8 -x c - >/dev/null 2>&1 || too_old+=("$3")
+}
+
+need_version stdio.h '__GLIBC__ * 100 + __GLIBC_MINOR__ >= 234' 'glibc 2.34'
+need_version curl/curl.h 'LIBCURL_VERSION_NUM >= 0x075000' 'libcurl 7.80'
+need_version uv.h 'UV_VERSION_HEX >= 0x012200' 'libuv 1.34'
+need_version jansson.h 'JANSSON_VERSION_HEX >= 0x020d00' 'jansson 2.13'
+need_version pcre2.h 'PCRE2_MAJOR * 100 + PCRE2_MINOR >= 1034' 'PCRE2 10.34'
+
+if ((${#too_old[@]} > 0)); then
+    echo "relight cannot be built with the libraries of this system. It needs:" >&2
+    printf '    %s or later\n' "${too_old[@]}" >&2
+    exit 1
+fi

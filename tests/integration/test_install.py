@@ -95,6 +95,14 @@ def test_an_install_runs_a_plan_for_any_user_once_the_clone_is_gone(
     assert as_user(prefix, "hosts", prefix / "share/relight/ansible-inventory.yaml").stdout
 
 
+def test_make_names_the_version_of_a_library_that_is_too_old(processes, tmp_path):
+    (tmp_path / "jansson.h").write_text("#define JANSSON_VERSION_HEX 0x020c00\n")
+    settings = [f"BUILD={tmp_path}/build", f"CPPFLAGS=-I{tmp_path}"]
+    run = processes.run(["make", "-C", ROOT, *settings])
+    assert run.returncode != 0 and "jansson 2.13 or later" in run.stderr
+    assert "libcurl" not in run.stderr and not (tmp_path / "build").exists()
+
+
 def test_uninstall_removes_all_that_was_installed_and_nothing_else(make_in_a_clone, commons):
     prefix = commons / "prefix"
     (prefix / "share/relight").mkdir(parents=True)
