@@ -6,7 +6,7 @@ hosts: {list: ["fe[01-40].example.net"]}
 ssh: {user: ops}
 
 restart: {ssh: sudo systemctl restart frontend}
-identity: {ssh: systemctl show -p InvocationID frontend, regex: '=(\w+)'}
+identity: {systemd: frontend.service}
 probes:
   - {name: work, http: "http://{{address}}:8080/work"}
 

@@ -62,7 +62,8 @@ static void on_listed(void *context, struct pod_list list, const char *problem) 
                          inquiry->set_name, awaited);
     } else if (awaited) {
         problem = arena_format(
-            &list.arena, "StatefulSet %s would not bring it back while %s is not Ready%s",
+            &list.arena,
+            "StatefulSet %s would not bring it back while %s is not Ready; repair that first%s",
             inquiry->set_name, awaited,
             inquiry->is_policy_assumed ? " (if it is Parallel, let this login get statefulsets)"
                                        : "");

@@ -46,32 +46,46 @@ static bool judge(const char *program, struct span output, struct text *out) {
     return true;
 }
 
-/* supervisord gives each start a process group, numbered as its child is, but signals only that
- * child. In a stat file the state, the parent and the group follow the name. */
-static void list_old_group(struct span output, const char *known, struct text *line) {
+/* supervisord gives each start a process group in its own session, numbered as its child is, but
+ * signals only that child. What is left of such a group is this program's if it has the last known
+ * number, or the program's name in its environment, which only its owner can read. After the name,
+ * a stat file has the state, the parent, the group and the session. */
+static void list_old_groups(struct span output, const char *known, struct text *line) {
     uint64_t pid = 0;
     uint64_t old_pid = 0;
-    if (!known || !span_whole_number(span_of(known), &old_pid) || !read_pid(output, &pid) ||
-        pid == old_pid)
-        return;
+    struct span full_name = span_of("");
+    if (known) (void)span_whole_number(span_of(known), &old_pid);
+    if (!read_pid(output, &pid) || pid == old_pid) return;
+    span_next_word(&output, &full_name);
+    struct span name = full_name;
+    while (full_name.length > 0) name = span_cut(&full_name, ':');
+    struct text mark = {0};
+    text_add_format(&mark, "SUPERVISOR_PROCESS_NAME=%.*s", (int)name.length, name.bytes);
+    text_add(line, "exec 2>/dev/null; mark=");
+    escape_add(line, ESCAPE_SHELL, mark.bytes);
     text_add_format(line,
-                    "cat /proc/[0-9]*/stat 2>/dev/null | grep -E '[)] [^Z] [0-9]+ %" PRIu64
-                    " '; [ $? -le 1 ]",
-                    old_pid);
+                    "; read -r stat < /proc/%" PRIu64 "/stat || exit 0; set -- ${stat##*) }; "
+                    "for file in $(grep -lE \"[)] [^Z] [0-9]+ [0-9]+ $4 \" /proc/[0-9]*/stat); do "
+                    "read -r stat < $file || continue; set -- ${stat##*) }; "
+                    "[ $3 = 0 ] || [ -d /proc/$3 ] && continue; "
+                    "[ $3 = %" PRIu64 " ] || tr '\\000' '\\n' < ${file%%stat}environ | "
+                    "grep -qxF \"$mark\" && printf '%%s\\n' \"$stat\"; done; exit 0",
+                    pid, old_pid);
+    text_free(&mark);
 }
 
-static void judge_old_group(const char *program, struct span output, struct span listing,
-                            struct text *out) {
+static void judge_old_groups(const char *program, struct span output, struct span listing,
+                             struct text *out) {
     (void)output;
     if (listing.length == 0) return;
     struct span process = span_cut(&listing, ')');
     text_add_format(out,
-                    "process %.*s) of the last start of %s still runs; end it, and `exec` the "
+                    "process %.*s) of an earlier start of %s still runs; end it, and `exec` the "
                     "server or set stopasgroup=true",
                     SPAN_SHOWN(process), program);
 }
 
-static const struct survivor_check old_group = {list_old_group, judge_old_group};
+static const struct survivor_check old_groups = {list_old_groups, judge_old_groups};
 
 static void identify(const void *config, const struct adapter_context *around,
                      const struct host *host, const char *known, reply_fn *done, void *context) {
@@ -79,7 +93,7 @@ static void identify(const void *config, const struct adapter_context *around,
     const char *const plain[] = {"supervisorctl", "status", NULL};
     const char *const configured[] = {"supervisorctl", "-c", plan->config, "status", NULL};
     struct service_query query = {&plan->service, plan->config ? configured : plain, judge,
-                                  &old_group, known};
+                                  &old_groups, known};
     service_ask(&query, around, host, done, context);
 }
 

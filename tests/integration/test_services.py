@@ -260,6 +260,8 @@ def test_a_new_wrapper_beside_the_old_server_proves_no_restart(supervised, relig
 
     assert pids(ports) == before
     assert run.returncode != 0 and "stopasgroup" in run.stdout, run
+    again = relight("restart", path, "--yes", "--hosts=s1", "--if-unfinished=abort")
+    assert f"process {before[0]} (" in again.expect(2).stderr
 
 
 START = 1_700_000_000.25
