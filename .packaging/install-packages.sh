@@ -25,6 +25,7 @@ packages_for() {
         echo libcmocka-dev python3-pytest python3-pytest-xdist python3-pytest-timeout
         echo python3-yaml python3-jsonschema
         echo etcd-client openssh-client openssh-server openssl nginx supervisor systemd dbus
+        echo libnginx-mod-stream
         echo socat netcat-openbsd
         echo prometheus prometheus-alertmanager prometheus-node-exporter
         echo prometheus-process-exporter

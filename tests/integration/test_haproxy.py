@@ -60,7 +60,7 @@ def test_every_kind_of_server_is_out_for_the_restart_and_ends_as_it_began(
     relight("restart", path, "--yes").expect(0)
 
     assert [host.restarts for host in hosts] == [1] * 4
-    assert sorted(statuses) == ["DRAIN"] + ["MAINT"] * 15
+    assert statuses == ["MAINT"] * 16
     assert [states(proxy) for proxy in proxies] == before
 
 

@@ -19,6 +19,14 @@ def hosts(stand_in):
     return cold_hosts(stand_in, 4)
 
 
+def serve(cleanup, handler):
+    port = free_port()
+    server = cleanup.enter_context(socketserver.TCPServer(("127.0.0.1", port), handler))
+    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    cleanup.callback(server.shutdown)
+    return port
+
+
 @pytest.fixture
 def agent(cleanup):
     """agent(words) is the port of an agent that always answers with them."""
@@ -28,11 +36,7 @@ def agent(cleanup):
             def handle(self):
                 self.request.sendall(f"{words}\n".encode())
 
-        port = free_port()
-        server = cleanup.enter_context(socketserver.TCPServer(("127.0.0.1", port), Answer))
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-        cleanup.callback(server.shutdown)
-        return port
+        return serve(cleanup, Answer)
 
     return start
 
@@ -261,6 +265,10 @@ def test_a_reload_that_frees_a_failed_host_is_foretold(hosts, haproxy, relight, 
 
 
 UNSAFE = {
+    "namesake": (
+        lambda hosts: f"{servers(hosts)}backend db\n  server s1 127.0.0.2:{free_port()}\n",
+        ["db/s1 is at 127.0.0.2 and may be another service's", "under `backends`"],
+    ),
     "track": (
         lambda hosts: servers(hosts[:1]) + servers(hosts[1:], "track s1", first=2),
         ["web/s2 tracks web/s1", "`check` of its own"],
@@ -293,6 +301,19 @@ def test_a_backends_only_server_is_refused_once_it_has_clients(hosts, haproxy, r
     assert_refused(relight, path, hosts, "reports/s1 is the only server", "--exclude")
     relight("restart", path, "--dry-run", "--exclude=s1").expect(0)
     relight("restart", path, "--yes", "--hosts=s1", "--set=pace.min_serving=0").expect(0)
+
+
+def test_one_socket_for_several_processes_is_refused(hosts, haproxy, cleanup, relight, write_plan):
+    """nbproc ended with HAProxy 2.4, so a relay puts it into a later one's answers."""
+    proxy = haproxy(Pool("web", servers(hosts)))
+
+    class Relay(socketserver.StreamRequestHandler):
+        def handle(self):
+            answer = proxy.command(self.rfile.readline().decode().strip())
+            self.wfile.write(answer.replace("Nbproc: 1", "Nbproc: 4").encode())
+
+    path = write_plan(plan(hosts, proxy, {"sockets": [f"127.0.0.1:{serve(cleanup, Relay)}"]}))
+    assert_refused(relight, path, hosts, "runs as 4 processes", "nbthread")
 
 
 def test_a_peer_that_the_plan_leaves_out_is_named(hosts, haproxy, relight, write_plan):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,8 @@ from harness.cold_hosts import assert_refused, cold_hosts, ports, restarts, warn
 from harness.load import Load
 from harness.nginx import Nginx, lines
 from harness.plans import plan_for
+
+STREAM_MODULE = Path("/usr/lib/nginx/modules/ngx_stream_module.so")
 
 
 @pytest.fixture
@@ -105,6 +108,25 @@ def test_what_a_reload_costs_is_foretold(hosts, nginx, relight, write_plan):
     path = write_plan(plan_for(ports(hosts), balancer=nginx.plan()))
     assert "cuts every request that is still open 2s after" in warnings(relight, path)
     assert "keepalive_min_timeout" in relight("check", path, "--live").stdout
+
+
+def test_a_location_that_bypasses_the_upstream_is_named(hosts, nginx, relight, write_plan):
+    nginx.reload(extra=f"location /admin {{ proxy_pass {hosts[1].url}/admin; }}")
+    path = write_plan(plan_for(ports(hosts), balancer=nginx.plan()))
+    assert f"straight to 127.0.0.1:{hosts[1].port}" in warnings(relight, path)
+
+
+def test_a_stream_upstream_of_the_same_name_is_drained_too(hosts, nginx, relight, write_plan):
+    if not STREAM_MODULE.exists():
+        pytest.skip(f"{STREAM_MODULE} is not installed")
+    port = free_port()
+    with_module = f"load_module {STREAM_MODULE};"
+    server = f"server {{ listen 127.0.0.1:{port}; proxy_pass app; }}"
+    nginx.reload(
+        main=f"{with_module} stream {{ upstream app {{ include upstream.conf; }} {server} }}"
+    )
+    path = write_plan(plan_for(ports(hosts), balancer=nginx.plan()))
+    assert_rolls_unnoticed(relight, path, f"http://127.0.0.1:{port}/load", hosts)
 
 
 def test_a_hashed_upstream_in_a_zone_rolls_with_its_aliases(

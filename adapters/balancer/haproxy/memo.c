@@ -50,9 +50,9 @@ struct server_target haproxy_server_target(const struct server_order *order, str
         target.state = SERVER_READY;
         if (target.weight <= 0) target.weight = (int32_t)configured_weight;
     }
-    if (target.state == SERVER_READY && order->want != WANT_SERVE) {
-        target.state = order->want == WANT_HOLD ? SERVER_MAINT : SERVER_DRAIN;
-    }
+    /* Cookies still lead to a server that someone else has drained. */
+    if (order->want == WANT_HOLD) target.state = SERVER_MAINT;
+    if (target.state == SERVER_READY && order->want != WANT_SERVE) target.state = SERVER_DRAIN;
     if (target.state == SERVER_READY && target.weight > 0) {
         target.weight = (int32_t)weight_scale((uint32_t)target.weight, order->weight_percent);
     }

@@ -50,6 +50,33 @@ static bool review_address(const struct survey *survey, const struct haproxy_ser
     return true;
 }
 
+static bool is_at_its_hosts_address(const struct survey *survey,
+                                    const struct haproxy_server *server) {
+    const struct name_table *addresses = &survey->instance->owner->names.addresses;
+    return haproxy_host_at(addresses, server->address) != NO_HOST ||
+           haproxy_host_at(addresses, server->dns_name) != NO_HOST;
+}
+
+/* Every backend may have an srv1. This one is the host's on another network, or another service's.
+ */
+static bool review_namesake(const struct survey *survey, const struct haproxy_server *server) {
+    if (survey->instance->owner->names.lists_backends || !server->endpoint ||
+        !balancer_needs_host(survey->needs, server->host) ||
+        is_at_its_hosts_address(survey, server)) {
+        return false;
+    }
+    FOR_EACH_SERVER(own, survey->table, server->host) {
+        if (!is_at_its_hosts_address(survey, own)) continue;
+        findings_add(survey->findings, FINDING_FAULT, "balancer", survey->place,
+                     "host %s is %s, at %s, but %s is at %s and may be another service's",
+                     host_of(survey, server->host)->name, own->name,
+                     host_of(survey, server->host)->address, server->name, server->address);
+        findings_advise(survey->findings, "list the backends of these hosts under `backends`");
+        return true;
+    }
+    return false;
+}
+
 static const struct haproxy_server *leader_of(const struct survey *survey,
                                               const struct haproxy_server *server) {
     const struct haproxy_server *tracked = haproxy_tracked(survey->table, server);
@@ -205,8 +232,8 @@ static void review_peers(const struct survey *survey) {
 void haproxy_review_shape(const struct haproxy_instance *instance,
                           const struct balancer_needs *needs, struct findings *findings) {
     static server_review_fn *const reviews[] = {
-        review_twin,     review_address,     review_tracking,   review_sole_server,
-        review_left_out, review_persistence, review_forgetting,
+        review_twin,        review_address,  review_namesake,    review_tracking,
+        review_sole_server, review_left_out, review_persistence, review_forgetting,
     };
     const struct haproxy_table *table = &instance->table;
     const struct survey survey = {instance, table, needs, instance->owner->plan->place, findings};

@@ -162,15 +162,16 @@ bool haproxy_slots_follow(struct haproxy_slots *slots, struct haproxy_table *tab
         slots->requests = arena_new(&slots->arena, names->host_count, sizeof *slots->requests);
         slots->is_held = arena_new(&slots->arena, names->host_count, sizeof *slots->is_held);
     }
-    struct haproxy_server *end = table->servers + table->server_count;
     for (size_t i = 0; i < table->backend_count; i++) {
         ask_the_plan(slots, table, &table->backends[i], names);
     }
-    for (struct haproxy_server *server = table->servers; server < end; server++) {
+    for (size_t i = 0; i < table->server_count; i++) {
+        struct haproxy_server *server = &table->servers[i];
         if (points_somewhere(server)) assign_by_endpoint(slots, table, server, names);
     }
     bool has_moved = false;
-    for (struct haproxy_server *server = table->servers; server < end; server++) {
+    for (size_t i = 0; i < table->server_count; i++) {
+        struct haproxy_server *server = &table->servers[i];
         if (!points_somewhere(server)) assign_without_endpoint(slots, table, server);
         struct haproxy_slot *slot = &slots->items[server->slot];
         has_moved |= !is_first && !server->has_twin && slot->host != server->host;

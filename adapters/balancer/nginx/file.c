@@ -130,9 +130,9 @@ bool nginx_next_server(struct nginx_reader *reader, struct nginx_server *server)
 }
 
 const char *nginx_endpoint(struct span address, struct arena *arena) {
-    struct span host = nginx_address_host(address);
-    struct span after = span_between(host.bytes + host.length, address.bytes + address.length);
-    bool has_port = memchr(after.bytes, ':', after.length) != NULL;
+    struct span after_host = address;
+    if (span_skip(&after_host, "[")) (void)span_cut(&after_host, ']');
+    bool has_port = span_mentions(after_host, ":");
     return arena_format(arena, "%.*s%s", SPAN_SHOWN(address), has_port ? "" : ":80");
 }
 

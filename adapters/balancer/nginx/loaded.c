@@ -46,7 +46,19 @@ static void add_server(struct walk *walk, const struct dumped_file *file,
         (struct nginx_loaded_server){*line, file->path, file->is_ours};
 }
 
+static void add_pass(struct nginx_loaded *loaded, struct span target) {
+    struct span rest = target;
+    (void)span_cut(&rest, ':');
+    if (span_skip(&rest, "//")) target = span_cut(&rest, '/');
+    loaded->passed_to = memory_grow(loaded->passed_to, &loaded->pass_capacity,
+                                    loaded->pass_count + 1, sizeof target);
+    loaded->passed_to[loaded->pass_count++] = target;
+}
+
 static void note_setting(struct nginx_loaded *loaded, const struct nginx_statement *statement) {
+    if (span_is_among(statement->name, "proxy_pass fastcgi_pass uwsgi_pass scgi_pass grpc_pass")) {
+        add_pass(loaded, statement->value);
+    }
     if (span_is(statement->name, "worker_shutdown_timeout")) {
         loaded->shutdown_timeout = statement->value;
     }
@@ -99,6 +111,7 @@ void nginx_loaded_parse(struct nginx_loaded *loaded, struct span dump, struct sp
 
 void nginx_loaded_free(struct nginx_loaded *loaded) {
     free(loaded->servers);
+    free(loaded->passed_to);
     arena_free(&loaded->arena);
     *loaded = (struct nginx_loaded){0};
 }

@@ -16,6 +16,8 @@ struct nginx_loaded {
     bool has_our_file;
     struct nginx_loaded_server *servers; /* An upstream's stand together. */
     size_t server_count, server_capacity;
+    struct span *passed_to; /* The address or upstream of each proxy_pass and its like. */
+    size_t pass_count, pass_capacity;
     struct span shutdown_timeout; /* Empty when there is none. */
     bool spares_idle_clients; /* A reload does not close a connection that is about to be used. */
     struct arena arena;

@@ -37,6 +37,21 @@ static bool is_another_balancers(const struct nginx *nginx, const struct balance
     return false;
 }
 
+static void review_passes(const struct nginx *nginx, const struct name_table *ours,
+                          struct nginx_loaded *loaded, struct findings *findings) {
+    for (size_t i = 0; i < loaded->pass_count; i++) {
+        host_id host;
+        const char *endpoint = nginx_endpoint(loaded->passed_to[i], &loaded->arena);
+        if (!name_table_get(ours, endpoint, &host)) continue;
+        findings_add(findings, FINDING_WARNING, "balancer", nginx->filled.place,
+                     "nginx also passes requests straight to %s, and those will fail while host %s "
+                     "restarts",
+                     endpoint, nginx->around->fleet->hosts[host].name);
+        findings_advise(findings, "pass them to the upstream instead");
+        return;
+    }
+}
+
 /* Another port of a host may be another service's, so only an address of our own file counts. */
 static void review_other_files(const struct nginx *nginx, const struct balancer_needs *needs,
                                struct nginx_loaded *loaded, struct findings *findings) {
@@ -63,6 +78,7 @@ static void review_other_files(const struct nginx *nginx, const struct balancer_
         findings_advise(findings, "list a second nginx balancer for that file, or move the line");
         break;
     }
+    review_passes(nginx, &ours, loaded, findings);
     name_table_free(&ours);
 }
 
