@@ -3,7 +3,10 @@
 /* The length comes after each part, so that no value can pass for two. */
 void wording_add_part(struct text *out, const char *source, const struct scope *scope) {
     size_t start = out->length;
-    if (source) template_show(out, source, scope, TEMPLATE_PLAIN);
+    struct error ignored;
+    /* Showing bears a name that has no value, but may hide a secret that tells two hosts apart. */
+    if (source && template_fill(out, source, scope, TEMPLATE_PLAIN, &ignored) != 0)
+        template_show(out, source, scope, TEMPLATE_PLAIN);
     text_add_format(out, "\n%zu\n", out->length - start);
 }
 

@@ -11,6 +11,10 @@ from harness.pools import Pool, servers, settings
 from harness.relight import journal_path
 
 OVER_SSH = {"ssh": "sudo systemctl restart web"}
+SIGNED = {
+    "vars": {"token": "of-the-first"},
+    "restart": {"http": {"url": "http://{{address}}/", "headers": {"Key": "{{token}}"}}},
+}
 
 
 def listed_twice(ports, **keys):
@@ -107,6 +111,7 @@ def test_file_sd_targets_of_one_machine_are_one_process(relight, write_plan, tmp
         ({}, {"restart": OVER_SSH, "ssh": {"options": ["-J", "gate{{port}}"]}}, 2),
         ({"address": "y"}, {"restart": OVER_SSH, "machine": "{{vm}}"}, 2),
         ({}, {"restart": {"http": {"url": "http://x/", "headers": {"Id": "{{port}}"}}}}, 2),
+        ({"labels": {"port": 2, "token": "of-the-second"}}, SIGNED, 2),
         ({}, {"restart": {"command": ["ansible", "{{hosts}}"]}}, 2),
         ({}, {"restart": {"command": ["up"]}, "identity": page("/status")}, 2),
         ({}, {"restart": {"command": ["up", "{{cell}}"]}}, 2),

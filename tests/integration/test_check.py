@@ -19,7 +19,7 @@ def topics(run, level):
 
 def test_it_names_each_missing_protection_and_touches_no_host(stand_in, relight, write_plan):
     host = stand_in()
-    path = write_plan(plan_for([host.port] * 2, identity="none", pace={"canary": 0}))
+    path = write_plan(plan_for([host.port, free_port()], identity="none", pace={"canary": 0}))
     run = relight("check", path, "--json").expect(0)
     missing = {"identity", "canary", "membership", "headroom", "balancer", "traffic", "guards"}
     assert topics(run, "without") == missing
@@ -70,7 +70,7 @@ def test_a_reading_that_fails_everywhere_is_a_fault_and_on_one_host_a_warning(
     ],
 )
 def test_a_plan_that_cannot_work_is_a_fault_without_any_reading(keys, cause, relight, write_plan):
-    run = relight("check", write_plan(plan_for([free_port()] * 2, **keys))).expect(2)
+    run = relight("check", write_plan(plan_for([1, 2], **keys))).expect(2)
     assert cause in run.stdout + run.stderr
 
 
@@ -107,7 +107,7 @@ def test_a_timeout_may_stand_inside_http(stand_in, relight, write_plan):
 
 
 def test_a_host_alone_in_its_cell_is_a_warning_until_a_restart_selects_it(relight, write_plan):
-    plan = plan_for([free_port()] * 5, pace={"min_serving": "75%"})
+    plan = plan_for([free_port() for _ in range(5)], pace={"min_serving": "75%"})
     plan["hosts"]["list"][0]["cell"] = "spare"
     path = write_plan(plan)
     assert topics(relight("check", path, "--json").expect(0), "warning") == {"floor"}
