@@ -47,7 +47,8 @@ static bool fit(const struct host_use *host_uses, size_t count, struct peer_cost
 static const struct host_use *find_best_informed(const struct host_use *host_uses, size_t count) {
     const struct host_use *best = host_uses;
     for (const struct host_use *other = host_uses; other < host_uses + count; other++) {
-        if (other->peers > best->peers || (other->peers == best->peers && other->use.used > best->use.used))
+        if (other->peers > best->peers ||
+            (other->peers == best->peers && other->use.used > best->use.used))
             best = other;
     }
     return best;
@@ -58,7 +59,8 @@ struct peer_cost growth_peer_cost(const struct host_use *host_uses, size_t count
     struct peer_cost fitted;
     const struct host_use *best = find_best_informed(host_uses, count);
     const double measured = fit(host_uses, count, &fitted) ? fitted.each : NAN;
-    const struct peer_cost cost = peer_cost_choose(stated, measured, journaled, best->use.used, best->peers);
+    const struct peer_cost cost =
+        peer_cost_choose(stated, measured, journaled, best->use.used, best->peers);
     return cost.basis == COST_FITTED ? fitted : cost;
 }
 
@@ -80,4 +82,22 @@ struct projection growth_project(const struct host_use *host_use, double cost_ea
         .room = fmin(host_use->use.room - pool_cost * more_peers, host_use->use.limit),
         .largest_size = size_leaving(host_use, pool_cost, reserve),
         .breaking_size = size_leaving(host_use, pool_cost, 0) + 1};
+}
+
+bool projection_is_tighter(const struct projection *left, const struct projection *right) {
+    double left_spare = left->largest_size - left->size;
+    double right_spare = right->largest_size - right->size;
+    return left_spare < right_spare || (left_spare == right_spare && left->room < right->room);
+}
+
+struct growth_verdict growth_judge(const struct projection *const tightest[RESOURCE_COUNT],
+                                   uint32_t unknown_hosts) {
+    enum resource binding = RESOURCE_COUNT;
+    for (enum resource i = 0; i < RESOURCE_COUNT; i++) {
+        if (tightest[i] &&
+            (binding == RESOURCE_COUNT || projection_is_tighter(tightest[i], tightest[binding])))
+            binding = i;
+    }
+    return (struct growth_verdict){binding, unknown_hosts == 0 && binding != RESOURCE_COUNT &&
+                                                !projection_is_short(tightest[binding])};
 }

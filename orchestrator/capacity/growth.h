@@ -9,8 +9,8 @@
 struct host_use {
     host_id host;
     struct resource_use use;
-    uint32_t peers;      /* The members that it pays for now, itself among them; not 0. */
-    uint32_t full_size;  /* The members that it would have with every host running. */
+    uint32_t peers;       /* The members that it pays for now, itself among them; not 0. */
+    uint32_t full_size;   /* The members that it would have with every host running. */
     struct pool_use pool; /* Set by growth_count_pools. */
 };
 
@@ -31,3 +31,17 @@ struct projection {
 
 struct projection growth_project(const struct host_use *host_use, double cost_each,
                                  int64_t added_hosts, struct amount min_free);
+static inline bool projection_is_short(const struct projection *projection) {
+    return projection->size > projection->largest_size;
+}
+
+bool projection_is_tighter(const struct projection *left, const struct projection *right);
+
+struct growth_verdict {
+    enum resource binding; /* That runs out first; RESOURCE_COUNT when no host was read. */
+    bool fits;             /* Never while a host is unknown. */
+};
+
+/* From each resource's tightest projection, or NULL where it was not read. */
+struct growth_verdict growth_judge(const struct projection *const tightest[RESOURCE_COUNT],
+                                   uint32_t unknown_hosts);

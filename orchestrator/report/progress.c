@@ -120,6 +120,11 @@ static void take_sample(struct progress *progress, const struct fact *fact) {
     set_to_do(progress, cell, fact->sample.to_do);
 }
 
+static void take_pause(struct progress *progress, bool is_paused) {
+    progress->awaits_resume = is_paused;
+    set_paused(progress, is_paused);
+}
+
 static void take_waiting(struct progress *progress, const struct fact *fact) {
     if (fact->waiting == WAIT_PAUSED) set_paused(progress, true);
     progress->waiting = fact->waiting;
@@ -172,8 +177,11 @@ static void on_fact(void *context, const struct fact *fact) {
     case FACT_NOTICE: take_notice(progress, fact); break;
     case FACT_ENDED: take_end(progress, fact); break;
     case FACT_ACT:
-        if (fact->act.kind == ACT_PAUSE) set_paused(progress, true);
-        if (fact->act.kind == ACT_RESUME) set_paused(progress, false);
+        if (fact->act.kind == ACT_PAUSE || fact->act.kind == ACT_RESUME)
+            take_pause(progress, fact->act.kind == ACT_PAUSE);
+        break;
+    case FACT_TAKEN_UP:
+        take_pause(progress, progress->awaits_resume && !fact->take_up.is_attended);
         break;
     default: break;
     }

@@ -42,6 +42,7 @@ struct progress {
     int64_t last_ms;      /* Of the last record. */
     int64_t idle_ms;      /* Spent paused, or between an end or a crash and its resume. */
     int64_t paused_at_ms; /* 0 unless paused. */
+    bool awaits_resume;   /* A pause that nobody has ended, which outlives its controller. */
     char *operator_name;  /* Who is in charge now, and where. */
     char *machine;
     enum wait_kind waiting;

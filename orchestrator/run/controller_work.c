@@ -118,10 +118,10 @@ static int tell_the_past(struct work *work, struct error *err) {
                            controller->turn == TURN_CLOSE ? JOURNAL_SALVAGE : JOURNAL_STRICT);
     if (journal_read(work->replay, err) != 0) return -1;
     if (work->setup.engine)
-        engine_take_up(work->setup.engine, (struct take_up){
-            .is_attended = controller->request->if_unfinished != UNFINISHED_RESUMES,
-            .retries_failed = controller->request->retries_failed,
-            .alone_since_ms = controller->fleet_lock->self.since_ms});
+        engine_take_up(work->setup.engine,
+                       (struct take_up){.is_attended = controller->turn != TURN_UNATTENDED_RESUME,
+                                        .retries_failed = controller->request->retries_failed,
+                                        .alone_since_ms = controller->fleet_lock->self.since_ms});
     return 0;
 }
 

@@ -55,11 +55,26 @@ static void a_host_past_min_free_needs_a_smaller_fleet(void **state) {
     assert_true(growth_project(&host_use, 0, 0, tenth).largest_size == 0);
 }
 
+static void growth_fits_only_if_every_host_was_read_and_the_tightest_has_room(void **state) {
+    (void)state;
+    const struct projection roomy = {.size = 10, .largest_size = 20},
+                            cramped = {.size = 10, .largest_size = 9};
+    const struct projection *tightest[RESOURCE_COUNT] = {0};
+    assert_false(growth_judge(tightest, 0).fits);
+    tightest[RESOURCE_THREADS] = &roomy;
+    assert_true(growth_judge(tightest, 0).fits);
+    assert_false(growth_judge(tightest, 1).fits);
+    tightest[RESOURCE_FDS] = &cramped;
+    assert_false(growth_judge(tightest, 0).fits);
+    assert_int_equal(growth_judge(tightest, 0).binding, RESOURCE_FDS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cost_of_a_peer_comes_from_the_best_basis),
         cmocka_unit_test(hosts_under_one_limit_each_pay_for_a_peer),
         cmocka_unit_test(a_host_past_min_free_needs_a_smaller_fleet),
+        cmocka_unit_test(growth_fits_only_if_every_host_was_read_and_the_tightest_has_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -89,12 +89,6 @@ static size_t list_uses(const struct growth_forecast *forecast, enum resource re
     return count;
 }
 
-static bool is_tighter(const struct projection *left, const struct projection *right) {
-    double left_spare = left->largest_size - left->size;
-    double right_spare = right->largest_size - right->size;
-    return left_spare < right_spare || (left_spare == right_spare && left->room < right->room);
-}
-
 static void forecast_resource(struct growth_forecast *forecast, enum resource resource) {
     const struct inspection *inspection = forecast->inspection;
     struct resource_forecast *result = &forecast->resources[resource];
@@ -110,7 +104,7 @@ static void forecast_resource(struct growth_forecast *forecast, enum resource re
         struct projection projection = growth_project(
             &host_uses[i], result->cost.each, forecast->added_hosts, forecast->plan->min_free);
         result->short_hosts += projection_is_short(&projection);
-        if (result->is_made && !is_tighter(&projection, &result->projection)) continue;
+        if (result->is_made && !projection_is_tighter(&projection, &result->projection)) continue;
         result->is_made = true;
         result->tightest = host_uses[i];
         result->projection = projection;
@@ -118,30 +112,21 @@ static void forecast_resource(struct growth_forecast *forecast, enum resource re
     free(host_uses);
 }
 
-/* RESOURCE_COUNT when no host was read. */
-static enum resource binding_resource(const struct growth_forecast *forecast) {
-    enum resource binding = RESOURCE_COUNT;
-    for (enum resource i = 0; i < RESOURCE_COUNT; i++)
-        if (forecast->resources[i].is_made &&
-            (binding == RESOURCE_COUNT || is_tighter(&forecast->resources[i].projection,
-                                                     &forecast->resources[binding].projection)))
-            binding = i;
-    return binding;
-}
-
 static int conclude(struct growth_forecast *forecast) {
     count_hosts(forecast);
     search_journals(forecast);
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+    const struct projection *tightest[RESOURCE_COUNT] = {0};
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         forecast_resource(forecast, resource);
-    enum resource binding = binding_resource(forecast);
-    bool fits = forecast->unknown_hosts == 0 && binding != RESOURCE_COUNT &&
-                !projection_is_short(&forecast->resources[binding].projection);
+        if (forecast->resources[resource].is_made)
+            tightest[resource] = &forecast->resources[resource].projection;
+    }
+    const struct growth_verdict verdict = growth_judge(tightest, forecast->unknown_hosts);
     if (forecast->inspection->as_json)
-        growth_forecast_print_json(forecast, binding, fits);
+        growth_forecast_print_json(forecast, verdict.binding, verdict.fits);
     else
-        growth_forecast_print_text(forecast, binding);
-    return fits ? EXIT_DONE : EXIT_TROUBLE;
+        growth_forecast_print_text(forecast, verdict.binding);
+    return verdict.fits ? EXIT_DONE : EXIT_TROUBLE;
 }
 
 int headroom_forecast(struct inspection *inspection, int64_t added_hosts) {

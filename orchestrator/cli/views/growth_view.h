@@ -38,10 +38,6 @@ struct growth_forecast {
     const char *first_problem;
 };
 
-static inline bool projection_is_short(const struct projection *projection) {
-    return projection->size > projection->largest_size;
-}
-
 /* binding is the resource that runs out first, or RESOURCE_COUNT when no host was read. */
 void growth_forecast_print_text(const struct growth_forecast *forecast, enum resource binding);
 void growth_forecast_print_json(const struct growth_forecast *forecast, enum resource binding,
