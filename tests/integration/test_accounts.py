@@ -24,9 +24,9 @@ class Machine:
         self.folder, self.name, self.state = folder, folder.name, folder / "state"
         self._program = shutil.copy(relight.path, folder)
         self._processes, self._hosts = processes, hosts
-        self._write_plan()
+        self.write_plan()
 
-    def _write_plan(self, **keys):
+    def write_plan(self, **keys):
         self.plan = write_plan(self.folder / "plan.yaml", self._hosts.plan(name=self.name, **keys))
         self.plan.chmod(0o644)
 
@@ -34,7 +34,7 @@ class Machine:
         self.state.mkdir()
         os.chown(self.state, ROOT, OPS)
         self.state.chmod(mode)
-        self._write_plan(state_dir="state")
+        self.write_plan(state_dir="state")
 
     def home(self, account):
         home = self.folder / str(account)
@@ -144,3 +144,16 @@ def test_the_machines_lock_is_lent_with_the_fleets(unshared, machine, hosts):
     hosts.release("h2")
     night.expect(0)
     unshared(DAY, "lock", "--", "/bin/true").expect(0)
+
+
+def test_an_account_is_told_of_the_hosts_that_another_holds_out(unshared, machine, hosts):
+    hosts.cold.add("h1")
+    machine.write_plan(
+        balancer={"calls": {"drain": hosts.hook("out"), "enable": hosts.hook("in")}},
+        drain={"wait": "10ms", "quiet": "10ms"},
+        warmup={"timeout": "300ms"},
+    )
+    unshared(NIGHT, "restart", "--yes").expect(3)
+    unshared(NIGHT, "abort").wait()
+    told = unshared(DAY, "status").expect(0).stderr
+    assert "keeps out of service h1" in told and "not finished" not in told

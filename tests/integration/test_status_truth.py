@@ -1,7 +1,10 @@
 """status, when the balancer no longer has things as a stopped run left them."""
 
+from contextlib import closing
+
 import pytest
 
+from harness import free_port, journals
 from harness.plans import plan_for
 
 
@@ -52,3 +55,19 @@ def test_a_balancer_that_cannot_be_asked_raises_no_alarm(relight, hosts, write_p
     relight("restart", plan, "--yes").expect(3)
     shown = status(relight, plan)
     assert (shown["held"], shown["back_in_service"]) == (["h1"], [])
+
+
+def test_a_share_is_shown_as_the_balancer_has_it(relight, haproxy, write_plan, tmp_path):
+    share_map = tmp_path / "share.map"
+    share_map.write_text("web 100\n")
+    proxy = haproxy(
+        f"backend web\n  http-request set-var(txn.share) be_name,map_str_int({share_map})\n"
+        f"  server {journals.host_name(0)} 127.0.0.1:{free_port()}\n"
+    )
+    balancer = {"haproxy": {"sockets": proxy.socket, "share_map": share_map}}
+    plan = write_plan({**journals.plan(1), "balancer": balancer})
+    with closing(journals.Journal(relight.state_dir, 1)) as run:
+        run.add("sample", cell="c0", serving=1, share_percent=30)
+        run.add("valve", cell="c0", valve="share", to=30)
+    assert status(relight, plan, "--offline")["low_shares"] == {"c0": 30}
+    assert status(relight, plan)["low_shares"] == {}
