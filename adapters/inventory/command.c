@@ -44,11 +44,9 @@ static const struct section command_section = {"command inventory", sizeof(struc
 /* ansible-inventory otherwise exits 0 when a source fails, and lists the hosts of the others. It is
  * set for any program, since a script may run Ansible. */
 static struct text_list with_strict_ansible(struct text_list arguments, struct arena *arena) {
-    static const char *const ahead[] = {
-        "sh", "-c",
-        "export ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED="
-        "${ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED-true}; exec \"$@\"",
-        "relight"};
+    static const char line[] = "export ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED="
+                               "\"${ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED-true}\"; exec \"$@\"";
+    static const char *const ahead[] = {"sh", "-c", line, "relight"};
     const size_t count = COUNT_OF(ahead) + arguments.count;
     const char **all = (const char **)arena_new(arena, count, sizeof *all);
     for (size_t i = 0; i < count; i++)

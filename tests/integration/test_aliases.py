@@ -177,3 +177,15 @@ def test_a_host_that_was_retired_under_an_alias_stays_retired(relight, write_pla
     for count in (1, 2):
         relight("restart", plan, "--yes").expect(0)
         assert [host.restarts for host in hosts] == [count, 0, count]
+
+
+def test_other_hosts_of_one_machine_restart_one_at_a_time(relight, write_plan, hosts):
+    entries = [{"name": name, "labels": {"vm": vm}} for name, vm in zip(hosts.names, "aabb")]
+    pace = {"batch": 4, "min_serving": 0, "canary": 0}
+    plan = write_plan(hosts.plan(hosts={"list": entries}, machine="{{vm}}", pace=pace))
+    run = hosts.start_held(relight, "restart", plan, name="h1")
+    run.wait_for("transition", host="h4", to="done")
+    assert hosts.restarts["h2"] == 0
+    hosts.release("h1")
+    run.expect(0)
+    assert hosts.each_restarted_once()

@@ -110,13 +110,21 @@ def test_recovery_starts_the_stopped_and_spares_those_that_lack_them(relight, wr
     assert "start" in [line["step"] for line in script["commands"]]
     run = relight("recover", plan, "--yes", "--json").expect(0)
     assert len(gossip.alive) == 5 and not any(gossip.restarts().values())
-    moves = [
-        (event["host"], event["to"]) for event in run.events if "to" in event and "host" in event
-    ]
+    moves = [(event["host"], event["to"]) for event in run.find("transition")]
     first_warm = [to for _, to in moves].index("warm")
     assert {("s4", "restarting"), ("s5", "restarting")} <= set(moves[:first_warm])
     relight("restart", plan, "--yes").expect(0)
     assert len(starter.requests) == 2 and set(gossip.restarts().values()) == {1}
+
+
+def test_a_member_that_cannot_be_started_is_given_up_on(relight, write_plan, stand_in):
+    gossip = Gossip(stand_in, 4, dead=["s3", "s4"])
+    starter = stand_in({"/s3": lambda _: gossip.start("s3") or "started"})
+    start = {"http": {"method": "POST", "url": starter.url + "/{{name}}"}}
+    plan = write_plan(gossip.plan(start=start, recover={"max_failures": 1, "canary": 0}))
+    run = relight("recover", plan, "--yes", "--json").expect(1)
+    ends = {event["host"]: event["to"] for event in run.find("transition")}
+    assert (ends["s3"], ends["s4"]) == ("done", "failed")
 
 
 @pytest.mark.parametrize("key", ["inventory", "member"])
