@@ -18,7 +18,7 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -Iorchestrator -I. $(LIBRARY_CFLAGS) $(CPPFLAG
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wvla
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
-LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lhttp_parser -lm -pthread
+LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lhttp_parser -ljq -lm -pthread
 PARTS := .packaging/install.mk tests/test.mk $(filter-out tests/test.mk,$(wildcard tests/*.mk))
 INSTALL_PACKAGES := .packaging/install-packages.sh
 

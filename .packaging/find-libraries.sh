@@ -18,6 +18,7 @@ need_header jansson.h libjansson-dev
 need_header yaml.h libyaml-dev
 need_header http_parser.h libhttp-parser-dev
 need_header pcre2.h libpcre2-dev
+need_header jq.h libjq-dev
 
 if ((${#missing[@]} > 0)); then
     echo "relight cannot be built without some packages. On Debian or Ubuntu, run:" >&2

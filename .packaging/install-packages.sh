@@ -13,7 +13,7 @@ packages_for() {
     case $1 in
     build)
         echo make gcc libc6-dev pkg-config libuv1-dev libjansson-dev libyaml-dev libhttp-parser-dev
-        echo libpcre2-dev
+        echo libpcre2-dev libjq-dev
         # Any of libcurl's flavours will do, and they exclude each other.
         pkg-config --exists libcurl 2>/dev/null || echo libcurl4-openssl-dev
         ;;
@@ -26,7 +26,7 @@ packages_for() {
         echo python3-yaml python3-jsonschema
         echo etcd-client openssh-client openssh-server openssl nginx supervisor systemd dbus
         echo libnginx-mod-stream
-        echo socat netcat-openbsd
+        echo socat netcat-openbsd redis-server
         echo prometheus prometheus-alertmanager prometheus-node-exporter
         echo prometheus-process-exporter
         echo ansible-core clustershell curl procps strace tmux jq zsh tcsh groff-base

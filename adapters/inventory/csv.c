@@ -245,11 +245,12 @@ static int read_below_headings(struct table *table, struct error *err) {
 int csv_read(struct import *import, const char *name, const char *text, struct error *err) {
     struct csv_heading heading = csv_heading_find(text);
     if (heading.line == 0)
-        return error_at(
-            err, (struct place){name, 1},
-            "add a first row such as name,address; or for one host a line, set "
-            "format: list",
-            "no headings with a column called name, host or address stand above the rows");
+        return error_at(err, (struct place){name, 1},
+                        "add a first row such as name,address; or for one host a line, set "
+                        "format: list",
+                        "no headings with a column called name, host or address stand above the "
+                        "rows, within the first %d rows",
+                        TITLE_ROWS_MAX);
     struct table table = {import, name, .rows = {.rest = text, .delimiter = heading.delimiter}};
     int rc = 0;
     while (rc == 0 && csv_rows_next(&table.rows)) {

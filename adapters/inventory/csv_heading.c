@@ -5,8 +5,6 @@
 
 #include "adapters/inventory/csv_rows.h"
 
-enum { TITLE_ROWS_MAX = 20 };
-
 bool csv_headings_alike(const char *left, const char *right) {
     static const char ignored[] = " _-*\n";
     for (;; left++, right++) {

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { TITLE_ROWS_MAX = 20 };
+
 enum column_role {
     COLUMN_LABEL,
     COLUMN_NAME,

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "adapters/transport/http.h"
+#include "adapters/transport/jq_worker.h"
 #include "model/secrets.h"
 
 enum {
@@ -112,6 +113,17 @@ static void finish(struct job *job, enum reply_kind kind, int status) {
     job->reply.status = status;
     if (job->is_begun) job->reply.latency_ms = (double)(uv_hrtime() - job->began_ns) / NS_PER_MS;
     release(job);
+    if (kind == REPLY_OK && job->request.jq)
+        jq_worker_take(job->transport->jq, job);
+    else
+        uv_close((uv_handle_t *)&job->timer, on_job_closed);
+}
+
+void job_deliver(struct job *job, const struct text *body) {
+    chain_remove(&job->link);
+    drop_body(job);
+    text_add_bytes(&job->body, text_string(body), body->length);
+    job->pool->reply_bytes += body->length;
     uv_close((uv_handle_t *)&job->timer, on_job_closed);
 }
 
@@ -156,6 +168,12 @@ bool job_receive(struct job *job, const char *bytes, size_t length) {
     text_add_bytes(&job->body, bytes, kept);
     job->pool->reply_bytes += kept;
     return length <= room || job->request.effect == EFFECT_CHANGES;
+}
+
+void job_cut_body(struct job *job, size_t length) {
+    job->pool->reply_bytes -= job->body.length - length;
+    job->body.length = length;
+    job->body.bytes[length] = '\0';
 }
 
 void job_fail_oversized(struct job *job) {

@@ -59,6 +59,7 @@ struct transport {
     struct http_client *http;
     struct nursery *nursery;
     struct ssh_client *ssh;
+    struct jq_worker *jq;
     struct relocations relocations;
     struct hang_ups *hang_ups; /* By host_id. */
     size_t hang_up_count;
@@ -121,6 +122,8 @@ void job_queue_read(struct job *job, const struct host *host);
 void job_succeed(struct job *job, int status);
 void job_fail(struct job *job, enum reply_kind kind, int status, const char *problem, ...)
     PRINTF_LIKE(4, 5);
+/* Answers a job that has succeeded and was held back, with this in place of its body. */
+void job_deliver(struct job *job, const struct text *body);
 /* Begins it again after a delay, ahead of those that queue. */
 void job_rest(struct job *job, int64_t delay_ms);
 /* We lack a descriptor or a process: rests, and at last gives up with REPLY_NOT_MADE. */
@@ -131,6 +134,7 @@ bool is_shortage(int error_number);
 void job_grow_old(struct job *job);
 /* Adds to the body. Returns false past the limit; a change just loses the excess instead. */
 bool job_receive(struct job *job, const char *bytes, size_t length);
+void job_cut_body(struct job *job, size_t length);
 void job_fail_oversized(struct job *job);
 /* Whether a read should drop its reply to save memory; and dropping it, to be asked again in turn.
  * No read gives way twice. */

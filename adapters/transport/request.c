@@ -235,6 +235,32 @@ static void build_ssh(struct builder *builder, struct request *request,
     }
 }
 
+static void build_jq(struct builder *builder, struct request *request) {
+    struct text names = {0};
+    struct template_slot slot;
+    request->jq = memory_text(builder->call->jq);
+    text_add_char(&names, '[');
+    for (const char *rest = request->jq; template_next(rest, &slot); rest = slot.end) {
+        char name[sizeof slot.name + sizeof "{{}}"];
+        text_format(name, sizeof name, "{{%s}}", slot.name);
+        char *value = fill_setting(builder, name, TEMPLATE_JSON);
+        text_add_format(&names, "%s\"%s\"", rest == request->jq ? "" : ",", value);
+        free(value);
+    }
+    text_add_char(&names, ']');
+    request->jq_names = text_take(&names);
+}
+
+static void build_tcp(struct builder *builder, struct request *request) {
+    const struct call *call = builder->call;
+    request->way = WAY_TCP;
+    request->target =
+        fill(builder, call->tcp, strchr(call->tcp, '/') ? TEMPLATE_PLAIN : TEMPLATE_URL);
+    request->input = fill(builder, call->input, TEMPLATE_LINE);
+    memory_replace(&request->until, call->until);
+    if (!call->input && call->effect == EFFECT_UNSTATED) request->effect = EFFECT_READS;
+}
+
 static void build(struct builder *builder, struct request *request,
                   const struct ssh_settings *ssh) {
     const struct call *call = builder->call;
@@ -243,18 +269,14 @@ static void build(struct builder *builder, struct request *request,
         .timeout_ms = call_timeout_ms(call),
         .max_reply_bytes = call->max_reply_bytes ? call->max_reply_bytes : REPLY_BYTES_DEFAULT,
     };
+    if (call->jq) build_jq(builder, request);
+    if (!call->http && !call->tcp) memory_replace(&request->input, call->input);
     if (call->http) {
         build_http(builder, request);
-        return;
-    }
-    memory_replace(&request->input, call->input);
-    if (call->ssh) {
+    } else if (call->ssh) {
         build_ssh(builder, request, ssh);
     } else if (call->tcp) {
-        request->way = WAY_TCP;
-        request->target =
-            fill(builder, call->tcp, strchr(call->tcp, '/') ? TEMPLATE_PLAIN : TEMPLATE_URL);
-        if (!call->input && call->effect == EFFECT_UNSTATED) request->effect = EFFECT_READS;
+        build_tcp(builder, request);
     } else {
         build_command(builder, request);
     }
@@ -298,6 +320,10 @@ void request_describe(struct text *out, const struct call *call, const struct sc
         if (request.input) text_add_format(out, " %s", request.input);
     } else if (request.way == WAY_TCP) {
         text_add_format(out, "connect to %s", request.target);
+        if (call->tcp_keys && call->tcp_keys->send) {
+            text_add(out, " and send ");
+            escape_add_quoted(out, ESCAPE_JSON, request.input);
+        }
     } else {
         if (request.way == WAY_SSH) {
             text_add(out, "ssh ");
@@ -318,6 +344,9 @@ void request_free(struct request *request) {
     free(request->target);
     free(request->input);
     free(request->script);
+    free(request->until);
+    free(request->jq);
+    free(request->jq_names);
     free(request->method);
     free(request->kept_header);
     free(request->statuses);

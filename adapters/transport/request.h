@@ -30,6 +30,9 @@ struct request {
     struct words words; /* The header lines, the command, or ssh's options. */
     char *script;       /* ssh's remote command line. */
     bool gives_receipt; /* See remote_line_take_receipt. */
+    char *until;
+    char *jq;
+    char *jq_names; /* A JSON array of the values of its {{names}}. */
     char *method;
     char *kept_header;
     uint32_t *statuses;

@@ -1,4 +1,4 @@
-/* tcp.c: connects to a TCP or unix socket and, given input, sends it and reads to the end. */
+/* tcp.c: connects to a TCP or unix socket and, given input, sends it and reads the reply. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 
 #include "adapters/transport/job.h"
 #include "adapters/transport/resolver.h"
+#include "model/secrets.h"
 
 enum { BACKLOG_REST_MS = 50 };
 
@@ -35,17 +36,39 @@ static void fail_lost(struct job *job) {
     job_fail(job, REPLY_LOST, -1, "%s: %s", job->request.target, strerror(errno));
 }
 
+/* Looks only at what the last `fresh` bytes may have completed. */
+static bool cut_at_end(struct job *job, size_t fresh) {
+    const char *until = job->request.until;
+    if (!until) return false;
+    size_t reach = fresh + strlen(until);
+    size_t from = job->body.length > reach ? job->body.length - reach : 0;
+    const char *end = memmem(job->body.bytes + from, job->body.length - from, until, strlen(until));
+    if (end) job_cut_body(job, (size_t)(end - job->body.bytes));
+    return end != NULL;
+}
+
+static void fail_unfinished(struct job *job) {
+    struct text excerpt = {0};
+    secrets_excerpt(&excerpt, text_string(&job->body), job->body.length, EXCERPT_BYTES);
+    job_fail(job, REPLY_BAD, -1, "%s closed the connection before `until` came%s%s",
+             job->request.target, excerpt.length > 0 ? ": " : "", text_string(&excerpt));
+    text_free(&excerpt);
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events) {
     struct job *job = poll->data;
     const struct exchange *exchange = job->attempt;
     char bytes[1 << 16];
     (void)events;
     ssize_t length = read(exchange->socket, bytes, sizeof bytes);
-    if (length == 0) {
+    bool fits = length <= 0 || job_receive(job, bytes, (size_t)length);
+    if (length == 0 && job->request.until) {
+        fail_unfinished(job);
+    } else if (length == 0 || (length > 0 && cut_at_end(job, (size_t)length))) {
         job_succeed(job, -1);
     } else if (length < 0 && errno != EAGAIN && errno != EINTR) {
         fail_lost(job);
-    } else if (length > 0 && !job_receive(job, bytes, (size_t)length)) {
+    } else if (!fits) {
         job_fail_oversized(job);
     } else if (status < 0) {
         uv_poll_start(poll, UV_READABLE, on_readable); /* libuv stops a poll that sees an error. */

@@ -7,6 +7,7 @@
 #include "adapters/transport/child.h"
 #include "adapters/transport/http.h"
 #include "adapters/transport/job.h"
+#include "adapters/transport/jq_worker.h"
 #include "adapters/transport/resolver.h"
 #include "adapters/transport/ssh.h"
 #include "model/secrets.h"
@@ -14,6 +15,7 @@
 enum {
     DESCRIPTORS_WANTED = 8192,
     DESCRIPTORS_KEPT_BACK = 96, /* For the journal, the control socket and the libraries. */
+    DESCRIPTORS_MIN = 64,
     COMMANDS_YOUNG_MAX = 32,
     SOCKET_YOUTH_MS = 500,
     CHILD_YOUTH_MS = 1000,
@@ -108,6 +110,16 @@ static size_t size_between(size_t least, size_t wanted, size_t most) {
     return wanted < most ? wanted : most;
 }
 
+int transport_check_limits(struct error *err) {
+    struct rlimit limit;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    if (limit.rlim_max >= DESCRIPTORS_MIN) return 0;
+    return error_set(err, ERROR_INPUT,
+                     "raise the hard limit, as with `ulimit -n 8192` or LimitNOFILE=8192",
+                     "the limit on open files is %u, and relight needs at least %d",
+                     (unsigned)limit.rlim_max, DESCRIPTORS_MIN);
+}
+
 /* Returns how many descriptors calls may use. */
 static size_t raise_descriptor_limit(struct rlimit limit) {
     if (limit.rlim_cur < DESCRIPTORS_WANTED) {
@@ -160,6 +172,7 @@ struct caller *transport_open(struct uv_loop_s *loop, const struct ssh_settings 
     transport->http = http_open(transport);
     transport->nursery = nursery_open(transport, inherited);
     transport->ssh = ssh_open(transport);
+    transport->jq = jq_worker_open(transport);
     return &transport->caller;
 }
 
@@ -185,6 +198,7 @@ void transport_cancel(struct caller *caller) {
         cancel_all(&pool->young);
         cancel_all(&pool->old);
     }
+    jq_worker_cancel(transport->jq);
     while (transport->unanswered > 0) uv_run(transport->loop, UV_RUN_NOWAIT);
     transport->is_cancelling = false;
 }
@@ -218,6 +232,7 @@ void transport_close(struct caller *caller) {
     release_slots(&transport->slots);
     relocations_free(&transport->relocations);
     free(transport->hang_ups);
+    jq_worker_close(transport->jq);
     ssh_close(transport->ssh);
     nursery_close(transport->nursery);
     http_close(transport->http);

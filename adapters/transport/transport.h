@@ -5,6 +5,8 @@
 
 struct uv_loop_s;
 
+/* Refuses a limit on open files under which calls could only wait. Ask before opening a loop. */
+int transport_check_limits(struct error *err);
 /* Commands run in folder. Borrows ssh and folder. An idle transport does not keep the loop alive.
  */
 struct caller *transport_open(struct uv_loop_s *loop, const struct ssh_settings *ssh,

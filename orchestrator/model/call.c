@@ -87,6 +87,18 @@ static int http_finish(void *value, struct arena *arena, struct error *err) {
 const struct section http_section = {"http", sizeof(struct http_call), SECTION_KEYS(http_keys),
                                      .shorthand = "url", .finish = http_finish};
 
+static const struct key tcp_keys[] = {
+    {"address", KEY_TEXT, offsetof(struct tcp_call, address), KEY_REQUIRED | KEY_TEMPLATE,
+     .help = "HOST:PORT, or the path of a unix socket."},
+    {"send", KEY_TEXT, offsetof(struct tcp_call, send), KEY_TEMPLATE,
+     .help = "Text to send. The reply is then read until the peer closes."},
+    {"until", KEY_TEXT, offsetof(struct tcp_call, until),
+     .help = "The reply is what comes before this text, and need not wait for the peer to close."},
+};
+
+static const struct section tcp_section = {"tcp", sizeof(struct tcp_call), SECTION_KEYS(tcp_keys),
+                                           .shorthand = "address"};
+
 static const struct key call_keys[] = {
     {"http", KEY_SECTION, offsetof(struct call, http), .section = &http_section,
      .help = "An HTTP request: a URL, or its parts."},
@@ -94,8 +106,8 @@ static const struct key call_keys[] = {
      .help = "A program and its arguments, run here in the plan's folder with no shell."},
     {"ssh", KEY_TEXT, offsetof(struct call, ssh), KEY_TEMPLATE | KEY_NEEDS_HOST,
      .help = "A command line for the host's shell."},
-    {"tcp", KEY_TEXT, offsetof(struct call, tcp), KEY_TEMPLATE,
-     .help = "HOST:PORT, or the path of a unix socket, that must accept a connection."},
+    {"tcp", KEY_SECTION, offsetof(struct call, tcp_keys), .section = &tcp_section,
+     .help = "A socket that must accept a connection: its address, or that and what to send."},
     {"timeout", KEY_DURATION, offsetof(struct call, timeout_ms), KEY_POSITIVE,
      .help = "How long the call may take: 5s by default, 5m for restart and stop."},
     {"max_reply_bytes", KEY_COUNT, offsetof(struct call, max_reply_bytes), KEY_POSITIVE,
@@ -104,7 +116,7 @@ static const struct key call_keys[] = {
 
 static int count_ways(const struct call *call) {
     return (call->http != NULL) + (call->command.count > 0) + (call->ssh != NULL) +
-           (call->tcp != NULL);
+           (call->tcp || call->tcp_keys);
 }
 
 bool call_is_given(const struct call *call) { return count_ways(call) > 0; }
@@ -126,6 +138,15 @@ static int optional_call_finish(void *value, struct arena *arena, struct error *
     struct call *call = value;
     (void)arena;
     if (call->http && call->timeout_ms == 0) call->timeout_ms = call->http->timeout_ms;
+    if (call->tcp_keys) {
+        const struct tcp_call *tcp = call->tcp_keys;
+        call->tcp = tcp->address;
+        call->input = tcp->send || !tcp->until ? tcp->send : "";
+        call->until = tcp->until;
+    }
+    if (call->until && *call->until == '\0')
+        return error_at(err, call->place, "give the text that ends a reply, or take it out",
+                        "until is empty");
     if (count_ways(call) > 1) {
         return error_at(err, call->place, "keep one",
                         "a call has more than one of http, command, ssh and tcp");
@@ -161,14 +182,21 @@ static const struct key reading_keys[] = {
      .help = "One series of a Prometheus text reply: name{label=\"value\"}."},
     {"regex", KEY_TEXT, offsetof(struct reading, regex),
      .help = "A regular expression; the value is its first group, or else the whole match."},
+    {"jq", KEY_TEXT, offsetof(struct reading, call.jq), KEY_TEMPLATE,
+     .help = "A jq program for a JSON reply. A {{name}} in it is a string, quotes included."},
 };
+
+int reading_selector_count(const struct reading *reading) {
+    return (reading->json != NULL) + (reading->metric != NULL) + (reading->regex != NULL) +
+           (reading->call.jq != NULL);
+}
 
 static int optional_reading_finish(void *value, struct arena *arena, struct error *err) {
     const struct reading *reading = value;
     (void)arena;
-    if ((reading->json != NULL) + (reading->metric != NULL) + (reading->regex != NULL) > 1) {
+    if (reading_selector_count(reading) > 1) {
         return error_at(err, reading->place, "keep one",
-                        "a reading has more than one of json, metric and regex");
+                        "a reading has more than one of json, metric, regex and jq");
     }
     if (reading->json && reading->json[0] != '\0' && reading->json[0] != '/') {
         return error_at(err, reading->place, "begin each step with a slash, as in /map/members",
@@ -283,6 +311,7 @@ bool call_equal(const struct call *left, const struct call *right) {
     }
     return http_equal(left->http, right->http) && text_equal(left->ssh, right->ssh) &&
            text_equal(left->tcp, right->tcp) && text_equal(left->input, right->input) &&
+           text_equal(left->until, right->until) && text_equal(left->jq, right->jq) &&
            text_equal(left->ssh_host, right->ssh_host) && left->is_literal == right->is_literal &&
            call_timeout_ms(left) == call_timeout_ms(right) &&
            left->max_reply_bytes == right->max_reply_bytes;
@@ -293,6 +322,8 @@ bool call_mentions(const struct call *call, struct pairs vars, const char *name)
     for (size_t i = 0; i < call->command.count; i++) {
         if (template_mentions(call->command.items[i], vars, name)) return true;
     }
+    if (template_mentions(call->jq, vars, name)) return true;
+    if (call->tcp && template_mentions(call->input, vars, name)) return true;
     const struct http_call *http = call->http;
     if (!http) return template_mentions(call->ssh ? call->ssh : call->tcp, vars, name);
     for (size_t i = 0; i < http->headers.count; i++) {

@@ -32,6 +32,14 @@ struct http_call {
     const char *kept_header; /* For adapters: the response header to give in the reply. */
 };
 
+/* As a plan writes it. The call's tcp, input and until are the ones to use. */
+struct tcp_call {
+    struct place place;
+    const char *address;
+    const char *send;
+    const char *until;
+};
+
 enum { CALL_TIMEOUT_DEFAULT_MS = 5000, REPLY_BYTES_DEFAULT = 8 << 20 };
 
 /* A change is never sent twice, goes ahead of queued reads, and is not killed when relight ends. */
@@ -47,22 +55,26 @@ struct call {
     const struct http_call *http;
     struct text_list command;
     const char *ssh;
-    const char *tcp;          /* host:port, or the path of a unix socket. */
+    const char *tcp; /* host:port, or the path of a unix socket. */
+    const struct tcp_call *tcp_keys;
+    const char *jq; /* If the call succeeds, its reply is this program's answer (observe/jq.h). */
     int64_t timeout_ms;       /* 0: CALL_TIMEOUT_DEFAULT_MS. */
     uint32_t max_reply_bytes; /* 0: REPLY_BYTES_DEFAULT. */
 
-    /* For calls that adapters build; no plan sets these. */
+    /* For calls that adapters build. A plan sets input and until through tcp_keys. */
     enum call_effect effect;
     bool is_literal; /* Fill in no {{names}}. */
-    const char
-        *input; /* Given to the child's stdin; or sent to the socket, then read to its end. */
+    /* Given as it is to the child's stdin; or filled in and sent to the socket, which is then read.
+     */
+    const char *input;
+    const char *until;    /* Where a socket's reply ends; NULL for when the peer closes. */
     const char *ssh_host; /* Where ssh goes, in place of the scope's host. */
 };
 
 struct reading {
     struct place place;
     struct call call;
-    const char *json; /* At most one of json, metric and regex is set. */
+    const char *json; /* At most one of json, metric, regex and the call's jq is set. */
     const char *metric;
     const char *regex;
 };
@@ -147,6 +159,7 @@ bool call_equal(const struct call *left, const struct call *right);
 bool call_mentions(const struct call *call, struct pairs vars, const char *name);
 /* Whether one of http, command, ssh and tcp is set. */
 bool call_is_given(const struct call *call);
+int reading_selector_count(const struct reading *reading);
 int64_t call_timeout_ms(const struct call *call);
 /* What a reply means for a call that was meant to change something. */
 enum outcome reply_outcome(const struct reply *reply);

@@ -7,6 +7,8 @@
 #include "base/host_set.h"
 #include "base/text.h"
 
+enum { HOST_LABELS_MAX = 1000 };
+
 const char *pairs_get(struct pairs pairs, const char *name) {
     for (size_t i = pairs.count; i-- > 0;)
         if (strcmp(pairs.items[i].name, name) == 0) return pairs.items[i].value;
@@ -56,10 +58,16 @@ static bool is_plain_word(const char *text) {
     return text[0] != '\0' && text[0] != '-' && strlen(text) <= HOST_NAME_BYTES_MAX;
 }
 
+static int refuse_labels(const struct host_entry *entry, struct error *err) {
+    return error_at(err, entry->place, "keep only the labels that the plan uses",
+                    "%s has more than %d labels", entry->name, HOST_LABELS_MAX);
+}
+
 static int check_entry(const struct host_entry *entry, struct error *err) {
     if (host_name_check(entry->name, err) != 0 ||
         (entry->address && host_name_check(entry->address, err) != 0))
         return error_locate(err, entry->place);
+    if (entry->labels.count > HOST_LABELS_MAX) return refuse_labels(entry, err);
     const char *remedy = "give a short name with no leading dash and no control characters";
     if (entry->cell && !is_plain_word(entry->cell))
         return error_at(err, entry->place, remedy, "'%s' cannot be the cell of %s", entry->cell,
@@ -172,7 +180,7 @@ int fleet_add_known(struct fleet *fleet, const struct host_entry *entry, struct 
         host->cell = join_cell(fleet, entry->cell);
     }
     add_details(fleet, host, entry);
-    return 0;
+    return host->labels.count > HOST_LABELS_MAX ? refuse_labels(entry, err) : 0;
 }
 
 /* How many numbers, with dots between, stand before its end or its port; 0 if anything else does.

@@ -191,7 +191,8 @@ static int add_checked(const struct filling *filling, const struct template_slot
     if (add_value(filling, value, slot->end)) return 0;
     return error_set(err, ERROR_INPUT, "correct the value",
                      "the value of {{%s}} holds a character that cannot stand in %s", slot->name,
-                     filling->target == TEMPLATE_URL ? "the host part of a URL" : "a header");
+                     filling->target == TEMPLATE_URL ? "the host part of a URL"
+                                                     : "a header, or in what tcp sends");
 }
 
 static int add_nested_var(const struct filling *outer, const struct template_slot *slot,

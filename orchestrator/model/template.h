@@ -35,7 +35,7 @@ enum template_target {
     TEMPLATE_JSON,     /* The inside of a JSON string. */
     TEMPLATE_DOCUMENT, /* A whole JSON text: a value lands inside a string, or as one value. */
     TEMPLATE_FORM,     /* Percent-encoded throughout. */
-    TEMPLATE_LINE,     /* As PLAIN, but a control character is refused: for a header. */
+    TEMPLATE_LINE,     /* As PLAIN, but a control character is refused: for a header or a socket. */
 };
 
 /* One {{name}}. Braces around anything but a name, such as Docker's {{.State.Pid}}, are text. */

@@ -36,6 +36,8 @@ void wording_add_call(struct text *out, const struct call *call, const struct ss
     if (call->http) add_http(out, call->http, scope);
     if (call->ssh) add_login(out, ssh, scope);
     wording_add_part(out, call->ssh ? call->ssh : call->tcp, scope);
+    if (call->tcp && call->input) wording_add_part(out, call->input, scope);
+    if (call->jq) wording_add_part(out, call->jq, scope);
     add_list(out, call->command, scope);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/name_table.h"
+#include "observe/jq.h"
 #include "observe/json_scan.h"
 #include "observe/metric.h"
 #include "observe/pattern.h"
@@ -47,13 +48,16 @@ int reading_check(const struct reading *reading, struct error *err) {
     else if (reading->metric && !metric_selector_check(reading->metric, &problem))
         remedy = "write, for example, metric: 'process_threads{job=\"edge\"}'";
     else if (reading->regex && !pattern_check(reading->regex, &problem))
-        remedy = "write an extended regular expression, such as regex: 'boot=(\\w+)'";
+        remedy = "write a Perl-style regular expression, such as regex: 'boot=(\\w+)'";
+    else if (reading->call.jq && !jq_check(reading->call.jq, &problem))
+        remedy = "try the program with jq itself; a {{name}} in it brings its own quotes";
     return remedy ? error_at(err, reading->place, remedy, "%s", problem.text) : 0;
 }
 
 static const char *subject_of(const struct reading *reading) {
     if (reading->json && *reading->json) return reading->json;
     if (reading->metric) return reading->metric;
+    if (reading->call.jq) return "jq's result";
     return reading->regex ? "the match" : "the reply";
 }
 
@@ -65,6 +69,12 @@ static bool find_json(struct reply_page *document, const char *pointer, struct s
     if (text.length == 0) return problem_set(problem, "the reply is empty");
     if (document->json == JSON_UNSOUND && document->json_fault == text.length)
         return problem_set(problem, "the reply's JSON is cut short after %zu bytes", text.length);
+    if (document->json == JSON_UNSOUND &&
+        json_scan_is_container(
+            span_between(text.bytes + document->json_fault, text.bytes + text.length)))
+        return problem_set(problem,
+                           "the reply is not JSON, or nests over %d deep (at byte %zu): %s",
+                           JSON_SCAN_DEPTH_MAX, document->json_fault, excerpt_of(text).text);
     if (document->json == JSON_UNSOUND)
         return problem_set(problem, "the reply is not JSON (at byte %zu): %s", document->json_fault,
                            excerpt_of(text).text);
@@ -76,13 +86,42 @@ static bool find_json(struct reply_page *document, const char *pointer, struct s
 
 static void keep_span(void *context, struct span span) { *(struct span *)context = span; }
 
+/* The page is jq's answer. Sets *first, and *results to the array of all. */
+static bool find_results(struct reply_page *document, struct span *results, struct span *first,
+                         size_t *count, struct problem *problem) {
+    struct span item;
+    if (!find_json(document, "/" JQ_RESULTS, results, problem)) {
+        if (!find_json(document, "/" JQ_PROBLEM, &item, problem)) return false;
+        item = json_scan_text(item, &document->scratch);
+        return problem_set(problem, "%.*s", (int)item.length, item.bytes);
+    }
+    *count = 0;
+    struct json_cursor cursor = json_scan_open(*results);
+    for (struct span key; json_scan_next(&cursor, &key, &item); ++*count)
+        if (*count == 0) *first = item;
+    return true;
+}
+
+static bool select_result(struct reply_page *document, struct span *value,
+                          struct problem *problem) {
+    struct span results;
+    size_t count = 0;
+    if (!find_results(document, &results, value, &count, problem)) return false;
+    if (count != 1) return problem_set(problem, "jq gives %zu results, not one", count);
+    if (span_is(*value, "null")) return problem_set(problem, "jq's result is null");
+    *value = json_scan_text(*value, &document->scratch);
+    return true;
+}
+
 static bool select_value(const struct reading *reading, struct reply_page *document,
                          struct span *value, struct problem *problem) {
     *value = document->text;
     if (reading->metric)
         return metric_find(document->text, reading->metric, value, problem) == METRIC_FOUND;
     if (reading->regex)
-        return pattern_search(reading->regex, document->text, 1, keep_span, value, problem);
+        return pattern_search(reading->regex, document->text, 1, keep_span, value, problem) ==
+               PATTERN_FOUND;
+    if (reading->call.jq) return select_result(document, value, problem);
     if (!reading->json) return true;
     if (!find_json(document, reading->json, value, problem)) return false;
     *value = json_scan_text(*value, &document->scratch);
@@ -93,14 +132,18 @@ static bool is_word(struct span span, const char *word) {
     return span.length == strlen(word) && strncasecmp(span.bytes, word, span.length) == 0;
 }
 
+static bool is_value(const struct reading *reading, struct span value, struct problem *problem) {
+    if (value.length == 0) return problem_set(problem, "%s is empty", subject_of(reading));
+    if (is_word(value, "nan") || is_word(value, "-nan") || is_word(value, "+nan"))
+        return problem_set(problem, "%s is NaN", subject_of(reading));
+    return true;
+}
+
 bool reading_text(const struct reading *reading, struct reply_page *document, struct span *value,
                   struct problem *problem) {
     if (!select_value(reading, document, value, problem)) return false;
     *value = span_trimmed(*value);
-    if (value->length == 0) return problem_set(problem, "%s is empty", subject_of(reading));
-    if (is_word(*value, "nan") || is_word(*value, "-nan") || is_word(*value, "+nan"))
-        return problem_set(problem, "%s is NaN", subject_of(reading));
-    return true;
+    return is_value(reading, *value, problem);
 }
 
 static bool finite_number(const char *subject, struct span value, double *number,
@@ -154,10 +197,23 @@ static bool visit_words(struct span text, span_fn *visit, void *context, struct 
     return true;
 }
 
+static bool visit_results(struct reply_page *document, span_fn *visit, void *context,
+                          struct problem *problem) {
+    struct span results;
+    struct span first = {0};
+    size_t count = 0;
+    if (!find_results(document, &results, &first, &count, problem)) return false;
+    bool is_one_list = count == 1 && json_scan_is_container(first);
+    return visit_json_names(is_one_list ? first : results, &document->scratch, visit, context,
+                            problem);
+}
+
 bool reading_names(const struct reading *reading, struct reply_page *document, span_fn *visit,
                    void *context, struct problem *problem) {
     if (reading->regex)
-        return pattern_search(reading->regex, document->text, SIZE_MAX, visit, context, problem);
+        return pattern_search(reading->regex, document->text, SIZE_MAX, visit, context, problem) ==
+               PATTERN_FOUND;
+    if (reading->call.jq) return visit_results(document, visit, context, problem);
     if (reading->metric) return problem_set(problem, "a metric is a number, not a list of names");
     struct span list = span_trimmed(document->text);
     /* A plain list may begin with an address such as [::1]:80, but then it is not JSON. */
@@ -210,18 +266,32 @@ static bool is_bounded(const struct bounds *bounds) {
 }
 
 bool reading_takes_value(const struct reading *reading, const struct bounds *bounds) {
-    return reading->json || reading->metric || reading->regex || is_bounded(bounds);
+    return reading_selector_count(reading) > 0 || is_bounded(bounds);
+}
+
+/* A bare regex asks whether the answer says something. */
+static enum verdict judge_presence(const struct reading *reading, const struct reply_page *document,
+                                   struct problem *problem) {
+    struct span value = {0};
+    enum pattern_result result =
+        pattern_search(reading->regex, document->text, 1, keep_span, &value, problem);
+    if (result == PATTERN_FOUND && is_value(reading, span_trimmed(value), problem))
+        return VERDICT_PASS;
+    bool has_answer = result != PATTERN_UNDECIDED && span_trimmed(document->text).length > 0;
+    return has_answer ? VERDICT_FAIL : VERDICT_UNKNOWN;
 }
 
 enum verdict reading_judge(const struct reading *reading, const struct bounds *bounds,
                            struct reply_page *document, struct problem *problem) {
     if (!reading_takes_value(reading, bounds)) return VERDICT_PASS;
     struct span value;
-    if (reading_text(reading, document, &value, problem))
-        return bounds_judge(bounds, subject_of(reading), value, problem);
-    /* A bare regex asks whether the answer says something, and this answer does not. */
-    bool has_answer = span_trimmed(document->text).length > 0;
-    return reading->regex && !is_bounded(bounds) && has_answer ? VERDICT_FAIL : VERDICT_UNKNOWN;
+    if (reading->regex && !is_bounded(bounds)) return judge_presence(reading, document, problem);
+    if (!reading_text(reading, document, &value, problem)) return VERDICT_UNKNOWN;
+    if (reading->call.jq && !is_bounded(bounds) && span_is(value, "false")) {
+        problem_set(problem, "jq's result is false");
+        return VERDICT_FAIL;
+    }
+    return bounds_judge(bounds, subject_of(reading), value, problem);
 }
 
 static bool is_placeholder(struct span value) {

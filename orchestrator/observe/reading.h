@@ -22,7 +22,7 @@ struct reply_page {
 struct reply_page document_open(const char *bytes, size_t length);
 void document_close(struct reply_page *document);
 
-/* Refuses a malformed pointer, metric or regex, at the reading's place. */
+/* Refuses a malformed pointer, metric, regex or jq program, at the reading's place. */
 int reading_check(const struct reading *reading, struct error *err);
 
 /* *value is trimmed, and valid until the document's next use. A JSON string comes without its

@@ -9,8 +9,7 @@
 static int finish_unless(const char *stand_in, struct reading *reading, struct arena *arena,
                          struct error *err) {
     if (!stand_in) return section_finish(&reading_section, reading, arena, err);
-    if (!call_is_given(&reading->call) && !reading->json && !reading->metric && !reading->regex)
-        return 0;
+    if (!call_is_given(&reading->call) && reading_selector_count(reading) == 0) return 0;
     return error_at(err, reading->place, "keep one of the two",
                     "%s stands beside a call or a reading", stand_in);
 }

@@ -8,6 +8,7 @@
 #include "document/document.h"
 #include "plan/bind.h"
 #include "plan/canonical.h"
+#include "plan/expansion.h"
 #include "plan/fields.h"
 #include "plan/mentions.h"
 #include "plan/override.h"
@@ -89,6 +90,7 @@ static int bind_plan(struct plan *plan, struct node *root, struct adapter_table 
     struct binder binder = {&plan->arena, adapters,      plan->folder,
                             &plan->vars,  mentions_note, &notes};
     int rc = bind_document(&binder, &plan_section, whole, plan, err);
+    if (rc == 0) rc = expansion_check(&notes, plan, err);
     if (rc == 0) mentions_settle(&notes, plan);
     mention_notes_free(&notes);
     if (rc != 0) return -1;

@@ -26,6 +26,7 @@ static bool is_argument_at(const struct trail *trail) {
 
 void mentions_note(void *context, const char *text, struct place place, const struct trail *trail) {
     struct mention_notes *notes = context;
+    const char *start = text;
     for (struct template_slot slot; template_next(text, &slot); text = slot.end) {
         notes->items =
             memory_grow(notes->items, &notes->capacity, notes->count + 1, sizeof *notes->items);
@@ -34,6 +35,7 @@ void mentions_note(void *context, const char *text, struct place place, const st
             .path = trail->path,
             .place = place,
             .has_host = !trail_is_under(trail, KEY_NO_HOST) || trail_is_under(trail, KEY_EACH_HOST),
+            .is_first = text == start,
             .is_in_secret = trail_is_under(trail, KEY_SECRET),
             .is_in_var = text_starts_with(trail->path, "vars."),
             .is_argument = is_argument_at(trail),

@@ -9,6 +9,7 @@ struct mention {
     const char *name;
     const char *path;
     struct place place;
+    bool is_first; /* In its text. */
     bool has_host;
     bool is_in_var;   /* It is checked wherever the var is used, not here. */
     bool is_argument; /* Of a local command. */

@@ -8,6 +8,8 @@
 
 #include "model/template.h"
 
+enum { OPENING_VARS_MAX = 64 };
+
 size_t scalar_size(enum key_type type) {
     switch (type) {
     case KEY_TEXT:
@@ -24,14 +26,23 @@ size_t scalar_size(enum key_type type) {
     }
 }
 
+/* The text that it begins with, after following up to *left vars. */
+static const char *opening_of(const char *text, struct pairs vars, unsigned *left) {
+    for (struct template_slot slot; template_next(text, &slot) && slot.start == text;
+         text = slot.end) {
+        const char *value = pairs_get(vars, slot.name);
+        if (!value || *left == 0) break;
+        --*left;
+        const char *opening = opening_of(value, vars, left);
+        if (*opening) return opening;
+    }
+    return text;
+}
+
 /* One that begins with a host's or the environment's value cannot be told yet, and is left be. */
 static bool is_relative(const char *path, struct pairs vars) {
-    struct text shown = {0};
-    template_show(&shown, path, &(struct scope){.vars = vars}, TEMPLATE_PLAIN);
-    const char *start = text_string(&shown);
-    bool is_known_relative = start[0] != '/' && !text_starts_with(start, "{{");
-    text_free(&shown);
-    return is_known_relative;
+    const char *start = opening_of(path, vars, &(unsigned){OPENING_VARS_MAX});
+    return start[0] != '/' && !text_starts_with(start, "{{");
 }
 
 static const char *absolute_path(const struct binder *binder, const char *text) {

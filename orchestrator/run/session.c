@@ -26,6 +26,7 @@ static struct text_list joined(struct arena *arena, struct text_list first,
 }
 
 static int start_loop(struct session *session, struct error *err) {
+    if (transport_check_limits(err) != 0) return -1;
     uv_loop_t *loop = uv_default_loop();
     if (!loop)
         return error_set(err, ERROR_SYSTEM, "raise the limit on open files",

@@ -11,7 +11,7 @@ declare -A MAY_USE=(
     [model]=""
     [document]="jansson yaml"
     [plan]="document jansson yaml"
-    [observe]="capacity jansson pcre2"
+    [observe]="capacity jansson pcre2 jq"
     [health]="observe capacity"
     [capacity]=""
     [engine]="health capacity"
@@ -53,7 +53,7 @@ while IFS=: read -r file line directive; do
     if [[ ! -v MAY_USE[$folder] ]]; then
         echo "$file:$line: the folder $folder is not in the table in $0" >&2
         status=1
-    elif [[ $directive == *\<* && ! $used =~ ^(uv|curl|jansson|yaml|http_parser|pcre2)$ && ! -v MAY_USE[${used:-.}] ]]; then
+    elif [[ $directive == *\<* && ! $used =~ ^(uv|curl|jansson|yaml|http_parser|pcre2|jq)$ && ! -v MAY_USE[${used:-.}] ]]; then
         continue
     elif [[ $header == *..* ]] || ! may_use "$folder" "$used"; then
         echo "$file:$line: $folder may not include $header" >&2

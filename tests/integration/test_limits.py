@@ -1,5 +1,6 @@
-"""Input past each limit in docs/limits.md is refused, under a cap on memory and CPU time."""
+"""Input past each limit in docs/limits.md is refused, within a second of CPU and a cap on memory."""
 
+import json
 import resource
 
 import pytest
@@ -8,7 +9,7 @@ import yaml
 from harness.fleet import fleet_path
 from harness.gated_fleet import GatedFleet
 from harness.looking import looking_plan, page
-from harness.programs import require_built
+from harness.programs import require_built, require_program
 
 
 MB = 1 << 20
@@ -20,10 +21,11 @@ def capped(relight):
     """capped(*arguments) runs the build without sanitizers, which reserve terabytes."""
     relight.path = require_built(fleet_path().with_name("relight"))
 
-    def run(*arguments, memory_mb=200):
+    def run(*arguments, memory_mb=200, cpu_seconds=1, descriptors=1024):
         def cap():
             resource.setrlimit(resource.RLIMIT_DATA, (memory_mb * MB,) * 2)
-            resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+            resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds,) * 2)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors,) * 2)
 
         return relight.run(*arguments, preexec_fn=cap)
 
@@ -36,6 +38,21 @@ def assert_refused(run, limit):
 
 def plan_with(**sections):
     return yaml.safe_dump({**PLAN, **sections})
+
+
+def probing(**selector):
+    return plan_with(probes=[{"command": ["true"], **selector}])
+
+
+def numbered(count):
+    return {f"k{n}": 1 for n in range(count)}
+
+
+def as_json(**sections):
+    return json.dumps({**PLAN, **sections})
+
+
+MULTIPLYING = {name: ("{{" + inner + "}}") * 300 for name, inner in zip("abcd", "bcde")} | {"e": 1}
 
 
 def alias_bomb(leaf, levels):
@@ -52,6 +69,18 @@ PLANS = {
         "4 exporters",
     ),
     "vars": (plan_with(vars={"a": "{{a}}{{a}}"}, restart={"command": ["{{a}}"]}), "4"),
+    "names": (plan_with(vars=MULTIPLYING, restart={"command": ["{{a}}"]}), "1000 {{names}}"),
+    "names in a path": (
+        plan_with(vars=MULTIPLYING, restart={"http": {"url": "https://a", "tls": {"ca": "{{a}}"}}}),
+        "1000 {{names}}",
+    ),
+    "filled bytes": (as_json(vars={"a": "x" * MB}, restart={"command": ["{{a}}" * 900]}), "4 MB"),
+    "var count": (as_json(vars=numbered(50_000)), "1000 vars"),
+    "labels": (as_json(hosts={"list": [{"name": "a", "labels": numbered(50_000)}]}), "1000 labels"),
+    "metric labels": (probing(metric="up{" + ",".join(f'l{n}="a"' for n in range(17)) + "}"), "16"),
+    "regex bytes": (probing(regex="(" * 20_000 + ")" * 20_000), "4096"),
+    "regex nesting": (probing(regex="(" * 101 + ")" * 101), "100 deep"),
+    "jq bytes": (probing(jq="[" * 20_000 + "]" * 20_000), "16384"),
     "nesting": ("a: " + "[" * 1_000_000, "64"),
     "aliased values": (alias_bomb("x", 12), "aliases"),
     "aliased bytes": (alias_bomb("x" * 100_000, 5), "aliases"),
@@ -61,12 +90,14 @@ PLANS = {
 }
 
 INVENTORIES = {
+    "titles.csv": ("title,\n" * 20 + "name,cell\nfe1,a\n", "20 rows"),
     "groups.ini": (
         "".join(f"[g{n}:children]\ng{n + 1}\n" for n in range(9999)) + "[g9999]\na",
         "200",
     ),
     "columns.csv": ("name" + "".join(f",c{n}" for n in range(256)) + "\nfe1\n", "256"),
     "folder/" * 9 + "hosts": ("fe1\n", "8 folders"),
+    "labels.json": (json.dumps([{"targets": ["a"], "labels": numbered(50_000)}]), "1000 labels"),
     "sets.txt": ("".join(f"r{n}-[1-900000]\n" for n in range(100)), "1000000"),
 }
 
@@ -88,7 +119,8 @@ def test_an_inventory_past_a_limit(capped, write_plan, tmp_path, name):
 
 def test_too_many_values_are_counted_and_never_held(capped, write_plan):
     plan = write_plan("a: {" + "a," * 15_000_001 + "}")
-    assert_refused(capped("hosts", plan), "30000000")
+    # libyaml must read thirty million values before anyone can know.
+    assert_refused(capped("hosts", plan, cpu_seconds=20), "30000000")
     plan.unlink()
 
 
@@ -96,6 +128,12 @@ def test_flags_past_a_limit(capped, write_plan):
     plan = write_plan(PLAN)
     assert_refused(capped("hosts", plan, "--hosts", "fe[1-999999999999]"), "1000000")
     assert_refused(capped("hosts", plan, "--set", "a." * 64 + "a=1"), "64")
+
+
+@pytest.mark.parametrize("command", [["diagnose"], ["restart", "--yes"]], ids=str)
+def test_too_few_descriptors(capped, write_plan, command):
+    run = capped(command[0], write_plan(PLAN), *command[1:], descriptors=12)
+    assert_refused(run, "open files is 12 and relight needs at least 64")
 
 
 def test_a_huge_file_is_refused_unread(capped, write_plan, tmp_path):
@@ -113,14 +151,29 @@ def test_endless_input_is_cut_off(capped, write_plan):
 
 
 @pytest.mark.parametrize(
-    "reply, cause",
-    [(" " * 9 * MB + "1", "max_reply_bytes"), ("[" * MB, "JSON")],
-    ids=["size", "depth"],
+    "selector, reply, cause",
+    [
+        ({"json": "/0"}, " " * 9 * MB + "1", "8388608"),
+        ({"json": "/0"}, "[" * MB, "200 deep"),
+        ({"regex": "1"}, " " * MB + "1", "1048576"),
+        ({"regex": r"x\w+=(1)"}, "x" * 100_000 + " =1", "match limit"),
+        ({"jq": "range(1e6) as $n | ."}, json.dumps("x" * MB), "8388608"),
+    ],
+    ids=["size", "depth", "searched", "steps", "results"],
 )
-def test_a_reply_past_a_limit_is_unknown(capped, write_plan, stand_in, reply, cause):
-    threads = {"used": {**page("/used", json="/0"), "timeout": "60s"}, "limit": 100}
+def test_a_reply_past_a_limit_is_unknown(capped, write_plan, stand_in, selector, reply, cause):
+    threads = {"used": {**page("/used", **selector), "timeout": "60s"}, "limit": 100}
     plan = looking_plan({"fe1": stand_in({"/used": reply})}, headroom={"threads": threads})
     assert cause in capped("headroom", write_plan(plan), "--json").expect(1).stdout
+
+
+def test_an_endless_reply_from_haproxy_is_cut_off(capped, write_plan, processes, tmp_path):
+    path = tmp_path / "admin.sock"
+    server = processes.start([require_program("socat"), f"UNIX-LISTEN:{path},fork", "EXEC:yes"])
+    server.wait_until(path.exists, "it listens")
+    haproxy = {"sockets": [path], "backends": ["web"], "timeout": "60s"}
+    plan = write_plan({**PLAN, "hosts": {"haproxy": haproxy}})
+    assert_refused(capped("hosts", plan, memory_mb=700), str(256 * MB))
 
 
 def test_a_note_past_its_limit_leaves_the_run_going(relight, write_plan, stand_in):

@@ -92,8 +92,9 @@ static void a_regex_yields_its_first_group(void **state) {
     assert_value(REGEX("(?i)^(?:boot):\\s+([\\w\\-]+)"), page, "ab-12_c");
     assert_value(REGEX("\\<(?P<n>\\d)\\>$"), page, "9");
     assert_unknown(REGEX("^7"), page, "nothing in the reply");
+    assert_value(REGEX("(?<=: )(.+?)_"), page, "ab-12");
     struct error err;
-    const char *bad[] = {"(a", "a.*?b", "(?=a)", "(a)\\1", "a\\", "[a"};
+    const char *bad[] = {"(a", "a\\", "[a", "(*UTF)a"};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_int_equal(reading_check(&REGEX(bad[i]), &err), -1);
 }
@@ -105,6 +106,27 @@ static void a_regex_reads_one_very_long_line(void **state) {
     assert_unknown(REGEX(".*boot=(\\d+)"), page.bytes, "nothing in the reply");
     text_add(&page, "\nboot=5");
     assert_value(REGEX("^boot=(\\d+)"), page.bytes, "5");
+    text_free(&page);
+}
+
+static void a_negated_class_stays_on_its_line(void **state) {
+    (void)state;
+    const char *patterns[] = {"=([^ ]+)", "=(\\D+)", "=([^]x]+)", "=([^-x]+)", "=(\\w+\\W*\\w*)"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        assert_value(REGEX(patterns[i]), "boot=abc\nuptime 5\n", "abc");
+    assert_value(REGEX("[[^]+(\\\\D)"), "[^\\D", "\\D");
+    assert_value(REGEX("abc\\s(\\w+)"), "boot=abc\nuptime 5\n", "uptime");
+}
+
+static void a_regex_that_opens_with_a_run_gets_past_a_long_word(void **state) {
+    (void)state;
+    struct text page = {0};
+    for (int i = 0; i < 100000; i++) text_add_char(&page, 'x');
+    text_add(&page, " db=ok");
+    assert_value(REGEX("(\\w+)=ok"), page.bytes, "db");
+    assert_value(REGEX("(?i)[^ =]*=OK"), page.bytes, "db=ok");
+    assert_value(REGEX("(\\w+)=\\1"), "xab=ab", "ab");
+    assert_value(REGEX("(\\w+)?=|b"), "ab", "b");
     text_free(&page);
 }
 
@@ -185,6 +207,19 @@ static void a_list_may_be_written_in_many_ways(void **state) {
     assert_names(JSON("/m"), "{\"m\": 24}", "?");
 }
 
+static void a_search_that_passes_a_limit_is_unknown_and_no_failure(void **state) {
+    (void)state;
+    const char *patterns[] = {"x\\w+=ok", "^(x+)+=ok", "^(?:x|y)*=ok", "\\w{60000}=ok"};
+    struct text page = {0};
+    for (int i = 0; i < 300000; i++) text_add_char(&page, 'x');
+    text_add(&page, " =ok");
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        assert_unknown(REGEX(patterns[i]), page.bytes, "limit exceeded");
+    assert_int_equal(verdict_of(REGEX(patterns[0]), (struct bounds){0}, page.bytes),
+                     VERDICT_UNKNOWN);
+    text_free(&page);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pointer_finds_its_value_as_written),
@@ -192,6 +227,9 @@ int main(void) {
         cmocka_unit_test(a_metric_is_one_series),
         cmocka_unit_test(a_regex_yields_its_first_group),
         cmocka_unit_test(a_regex_reads_one_very_long_line),
+        cmocka_unit_test(a_negated_class_stays_on_its_line),
+        cmocka_unit_test(a_regex_that_opens_with_a_run_gets_past_a_long_word),
+        cmocka_unit_test(a_search_that_passes_a_limit_is_unknown_and_no_failure),
         cmocka_unit_test(bounds_pass_only_a_known_value),
         cmocka_unit_test(an_error_page_is_no_identity),
         cmocka_unit_test(a_list_may_be_written_in_many_ways),
