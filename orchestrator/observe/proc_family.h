@@ -25,7 +25,7 @@ struct family {
     size_t count;
 };
 
-/* Takes the report's sections of these names, and borrows from them. Free processes afterwards. */
-struct family family_read(struct span family, struct span fds, struct span maps);
+/* Borrows from the sections family, fds and maps of a report. Free processes afterwards. */
+struct family family_read(struct span lines, struct span fds, struct span maps);
 /* The name of the container client that is all that the family runs, or NULL. */
 const char *family_container_client(struct family family);

@@ -206,7 +206,7 @@ def test_a_retirement_that_a_socket_would_undo_is_refused(one_unit, cleanup):
 
 @pytest.fixture
 def supervised(processes, cleanup, write_plan, tmp_path):
-    """supervised(lines) runs s1 and s2, where SERVER stands for the service. Gives (plan, ports)."""
+    """supervised(lines) runs s1 and s2, with SERVER for the service. Gives (plan, ports)."""
 
     def start(lines, **keys):
         ports = [free_port(), free_port()]
