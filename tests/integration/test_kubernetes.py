@@ -1,6 +1,8 @@
 """Pods restarted through a real API server, with its real disruption controller."""
 
 import json
+import os
+import pty
 import signal
 import tempfile
 import time
@@ -15,6 +17,7 @@ from harness.kubernetes import OPERATOR_TOKEN, TOKEN, ControlPlane, Kubelet
 from harness.plans import BRISK, plan_for
 from harness.processes import Processes
 from harness.programs import ROOT
+from harness.relight import journal_records
 from harness.stand_in import in_turn
 from harness.waiting import wait_until
 
@@ -275,9 +278,37 @@ def test_a_run_goes_on_only_where_it_began(
 
     production.assert_untouched()
     assert other_cluster.requests == []
+    if moved == "server":
+        relight("abort", plan, "--set=hosts.kubernetes.context=gone")
+        assert journal_records(relight.state_dir)[-1]["outcome"] == "aborted"
+        assert len(staging.living() & staging.first_pods) == 3 and other_cluster.requests == []
+        return
     kubeconfig.write_text(as_it_was)
     relight("resume", plan, "--yes").expect(0)
     staging.assert_each_pod_was_replaced_once()
+
+
+def test_a_context_that_changes_during_the_question_is_not_followed(
+    relight, write_plan, workload, control_plane, tmp_path, cleanup
+):
+    staging, production = workload("statefulsets"), workload("statefulsets")
+    kubeconfig = tmp_path / "kubeconfig"
+    control_plane.write_kubeconfig(kubeconfig, {"token": TOKEN}, staging.namespace)
+    source = {"kubernetes": {"kubeconfig": kubeconfig, "selector": "app=web"}}
+    keyboard, terminal = pty.openpty()
+    for descriptor in (keyboard, terminal):
+        cleanup.callback(os.close, descriptor)
+    plan = write_plan(staging.plan(hosts=source))
+    run = relight.start("restart", plan, "--hosts=web-3", stdin=terminal)
+    run.wait_until(lambda: "Type the number" in run.stderr, "the question")
+    assert f"They are in namespace {staging.namespace} at {control_plane.url}" in run.stderr
+
+    control_plane.write_kubeconfig(kubeconfig, {"token": TOKEN}, production.namespace)
+    os.write(keyboard, b"1\n")
+
+    run.expect(0)
+    production.assert_untouched()
+    assert len(staging.first_pods - staging.living()) == 1
 
 
 def test_a_context_without_a_kubeconfig_is_refused(relight, write_plan, stand_in, tmp_path):

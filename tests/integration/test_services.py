@@ -289,6 +289,17 @@ def test_a_start_time_that_wavers_is_no_crash_loop(stand_in, relight, write_plan
     assert host.restarts == 1
 
 
+def test_an_old_and_a_new_process_that_answer_in_turn_are_no_crash_loop(
+    stand_in, relight, write_plan
+):
+    host, boots = stand_in(), itertools.cycle(["new", "old"])
+    host.routes["/status"] = lambda _: {"boot": next(boots) if host.restarts else "old"}
+    plan = plan_for([host.port], warmup={"timeout": "2s"}, pace={"min_serving": 0})
+    run = relight("restart", write_plan(plan), "--yes", "--json")
+    assert run.summary["done"] == [] and host.restarts == 1
+    assert "have died" not in run.stdout and "in turn" in run.stdout
+
+
 def test_a_reboot_that_cuts_the_connection_is_proven_by_the_boot_id(
     stand_in, sshd, relight, write_plan, tmp_path
 ):
