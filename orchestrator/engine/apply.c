@@ -134,7 +134,12 @@ static void apply_change(struct keeper *keeper, const struct fact *fact) {
 }
 
 static void apply_prior(struct kept_host *host, const struct fact *fact) {
+    if (!host->prior.is_noted) {
+        host->prior.requests = fact->prior.requests;
+        host->prior.failed_requests = fact->prior.failed_requests;
+    }
     host->prior.is_noted = true;
+    host->prior.down_servers = fact->prior.down_servers;
     host->prior.was_broken = fact->prior.was_broken;
     host->prior.open_servers = fact->prior.open_servers;
     memory_replace(&host->prior.memo, fact->prior.memo);
@@ -175,11 +180,13 @@ static bool fails_as_canary(const struct keeper *keeper, const struct kept_host 
     return was_reached && (is_recovery(keeper) || fact->transition.is_cold);
 }
 
-static void charge_failure(struct keeper *keeper, const struct kept_host *host,
+static void charge_failure(struct keeper *keeper, struct kept_host *host,
                            const struct fact *fact) {
     struct kept_failures *failures = &keeper->run.failures;
     keeper->run.cells[fact->cell].failed++;
-    if (!host->prior.was_broken) {
+    host->fails_clients = fact->transition.cause == MOVE_FAILS_CLIENTS;
+    if (fact->transition.cause == MOVE_UNREACHED) return;
+    if (!host->prior.was_broken || host->fails_clients) {
         failures->spent++;
     } else if (host->prior.is_noted) {
         failures->hopeless_in_a_row++;
@@ -193,7 +200,7 @@ static void charge_failure(struct keeper *keeper, const struct kept_host *host,
 static void apply_return_to_queue(struct keeper *keeper, struct kept_host *host,
                                   const struct fact *fact) {
     const struct falls falls = fact->transition.falls;
-    if (BIT(host->state) & HOSTS_IN_SLOT) return;
+    if ((BIT(host->state) & HOSTS_IN_SLOT) || fact->transition.cause == MOVE_UNDONE) return;
     host->goes_again = true;
     clear_bits(&host->hooks.ended, BIT(HOOK_AFTER_HOST));
     if (host->state == HOST_FAILED) {
@@ -242,7 +249,8 @@ static void apply_transition(struct keeper *keeper, struct kept_host *host,
     }
     if (to == paced && from != HOST_RESTARTING) host->paced_ms = fact->time_ms;
     if (from == HOST_PENDING) host->started_ms = fact->time_ms;
-    if (from == HOST_DRAINING && !(BIT(to) & HOSTS_IN_FLIGHT)) apply_call_off(host);
+    if (fact->transition.cause == MOVE_UNDONE) host->left_as = WORTH_GOOD;
+    if ((from == HOST_DRAINING || fact->transition.cause == MOVE_UNDONE) && !(BIT(to) & HOSTS_IN_FLIGHT)) apply_call_off(host);
     switch (to) {
     case HOST_PENDING: apply_return_to_queue(keeper, host, fact); break;
     case HOST_DRAINING: run->has_touched_a_host = host->was_started = true; break;
@@ -251,6 +259,7 @@ static void apply_transition(struct keeper *keeper, struct kept_host *host,
         adopt_process(host, fact->transition.identity);
         if (host->call.stage == CALL_MADE) host->call.stage = CALL_PROVEN;
         host->call.attempts = 0;
+        host->is_called_broken = host->fails_clients = false;
         break;
     case HOST_WARM: run->failures.hopeless_in_a_row = 0; break;
     case HOST_FAILED: charge_failure(keeper, host, fact); break;
@@ -321,6 +330,7 @@ static void apply_act(struct keeper *keeper, const struct fact *fact) {
     if (act->kind == ACT_PAUSE)
         memory_replace(&run->pause, act_sentence(&keeper->scratch, "paused", act, fact->reason));
     if (act->kind == ACT_RESUME) memory_replace(&run->pause, NULL);
+    if (act->kind == ACT_BROKEN && fact->host != NO_HOST) run->hosts[fact->host].is_called_broken = true;
     if (act->kind == ACT_WAIVE) apply_waiver(keeper, act);
     if (act->kind == ACT_ABORT)
         set_stop(run, STOP_ABORT, act_sentence(&keeper->scratch, "aborted", act, fact->reason), NULL);
@@ -340,6 +350,7 @@ static void apply_end(struct keeper *keeper, const struct fact *fact) {
     struct kept_run *run = &keeper->run;
     if (fact->ended.outcome != RUN_HALTED) return;
     accept_failures(run);
+    run->found_all_well = false;
     for (cell_id id = 0; id < keeper->setup->fleet->cell_count; id++)
         run->cells[id].failed_before = run->cells[id].failed;
 }
@@ -366,6 +377,16 @@ static void apply_take_up(struct keeper *keeper, struct take_up take_up) {
     }
 }
 
+static void apply_cure(struct kept_run *run, const struct fact *fact) {
+    for (struct kept_cure *cure = run->cures; cure < run->cures + CURES_MAX; cure++) {
+        if (cure->failure == fact->cure.failure) return;
+        if (cure->failure != 0) continue;
+        cure->failure = fact->cure.failure;
+        cure->at_ms = fact->time_ms;
+        return;
+    }
+}
+
 void keeper_apply(struct keeper *keeper, const struct fact *fact) {
     struct kept_run *run = &keeper->run;
     switch (fact->kind) {
@@ -388,7 +409,11 @@ void keeper_apply(struct keeper *keeper, const struct fact *fact) {
         break;
     case FACT_ENDED: apply_end(keeper, fact); break;
     case FACT_TAKEN_UP: apply_take_up(keeper, fact->take_up); break;
+    case FACT_CURE: apply_cure(run, fact); break;
     case FACT_SURVEYED:
+        if (!run->was_surveyed) run->found_all_well = fact->survey.broken + fact->survey.in_doubt == 0;
+        run->was_surveyed = true;
+        break;
     case FACT_EVIDENCE:
     case FACT_RE_EJECTION:
     case FACT_SAMPLE:

@@ -6,6 +6,7 @@ static enum wait_kind find_reason_to_stop(const struct engine *engine, const str
         return WAIT_ENDING;
     /* Until the survey is complete, a guard or the authority may simply not have answered yet. */
     if (!engine->is_surveyed) return WAIT_NOTHING;
+    if (has_common_cause(engine) && !host->health.is_cold) return WAIT_COMMON_CAUSE;
     if (closed_guard(engine) >= 0) return WAIT_GUARD;
     const bool could_not_return = engine->hindrance == WAIT_AUTHORITY ||
                                   (host->worth != WORTH_NONE && lacks_authority(engine));
@@ -18,6 +19,8 @@ struct refusal may_disrupt(const struct engine *engine, const struct host_run *h
     if (disruption == DISRUPT_BEGIN) kind = is_ending(engine) ? WAIT_ENDING : engine->hindrance;
     if (disruption != DISRUPT_TAKE_OUT && kind == WAIT_NOTHING)
         kind = find_reason_to_stop(engine, host);
+    if (disruption == DISRUPT_TAKE_OUT && has_common_cause(engine) && host->health.bearing == BEARING_FALLEN)
+        kind = WAIT_COMMON_CAUSE;
     if (kind != WAIT_NOTHING) return (struct refusal){kind, NULL};
     struct group *group = groups_find_refusal(host, disruption == DISRUPT_BEGIN);
     return (struct refusal){group ? WAIT_FLOOR : WAIT_NOTHING, group};
@@ -29,6 +32,7 @@ const char *refusal_text(struct refusal refusal) {
     case WAIT_FLOOR: return "other hosts have gone, so the floor needs it";
     case WAIT_GUARD: return "a guard holds the run";
     case WAIT_AUTHORITY: return "the authority gives no list of members";
+    case WAIT_COMMON_CAUSE: return "other hosts have begun to fail together";
     case WAIT_ENDING: return "the run is ending";
     default: return "the run is held";
     }

@@ -99,7 +99,7 @@ static void advance(struct engine *engine) {
 }
 
 static void close_run(struct engine *engine) {
-    if (engine->owes_closing_hook && !hooks_pass(engine, NULL, NULL, HOOK_AFTER_RUN)) return;
+    if (!ending_run_hooks(engine)) return;
     REQUIRE(engine->changes_under_way == 0);
     status_advance(engine, true);
     ending_record(engine);

@@ -121,7 +121,7 @@ static struct share find_share(const struct host_run *host, const struct stake *
     const uint32_t ordered_percent = is_wanted_in(host) ? rotation->weight_percent : WHOLE;
     int64_t traffic = 0;
     switch (stake->group->kind) {
-    case GROUP_MACHINE: return (struct share){.at_work = counts_as(host, TALLY_IN_SLOT)};
+    case GROUP_MACHINE: return (struct share){.present = counts_as(host, TALLY_WARM), .at_work = counts_as(host, TALLY_IN_SLOT)};
     case GROUP_LABEL:
         traffic = is_present || host->kept->absence == ABSENCE_RETIRED ? WHOLE : 0;
         return (struct share){traffic, traffic, is_present, 0};
@@ -175,7 +175,9 @@ int64_t group_need(const struct group *group) {
 
 static bool can_spare(const struct host_run *host, const struct stake *stake, bool begins) {
     const struct group *group = stake->group;
-    if (group->kind == GROUP_MACHINE) return !begins || group->sum.at_work == stake->share.at_work;
+    /* One that serves also waits until the last is back; those that do not may have to return together. */
+    if (group->kind == GROUP_MACHINE)
+        return !begins || (group->sum.at_work == 0 && (host->worth == WORTH_NONE || group->sum.present == 0));
     if (host->worth == WORTH_NONE) return true;
     if (group->kind == GROUP_BACKEND) {
         if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP) return true;
@@ -195,6 +197,16 @@ struct group *groups_find_refusal(const struct host_run *host, bool begins) {
         if (!can_spare(host, &host->stakes[index], begins)) return host->stakes[index].group;
     }
     return NULL;
+}
+
+bool groups_find_host_down(const struct host_run *host) {
+    if (host->rotation.view.down_servers <= host->kept->prior.down_servers) return false;
+    for (uint32_t index = 0; index < host->stake_count; index++) {
+        const struct stake *stake = &host->stakes[index];
+        if (stake->role != ROLE_NONE && stake->place.is_down && stake->group->roles[ROLE_BARRED].hosts == 0)
+            return true;
+    }
+    return false;
 }
 
 const char *group_describe(struct arena *arena, const struct group *group) {

@@ -19,7 +19,7 @@ enum role {
 /* What a host adds to a group. Traffic is counted as a weight times the percentage of it carried. */
 struct share {
     int64_t good, carrying;
-    int32_t present; /* It is in service, if only as an idle backup. */
+    int32_t present; /* It is in service, if only as an idle backup; on a machine, warm and waiting. */
     int32_t at_work; /* It is between its drain and its gates. */
 };
 
@@ -59,5 +59,7 @@ int64_t group_need(const struct group *group);
 /* The first group that cannot do without the host, or NULL. begins is for a host that would take
  * a new turn. */
 struct group *groups_find_refusal(const struct host_run *host, bool begins);
-/* "backend api can spare no host: 1 of 2 serve" */
+/* Whether the host is down in more of its backends than before, and not as others are by design. */
+bool groups_find_host_down(const struct host_run *host);
+/* What a host that the group has refused waits for. */
 const char *group_describe(struct arena *arena, const struct group *group);

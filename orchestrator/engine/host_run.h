@@ -6,6 +6,7 @@
 #include "capacity/soak_trend.h"
 #include "engine/kept.h"
 #include "health/condition.h"
+#include "health/requests.h"
 #include "model/run.h"
 
 /* The first gate that a look left closed, gravest first. */
@@ -18,9 +19,23 @@ enum gate {
     GATE_UNREAD,  /* All that was read passes, but the map was not read. */
 };
 
+/* What the probes' failure looks like. */
+enum complaint { COMPLAINT_PLAIN, COMPLAINT_TURNED_AWAY, COMPLAINT_SLOW, COMPLAINT_OVERLOADED };
+
+/* What a host's health says of a cause that it may share with others. */
+enum bearing {
+    BEARING_NONE, /* It has not been seen well, or has a fault of its own. */
+    BEARING_WELL,
+    BEARING_FALLEN, /* It was well, and has just begun to fail. */
+};
+
 /* What the last look at a host showed. */
 struct health {
     enum health_state state;
+    unsigned witnesses; /* A bit for each enum witness. */
+    enum bearing bearing;
+    enum complaint complaint;
+    uint32_t failure; /* As from failure_code; 0 while its probes pass. */
     enum contact contact;
     enum verdict probes;
     enum gate gate;
@@ -37,6 +52,8 @@ struct health {
     int64_t progress;
     int64_t at_ms, map_at_ms;
     int64_t passed_gates_ms;
+    int64_t failing_since_ms, fell_ms;
+    int64_t wrong_map_since_ms, map_grew_ms;
     char *identity; /* The last that could be read. */
     char *problem;
     char *evidence; /* For the journal, from the last look before a restart. */
@@ -116,11 +133,12 @@ struct looking {
 struct drain_watch {
     bool was_down; /* When the drain began, so it has no traffic to wait for. */
     bool has_timed_out;
-    int64_t out_since_ms;
+    int64_t out_since_ms, roll_ms;
     int64_t quiet_since_ms; /* 0 while it has sessions. */
 };
 
 struct proof_watch {
+    bool has_answered;
     bool was_seen_down;
     bool has_told_of_wait;
 };
@@ -130,6 +148,16 @@ struct soak_watch {
     uint8_t unseen, doubted; /* Soaks. */
     int64_t watch_ms;
     struct soak_trend trends[RESOURCE_COUNT];
+};
+
+/* A host's real requests. */
+struct client_watch {
+    struct request_counts counts; /* As last read. */
+    struct requests recent, in_run;
+    /* Since since_ms, for a host that has been admitted. */
+    struct requests window, unweighed, peers_before;
+    double expected_failures; /* Had it failed as its peers did at each moment. */
+    int64_t since_ms, suspect_ms;
 };
 
 /* What a running host uses, and for how many peers. */
@@ -146,7 +174,7 @@ enum tally {
     TALLY_RELIED, /* Serves, and the floor may count on it. */
     TALLY_SOAKED, /* Relied on, and not soaking. */
     TALLY_USEFUL, /* Of good worth, and not on its way out. */
-    TALLY_ANSWERING,
+    TALLY_ANSWERING, /* If only with a refusal. */
     TALLY_SILENT,
     TALLY_PEER,      /* Runs, or is being started. */
     TALLY_ARRIVING,  /* A peer that was stopped, and has not answered yet. */
@@ -170,6 +198,14 @@ enum tally {
     TALLY_BUSY,     /* A change to it is under way. */
     TALLY_FAILED,
     TALLY_CARRYING, /* Gets its traffic, and no two witnesses call it bad. */
+    TALLY_ONE_WITNESS, /* To do, carrying, and failing only by our probes. */
+    TALLY_TURNED_AWAY, /* Carrying, but our probes may be what it refuses. */
+    TALLY_STARTING, /* Was stopped, and holds a slot. */
+    TALLY_UNTOUCHED, /* Gets traffic, and has had no turn. */
+    TALLY_WITNESS, /* Of a bearing other than BEARING_NONE. */
+    TALLY_FALLEN,
+    TALLY_UNTOUCHED_WITNESS,
+    TALLY_UNTOUCHED_FALLEN,
     TALLY_COUNT,
 };
 
@@ -203,10 +239,12 @@ struct host_run {
     struct drain_watch drain;
     struct proof_watch proof;
     struct soak_watch soak;
+    struct client_watch clients;
     struct usage usage[RESOURCE_COUNT];
 
     bool is_unreconciled; /* An earlier controller changed it, and we have yet to see how it is. */
     bool is_newcomer;     /* It was stopped, so starting it adds a peer. */
+    bool was_stopped; /* When its turn began. */
     bool has_yielded;     /* It waits only for peers, so it holds no slot. */
     bool is_on_deck;      /* Near the front of the warm queue, and so read every poll. */
     bool is_hook_running;
@@ -216,6 +254,8 @@ struct host_run {
     uint32_t last_map_size;
     uint32_t cohort_round; /* Of its cell, when it was admitted. */
     enum gate prior_gate;
+    uint32_t prior_failure; /* Of the live process that the last restart replaced, or 0. */
+    int64_t lost_ms; /* When it last ceased to be relied on, or to carry. */
     int64_t state_ms; /* Since when we have watched it in its state. */
     int64_t step_ms, progress_ms, high_water;
 };

@@ -15,7 +15,8 @@ struct kept_hooks {
 struct kept_prior {
     bool is_noted;
     bool was_broken;
-    uint16_t open_servers;
+    uint16_t open_servers, down_servers;
+    uint32_t requests, failed_requests;
     char *memo; /* What to restore. */
 };
 
@@ -59,6 +60,8 @@ struct kept_host {
     bool was_started;
     bool goes_again;
     bool has_passed_canary;
+    bool is_called_broken; /* By the operator, and not restarted since. */
+    bool fails_clients;
     bool was_cut_short; /* It was skipped between its restart and its gates. */
     int64_t started_ms, state_ms;
     int64_t paced_ms; /* When it last took a turn of the pacer's, or 0. */
@@ -96,12 +99,21 @@ struct kept_waivers {
     int64_t *guard_until_ms;
 };
 
+enum { CURES_MAX = 8 };
+
+/* A failure that a restart has turned into a pass. */
+struct kept_cure {
+    uint32_t failure; /* 0: none. */
+    int64_t at_ms;
+};
+
 struct kept_run {
     struct kept_host *hosts;
     struct kept_cell *cells;
     struct kept_hooks hooks;
     struct kept_failures failures;
     struct kept_waivers waivers;
+    struct kept_cure cures[CURES_MAX];
     enum run_stop stop;
     char *stop_reason, *stop_advice;
     char *pause; /* Why the run is paused, or NULL. */
@@ -109,4 +121,6 @@ struct kept_run {
     uint32_t canaries_passed;
     bool has_canary_passed;
     bool has_touched_a_host;
+    bool found_all_well; /* In its first survey, and no operator has resumed it past a halt since. */
+    bool was_surveyed;
 };

@@ -6,7 +6,7 @@
 #include "engine/apply.h"
 
 
-static const double ALIKE_SIZE = 0.8;
+static const double ALIKE_SIZE = 0.8, GOLDEN_SECTION = 0.618;
 
 /* The pace on record is that of the busiest cell, and a much smaller one may not bear it. */
 static struct run_hints hints_for(const struct run_setup *setup, uint32_t size, uint32_t largest) {
@@ -17,15 +17,29 @@ static struct run_hints hints_for(const struct run_setup *setup, uint32_t size, 
     return hints;
 }
 
+/* Near the golden section of size, and sharing no factor with it. */
+static uint32_t find_stride(uint32_t size) {
+    for (uint32_t stride = (uint32_t)(size * GOLDEN_SECTION) + 1;; stride++) {
+        uint32_t divisor = stride;
+        for (uint32_t rest = size; rest != 0;) {
+            const uint32_t next = divisor % rest;
+            divisor = rest;
+            rest = next;
+        }
+        if (divisor == 1) return stride;
+    }
+}
+
 static void init_cell(struct engine *engine, cell_id id, uint32_t largest) {
     const struct run_setup *setup = engine->setup;
     const uint32_t size = setup->fleet->cells[id].size;
     struct cell_run *cell = &engine->cells[id];
     cell->id = id;
+    cell->stride = find_stride(count_max(1, size));
     cell->setup = &setup->cells[id];
     cell->kept = &engine->kept->cells[id];
     cell->hosts = (struct host_run **)memory_new(size, sizeof(struct host_run *));
-    struct heap *const heaps[] = {&cell->to_restart, &cell->to_start, &cell->warm, &cell->ready,
+    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll, &cell->warm, &cell->ready,
                                   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_init(heaps[index], size);
     const uint32_t slots =
@@ -58,6 +72,7 @@ static struct policy policy_of(const struct engine_settings *settings, const str
     return (struct policy){
         .is_recovery = mode == MODE_RECOVER || mode == MODE_UNRETIRE,
         .picks_broken = mode == MODE_RECOVER,
+        .may_shed = mode == MODE_RECOVER || mode == MODE_UNRETIRE,
         .stops_hosts = mode == MODE_RETIRE,
         .wakes_retired = mode == MODE_UNRETIRE,
         .takes_foreign = setup->adopts || mode == MODE_RETIRE,
@@ -114,7 +129,7 @@ static void free_host(struct host_run *host) {
 }
 
 static void free_cell(struct cell_run *cell) {
-    struct heap *const heaps[] = {&cell->to_restart, &cell->to_start, &cell->warm, &cell->ready,
+    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll, &cell->warm, &cell->ready,
                                   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_free(heaps[index]);
     free((void *)cell->hosts);

@@ -54,6 +54,14 @@ struct cohort {
     int64_t regroup_until_ms;
 };
 
+/* The real requests of a cell's hosts. */
+struct cell_clients {
+    struct requests round_untouched, round_done;
+    struct requests peers; /* All along, of whichever were the peers to judge by. */
+    double peers_failing;  /* Their share of failures in the last round. */
+    struct requests unsampled;
+};
+
 enum cell_phase { CELL_WAITING, CELL_OPENING, CELL_ACTIVE, CELL_CLOSING, CELL_ENDED, CELL_PHASE_COUNT };
 
 /* One cell in one run. */
@@ -69,7 +77,7 @@ struct cell_run {
     uint64_t check_ms_sum;
     struct group *group;
     /* Of its hosts, by index. */
-    struct heap to_restart, to_start, warm, ready, leaving;
+    struct heap to_start, to_mend, to_roll, warm, ready, leaving;
 
     struct pacer pacer;
     double strays; /* Recent failed checks and probes that chance may explain. */
@@ -77,7 +85,10 @@ struct cell_run {
     struct window *window;
     struct ramp ramp;
     struct cohort cohort;
+    struct cell_clients clients;
+    uint32_t stride, peer_turn; /* For cell_scattered. */
     int64_t unsure_since_ms;
+    int64_t admitted_ms, started_ms; /* The last admission, and when a stopped host last left its slot. */
 
     enum wait_kind start_wait, admit_wait;
     const struct group *refused_by; /* With a start_wait of WAIT_FLOOR. */
@@ -126,10 +137,17 @@ struct ending {
     bool has_given_up;
 };
 
+struct common_cause {
+    int64_t since_ms; /* 0 while there is none. */
+    int64_t excuses_until_ms;
+    bool needs_review, is_told;
+};
+
 /* What differs by the run's mode. */
 struct policy {
     bool is_recovery;   /* It brings back what is broken or out, and leaves good hosts alone. */
     bool picks_broken;  /* A host has a turn only if something is wrong with it. */
+    bool may_shed;
     bool stops_hosts;   /* And starts none. */
     bool wakes_retired; /* And touches no other. */
     bool takes_foreign; /* It takes charge of hosts that someone else has out of the balancer. */
@@ -184,6 +202,8 @@ struct engine {
     uint32_t active_cells, reopened_cells;
     int64_t doubt_since_ms, progress_ms;
     double host_ms; /* A running mean, from the start of a drain until warm. */
+    struct common_cause common_cause;
+    bool has_warned_of_few_requests;
     struct ending ending;
 
     enum wait_kind waiting;
@@ -206,6 +226,18 @@ static inline bool is_ending(const struct engine *engine) {
 }
 static inline bool is_interrupted(const struct engine *engine) {
     return engine->ending.interruption && engine->kept->stop != STOP_ABORT;
+}
+static inline bool most_turn_us_away(const struct engine *engine) {
+    return engine->count[TALLY_TURNED_AWAY] > 0 && 2 * engine->count[TALLY_TURNED_AWAY] > engine->count[TALLY_CARRYING];
+}
+static inline bool has_common_cause(const struct engine *engine) { return engine->common_cause.since_ms > 0; }
+/* Whether a host that fails now may be failing for a cause that others share. */
+static inline bool is_excusing(const struct engine *engine) {
+    return engine->now_ms < engine->common_cause.excuses_until_ms;
+}
+/* Each of the cell's hosts once in size turns, in an order that follows no rack or range. */
+static inline struct host_run *cell_scattered(const struct cell_run *cell, uint32_t turn) {
+    return cell->hosts[(uint64_t)turn * cell->stride % cell->size];
 }
 static inline bool is_reopened(const struct cell_run *cell) {
     return cell->kept->turn == TURN_REOPENED;
@@ -232,11 +264,14 @@ static inline const char *cell_name(const struct engine *engine, const struct ce
 static inline struct host_run *cell_front(const struct cell_run *cell, const struct heap *heap) {
     return heap->count > 0 ? cell->hosts[heap->entries[0].id] : NULL;
 }
-/* Long enough for the balancer to notice what we already have, and for three looks. */
+/* Long enough for the balancer to notice what we already have. */
+static inline int64_t notice_ms(const struct engine *engine) {
+    const int64_t known_ms = engine->settings->balancer.notice_ms;
+    return known_ms > 0 ? known_ms : ms_min(soak_ms(engine), 30 * MS_PER_SECOND);
+}
+/* And for three looks. */
 static inline int64_t grace_ms(const struct engine *engine) {
-    const int64_t notice_ms = engine->settings->balancer.notice_ms;
-    return (notice_ms > 0 ? notice_ms : ms_min(soak_ms(engine), 30 * MS_PER_SECOND)) +
-           (LOOKS_IN_A_ROW + 1) * poll_ms(engine);
+    return notice_ms(engine) + (LOOKS_IN_A_ROW + 1) * poll_ms(engine);
 }
 static inline uint32_t batch_size(const struct engine *engine, uint32_t cell_size) {
     return count_max(1, amount_round_down(engine->settings->pace.batch, cell_size));

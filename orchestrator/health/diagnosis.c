@@ -3,13 +3,13 @@
 #include <math.h>
 
 #include "capacity/peer_cost.h"
+#include "health/condition.h"
 #include "observe/gauge.h"
 
 enum { LATCHED_REPEATS = 3, SLOW_TIMES_USUAL = 10, SLOW_LEAST_MS = 500 };
 /* The use that we read wobbles, and our own connection may be among it. */
 #define AT_LIMIT_ROOM 2.0
 #define AT_LIMIT_PERCENT 1.0
-#define BUSY_CORES 0.8
 
 const struct cause_card cause_cards[CAUSE_COUNT] = {
     [CAUSE_THREAD_LIMIT] = {"thread_limit", "at the thread limit", RESTART_DOES_NOT_HELP,
@@ -84,12 +84,8 @@ static enum cause cause_of_bad_map(const struct host_look *look) {
 }
 
 static enum cause cause_of_failure(const struct symptoms *symptoms) {
-    if (symptoms->is_throttled) return CAUSE_THROTTLED;
-    if (symptoms->pleads_load) return CAUSE_OVERLOADED;
-    if (symptoms->timed_out) {
-        bool is_working = symptoms->is_intermittent || symptoms->cpu_cores >= BUSY_CORES;
-        return is_working ? CAUSE_OVERLOADED : CAUSE_BLOCKED;
-    }
+    if (symptoms_show_overload(symptoms)) return symptoms->is_throttled ? CAUSE_THROTTLED : CAUSE_OVERLOADED;
+    if (symptoms->timed_out) return CAUSE_BLOCKED;
     return symptoms->error_repeats >= LATCHED_REPEATS ? CAUSE_LATCHED : CAUSE_FAILING;
 }
 

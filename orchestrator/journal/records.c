@@ -111,6 +111,9 @@ static const struct field prior[] = {
     {"identity", FIELD_TEXT, 0, AT(prior.identity), NULL},
     {"open_seats", FIELD_SHORT, 0, AT(prior.open_servers), NULL},
     {"was_broken", FIELD_BOOL, 0, AT(prior.was_broken), NULL},
+    {"down_servers", FIELD_SHORT, FIELD_SPARSE, AT(prior.down_servers), NULL},
+    {"requests", FIELD_COUNT, FIELD_SPARSE, AT(prior.requests), NULL},
+    {"failed_requests", FIELD_COUNT, FIELD_SPARSE, AT(prior.failed_requests), NULL},
 };
 /* An intent has all but the last. */
 static const struct field change[] = {
@@ -128,6 +131,10 @@ static const struct field transition[] = {
     {"crashes", FIELD_COUNT, FIELD_SPARSE, AT(transition.falls.crashes), NULL},
     {"crushes", FIELD_COUNT, FIELD_SPARSE, AT(transition.falls.crushes), NULL},
     {"cold", FIELD_BOOL, FIELD_SPARSE, AT(transition.is_cold), NULL},
+    {"cause", FIELD_CHOICE, FIELD_SPARSE, AT(transition.cause), move_cause_names},
+};
+static const struct field cure[] = {
+    {"failure", FIELD_COUNT, 0, AT(cure.failure), NULL},
 };
 static const struct field process[] = {
     {"identity", FIELD_TEXT, 0, AT(process.identity), NULL},
@@ -204,6 +211,7 @@ const struct fact_record fact_records[FACT_KIND_COUNT] = {
     [FACT_ENDED] = {SUBJECT_ANY, FIELDS(ended)},
     [FACT_HALTING] = {SUBJECT_ANY, FIELDS(ended)},
     [FACT_TAKEN_UP] = {SUBJECT_ANY, FIELDS(take_up)},
+    [FACT_CURE] = {SUBJECT_HOST, FIELDS(cure)},
     [FACT_NEW_PROCESS] = {SUBJECT_HOST, FIELDS(process)},
 };
 

@@ -56,6 +56,7 @@ enum wait_kind {
     WAIT_PAUSED,
     WAIT_ENDING,
     WAIT_COMMON_CAUSE, /* Hosts that the run has not touched are failing together. */
+    WAIT_PEERS, /* Failing hosts may lack only the stopped ones that are being started. */
     WAIT_KIND_COUNT,
 };
 
@@ -113,6 +114,14 @@ enum worth {
     WORTH_GOOD,
 };
 
+/* Why a host moves, where that changes what the move means. */
+enum move_cause {
+    MOVE_PLAIN,
+    MOVE_UNDONE,        /* To pending: it was never restarted, and goes back as it was. */
+    MOVE_FAILS_CLIENTS, /* To failed: by its real requests. */
+    MOVE_UNREACHED,     /* To failed: it has never answered, so its machine may be gone. */
+};
+
 /* How often a host has fallen over after it was warm. */
 struct falls {
     uint32_t rounds;  /* That were its own fault. */
@@ -156,6 +165,7 @@ enum fact_kind {
     FACT_HALTING, /* ended: the decision, which may come long before the end. */
     FACT_TAKEN_UP, /* take_up: a new controller goes on with the run. */
     FACT_NEW_PROCESS, /* host, process: another one than that which was warming up. */
+    FACT_CURE, /* host, cure: a restart has turned its failure into a pass. */
     FACT_KIND_COUNT,
 };
 
@@ -182,6 +192,8 @@ struct fact {
             const char *identity; /* NULL when unreadable. */
             uint16_t open_servers;
             bool was_broken;
+            uint16_t down_servers;
+            uint32_t requests, failed_requests; /* Of late. */
         } prior;
         struct {
             enum change_kind kind;
@@ -194,6 +206,7 @@ struct fact {
             enum host_state from, to;
             const char *identity; /* Into warming: of the process that must pass the gates. */
             struct falls falls;   /* Back to pending after a fall: its counts, with this one. */
+            enum move_cause cause;
             bool is_cold;         /* Into warm or failed: no host serves beside it. */
         } transition;
         struct {
@@ -205,6 +218,9 @@ struct fact {
             int64_t rest_until_ms; /* Before the next cell; or 0. */
         } stage;
         struct take_up take_up;
+        struct {
+            uint32_t failure; /* A code that is equal for hosts which fail alike. */
+        } cure;
         struct {
             enum absence by;
             const char *memo; /* What to restore, when relight has it out. May be NULL. */

@@ -10,7 +10,7 @@ const char *const run_mode_names[] = {"restart", "recover", "retire", "unretire"
 const char *const wait_kind_names[] = {
     "nothing",   "survey", "canary", "floor", "batch",   "window",   "drain", "warmup",
     "rate",      "strain", "cohort", "soak",  "traffic", "headroom", "guard", "balancer",
-    "authority", "doubt",  "hook",   "rest",  "paused", "ending", "common_cause", NULL};
+    "authority", "doubt",  "hook",   "rest",  "paused", "ending", "common_cause", "peers", NULL};
 const char *const change_kind_names[] = {"drain", "hold",  "standby", "serve", "restart",
                                          "stop",  "share", "hook",    NULL};
 const char *const outcome_names[] = {"ok", "failed", "not_run", "unknown", "withheld", NULL};
@@ -25,7 +25,8 @@ const char *const hook_point_names[] = {"before_run",  "after_run",  "before_cel
 const char *const fact_kind_names[] = {
     "surveyed", "prior",       "evidence", "intent",       "outcome",    "transition",
     "absence",  "re_ejection", "valve",    "cell_started", "cell_ended", "canary_passed",
-    "act",      "sample",      "waiting",  "notice",       "run_ended", "halting", "taken_up", "new_process", NULL};
+    "act",      "sample",      "waiting",  "notice",       "run_ended", "halting", "taken_up", "new_process", "cure", NULL};
+const char *const move_cause_names[] = {"plain", "undone", "fails_clients", "unreached", NULL};
 const char *const worth_names[] = {"untold", "none", "carrying", "good", NULL};
 const char *const resource_names[] = {"threads", "fds", NULL};
 

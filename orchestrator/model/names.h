@@ -20,6 +20,7 @@ extern const char *const hook_point_names[];
 extern const char *const fact_kind_names[];
 extern const char *const resource_names[];
 extern const char *const worth_names[];
+extern const char *const move_cause_names[];
 
 /* The index of name, or -1. */
 int name_index(const char *const *names, const char *name);

@@ -44,6 +44,7 @@ enum weight fact_weight(const struct fact *fact) {
         if (fact->valve.valve != VALVE_RATE && fact->valve.valve != VALVE_WINDOW)
             return WEIGHT_EVENT;
         return fact->valve.to <= fact->valve.from * 3 / 4 ? WEIGHT_SLOWDOWN : WEIGHT_PACE;
+    case FACT_CURE:
     case FACT_HALTING:
     case FACT_TAKEN_UP:
     case FACT_NEW_PROCESS:

@@ -46,6 +46,7 @@ static void read_probes(struct world *world, const struct world_host *host,
     look->probes.latency_ms = readout_answer_ms(world, host);
     if (look->probes.verdict == VERDICT_PASS) return;
     look->probes.problem = host->is_overloaded ? "503, too busy" : "503, not ready";
+    look->symptoms.pleads_load = host->is_overloaded;
     if (host->lie == LIE_TURNS_AWAY) {
         look->probes.was_turned_away = true;
         look->probes.problem = "401, unauthorized";

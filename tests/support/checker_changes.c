@@ -86,7 +86,7 @@ static void check_return(struct checker *checker, struct watched_host *host) {
 static void check_taking_out(struct checker *checker, struct watched_host *host) {
     struct deeds *did = &host->did;
     const bool is_useless = evidence_shows_useless(checker, host);
-    if (host->truth->is_serving && !is_useless) check_floor(checker, host, "taken out");
+    if (host->truth->is_serving && !is_useless && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN) check_floor(checker, host, "taken out");
     check_disruption(checker, host);
     did->was_open = host->seen.view.open_servers > 0 || host->first.server.admin == ADMIN_OPEN;
     did->was_useful = !is_useless;
@@ -207,7 +207,7 @@ void check_call(struct checker *checker, const struct action *action) {
     const bool is_useful = has_balancer ? did->was_useful && host->seen.bad_looks == 0 &&
                                               host->truth->boot == did->boot_when_taken
                                         : !evidence_shows_useless(checker, host);
-    if (is_useful && host->truth->works) check_floor(checker, host, "restarted");
+    if (is_useful && host->truth->works && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN) check_floor(checker, host, "restarted");
     if (action->ticket.kind == ACTION_RESTART) {
         check_room(checker, host);
         check_machine(checker, host);

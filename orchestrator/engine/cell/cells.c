@@ -125,11 +125,11 @@ static bool settle_unsure_hosts(struct engine *engine, struct cell_run *cell) {
     for (uint32_t index = 0; index < cell->size && !is_ending(engine); index++) {
         struct host_run *host = cell->hosts[index];
         /* One bad look on a host that was good a moment ago is no verdict. */
-        const bool is_new_doubt = host->health.state == HEALTH_SUSPECT ||
+        const bool is_new_doubt = host->health.state == HEALTH_SUSPECT || health_is_excused(engine, host) ||
                                   (host->health.wrong_maps > 0 && engine->policy.is_recovery);
         if (!counts_as(host, TALLY_UNSURE)) continue;
         /* A recovery can do without one, but a restart still owes the host its turn. */
-        if (is_new_doubt && !engine->policy.is_recovery) is_settled = false;
+        if (is_new_doubt && (!engine->policy.is_recovery || health_is_excused(engine, host))) is_settled = false;
         if (is_new_doubt) continue;
         host_fail(engine, host, AFTERWARDS_LEAVE, doubt_about(engine, host));
     }
@@ -143,7 +143,7 @@ static bool wind_up(struct engine *engine, struct cell_run *cell) {
         hosts_to_do(engine, cell) + cell->count[TALLY_IN_FLIGHT] + cell->count[TALLY_BUSY] > 0;
     if (has_work || cell->count[TALLY_UNSURE] == 0) cell->unsure_since_ms = 0;
     if (has_work) cell->ramp.blocked_since_ms = 0;
-    if (has_work || !engine->is_surveyed || engine->hindrance == WAIT_DOUBT) return false;
+    if (has_work || !engine->is_surveyed || engine->hindrance == WAIT_DOUBT || has_common_cause(engine)) return false;
     if (cell->ramp.is_sending || ramp_goes_on(engine, cell)) return false;
     return !(is_ending(engine) && cell->count[TALLY_UNSURE] > 0) &&
            settle_unsure_hosts(engine, cell);

@@ -11,7 +11,6 @@
 
 enum {
     FULL = 100,
-    TELLING_REQUESTS = 20, /* Fewer prove nothing. */
     TELLING_ERRORS = 3,
     QUIET_HOLDS = 3, /* How many holds a step waits for that many requests. */
     FALLS_MAX = 3,
@@ -76,6 +75,12 @@ static void begin_hold(const struct engine *engine, struct ramp *ramp) {
 static void move_share(struct engine *engine, struct cell_run *cell, uint32_t percent,
                        const char *reason) {
     struct ramp *ramp = &cell->ramp;
+    /* Hosts that have only just begun to fail may have a cause in common, which shedding does not mend. */
+    const bool may_shed = engine->policy.may_shed && !is_excusing(engine) && cell->count[TALLY_FALLEN] == 0 && engine->hindrance != WAIT_DOUBT;
+    if (percent < ramp->share_percent && !may_shed) {
+        if (ramp->is_active) begin_hold(engine, ramp);
+        return;
+    }
     ramp->is_stuck = percent == ramp->share_percent;
     if (ramp->is_stuck) {
         begin_hold(engine, ramp);
@@ -107,7 +112,7 @@ static void send_share(struct engine *engine, struct cell_run *cell) {
 /* Once a cell: later, the hosts that are broken have had their chance. */
 static void begin_look(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
-    if (ramp->has_looked || cell->to_restart.count == 0) return;
+    if (ramp->has_looked || cell->count[TALLY_TO_DO] == cell->count[TALLY_TO_START]) return;
     ramp->has_looked = true;
     const int64_t recover_ms = ms_min(soak_ms(engine), engine->settings->traffic->hold_ms);
     ramp->look_until_ms = looks_await_sweep(
@@ -288,7 +293,7 @@ static void steer(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
     const bool is_short = cell->count[TALLY_RELIED] < count_max(1, cell->setup->floor) &&
                           cell->count[TALLY_BROKEN] > 0;
-    const bool none_serves = cell->count[TALLY_USEFUL] + cell->count[TALLY_SOAKING] == 0;
+    const bool none_serves = cell->count[TALLY_USEFUL] + cell->count[TALLY_CARRYING] + cell->count[TALLY_SOAKING] == 0;
     const bool has_work = cell->count[TALLY_TO_DO] + cell->count[TALLY_IN_FLIGHT] > 0;
     ramp->most_hosts = count_max(ramp->most_hosts, cell->count[TALLY_RELIED]);
     if (ramp->share_percent > 0 && none_serves && has_work && (is_short || ramp->is_active)) {

@@ -54,43 +54,59 @@ static bool await_room(struct engine *engine, const struct cell_run *cell) {
     return false;
 }
 
-/* The first host of a queue that may begin. A refusal by the cell's own floor would be the same
- * for those behind it. */
+/* The first host of a queue that may begin. Where the cell's own floor refuses a good host, it would
+ * refuse those behind it too. */
 static struct host_run *take_first(struct engine *engine, struct cell_run *cell, const struct heap *queue) {
     for (struct host_run *host; (host = cell_front(cell, queue));) {
         const struct refusal refusal = may_disrupt(engine, host, DISRUPT_BEGIN);
         if (refusal.kind == WAIT_NOTHING) return host;
         cell->start_wait = refusal.kind;
         cell->refused_by = refusal.group;
-        if (!refusal.group || refusal.group == cell->group) break;
+        if (!refusal.group || (refusal.group == cell->group && queue == &cell->to_roll)) break;
         tally_wait_on(host, refusal.group);
     }
     return NULL;
 }
 
-/* Broken hosts that run come first, since they add no peer; then stopped ones; then those that
- * serve. */
+/* A host that runs and fails may lack only the peers that are being started. */
+static bool awaits_peers(struct engine *engine, const struct cell_run *cell, const struct host_run *host) {
+    const struct health *health = &host->health;
+    const bool is_its_own_fault = (health->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_CURE))) ||
+                                  health->gate == GATE_HEADROOM || host->kept->call.stage != CALL_NONE ||
+                                  (health->wrong_maps > 0 && !health->lacks_only_members);
+    if (is_its_own_fault || !is_broken(host)) return false;
+    const int64_t notice_peers_ms =
+        ms_max(LOOKS_IN_A_ROW * poll_ms(engine), health->wrong_maps > 0 ? engine->settings->settle_ms : 0);
+    return cell->count[TALLY_STARTING] > 0 || !cell_await(engine, cell, cell->started_ms + notice_peers_ms);
+}
+
+static struct host_run *take_running(struct engine *engine, struct cell_run *cell, const struct heap *queue) {
+    struct host_run *host = take_first(engine, cell, queue);
+    if (!host || !awaits_peers(engine, cell, host)) return host;
+    cell->start_wait = WAIT_PEERS;
+    return NULL;
+}
+
+/* The least drastic step first: stopped hosts, then broken ones that run, then those that serve. */
 static struct host_run *pick(struct engine *engine, struct cell_run *cell) {
-    struct host_run *running = cell_front(cell, &cell->to_restart);
-    const bool has_stopped = cell->to_start.count > 0;
-    const bool is_for_quorum = engine->count[TALLY_YIELDED] > 0 && has_stopped;
-    if (running && !counts_as(running, TALLY_USEFUL) && !is_for_quorum) return take_first(engine, cell, &cell->to_restart);
-    if (has_stopped && !await_room(engine, cell)) {
+    struct host_run *host = NULL;
+    cell->start_wait = WAIT_FLOOR; /* If no queue has a host, all wait on some group. */
+    if (cell->to_start.count > 0 && !await_room(engine, cell)) {
         cell->start_wait = WAIT_HEADROOM;
-    } else if (has_stopped) {
-        struct host_run *stopped = take_first(engine, cell, &cell->to_start);
-        if (stopped) return stopped;
+    } else if ((host = take_first(engine, cell, &cell->to_start))) {
+        return host;
     }
+    const struct host_run *ailing = cell_front(cell, &cell->to_mend);
+    const bool is_poor_canary = ailing && !is_past_canary(engine) && counts_as(ailing, TALLY_SILENT);
+    if (!is_poor_canary && (host = take_running(engine, cell, &cell->to_mend))) return host;
     /* A canary's turn that was given up is for the peers that it waits for, and no host that
      * serves. */
-    const bool is_lent_turn = !is_past_canary(engine) && engine->count[TALLY_YIELDED] > 0;
-    if (running && is_lent_turn && counts_as(running, TALLY_USEFUL)) {
+    if (cell->to_roll.count > 0 && !is_past_canary(engine) && engine->count[TALLY_YIELDED] > 0) {
         cell->start_wait = WAIT_CANARY;
-        return NULL;
+    } else if ((host = take_running(engine, cell, &cell->to_roll))) {
+        return host;
     }
-    /* Every host that is left waits on some group. */
-    if (!running && !has_stopped) cell->start_wait = WAIT_FLOOR;
-    return take_first(engine, cell, &cell->to_restart);
+    return is_poor_canary ? take_running(engine, cell, &cell->to_mend) : NULL;
 }
 
 /* Until the hosts that are ahead of a new one have been admitted, at the present pace. */
@@ -170,7 +186,7 @@ void starts_advance(struct engine *engine, struct cell_run *cell) {
         if (!host && cell->start_wait == WAIT_FLOOR) halt_if_failures_hold_floor(engine, cell);
         if (!host || !can_finish_in_time(engine, cell) || !takes_pacer_turn(engine, cell)) return;
         cell->start_wait = WAIT_NOTHING;
-        host->is_newcomer = counts_as(host, TALLY_TO_START);
+        host->is_newcomer = host->was_stopped = counts_as(host, TALLY_TO_START);
         rotation_take_charge(engine, host);
         host_move(engine, host, HOST_DRAINING, NULL);
     }

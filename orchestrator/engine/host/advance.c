@@ -1,5 +1,6 @@
 #include "engine/host/advance.h"
 
+#include "engine/timers.h"
 #include "engine/host/drain.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
@@ -25,12 +26,33 @@ static bool should_wait_outside(const struct engine *engine, const struct host_r
         engine->hindrance != WAIT_NOTHING)
         return false;
     if (!counts_as(host, TALLY_TO_DO) || counts_as(host, TALLY_TO_START) ||
-        counts_as(host, TALLY_USEFUL))
+        host->worth != WORTH_NONE)
         return false;
     if (host->rotation.view.open_servers == 0 || has_want(host) ||
         ramp_is_looking(engine, cell))
         return false;
     return host->rotation.view.check == CHECK_DOWN || cell->ramp.is_active;
+}
+
+/* It passes its probes, so at most one witness calls it bad. */
+static bool is_owed_an_undo(const struct engine *engine, const struct host_run *host) {
+    const struct kept_host *kept = host->kept;
+    if (!engine->ending.has_given_up || is_interrupted(engine) || !has_balancer(engine) ||
+        !balancer_is_read(engine) || host->is_hook_running)
+        return false;
+    return kept->absence == ABSENCE_HELD && kept->call.stage == CALL_NONE && kept->prior.open_servers > 0 &&
+           is_wanted_out(host) && !is_in(host, BIT(HOST_DRAINING) | BIT(HOST_SKIPPED)) && !kept->is_called_broken &&
+           kept->falls.crashes == 0 && host->health.state == HEALTH_GOOD;
+}
+
+/* A failed host's own hook comes once it is out of the traffic, if it can be. */
+static void run_last_hooks(struct engine *engine, struct host_run *host) {
+    const bool has_failed = host->kept->state == HOST_FAILED && host->kept->call.stage != CALL_NONE;
+    if (has_failed && engine->settings->hooks[HOOK_HOST_FAILED] != HOOK_ABSENT &&
+        ((is_wanted_out(host) && !rotation_is_confirmed(host)) ||
+         !hooks_pass(engine, host->cell, host, HOOK_HOST_FAILED)))
+        return;
+    (void)hooks_pass(engine, host->cell, host, HOOK_AFTER_HOST);
 }
 
 static bool is_on_weight_ramp(const struct host_run *host) {
@@ -43,11 +65,20 @@ static bool has_just_lost_a_reading(const struct health *health) {
     return health->gate == GATE_UNKNOWN && health->closed_looks < LOOKS_IN_A_ROW;
 }
 
+/* A cure, or the balancer's having had its time, counts only from the host's next look. */
+static bool awaits_second_witness(const struct engine *engine, const struct host_run *host) {
+    const struct health *health = &host->health;
+    if (host->kept->state != HOST_PENDING || !host->setup->is_selected) return false;
+    if (health->state == HEALTH_DOUBT) return health->at_ms < health->failing_since_ms + notice_ms(engine);
+    return host->worth == WORTH_CARRYING && engine->kept->cures[0].failure != 0 &&
+           health->at_ms <= engine->kept->cures[0].at_ms + poll_ms(engine);
+}
+
 static void rest(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     if (health->serial == 0) {
         looks_ask(engine, host, engine->now_ms);
-    } else if (health_is_undecided(host) || has_just_lost_a_reading(health)) {
+    } else if (health_is_undecided(host) || has_just_lost_a_reading(health) || awaits_second_witness(engine, host)) {
         looks_ask(engine, host, health->at_ms + poll_ms(engine));
     }
     if (host->kept->state == HOST_PENDING && should_wait_outside(engine, host)) {
@@ -56,9 +87,9 @@ static void rest(struct engine *engine, struct host_run *host) {
                is_on_weight_ramp(host)) {
         rotation_put_back(engine, host);
     } else if (host->kept->state == HOST_DONE && !engine->policy.stops_hosts) {
-        (void)soak_catch_fall(engine, host);
+        (void)soak_catch_trouble(engine, host);
     } else if (is_in(host, HOSTS_DROPPED) && host->kept->was_started) {
-        (void)hooks_pass(engine, host->cell, host, HOOK_AFTER_HOST);
+        run_last_hooks(engine, host);
     }
 }
 
@@ -69,7 +100,10 @@ void host_advance(struct engine *engine, struct host_run *host) {
     }
     tally_recount(engine, host);
     orders_advance(engine, host);
+    if (is_owed_an_undo(engine, host)) host_undo(engine, host);
     tally_recount(engine, host);
+    const int64_t excused_until_ms = health_excused_until_ms(engine, host);
+    if (excused_until_ms < TIME_NEVER) wake_host_at(engine, host, excused_until_ms);
     switch (host->kept->state) {
     case HOST_DRAINING: drain_advance(engine, host); break;
     case HOST_RESTARTING: restart_advance(engine, host); break;

@@ -1,6 +1,7 @@
 #include "engine/host/drain.h"
 
 #include "base/text.h"
+#include "engine/host/roll_call.h"
 #include "engine/capacity.h"
 #include "engine/disrupt.h"
 #include "engine/host/health.h"
@@ -14,9 +15,8 @@
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
 
-/* In a larger cell the sweep and the balancer have to do: a roll call would be a load of its own.
- */
-enum { ROLL_CALL_HOSTS_MAX = 100 };
+/* How long a map that has been growing may stand still. */
+enum { GROWTH_PATIENCE_POLLS = 30 };
 
 /* Whether no call of this turn has touched the process, or still could. */
 static bool is_untouched(const struct host_run *host) {
@@ -26,7 +26,7 @@ static bool is_untouched(const struct host_run *host) {
 
 bool drain_can_be_undone(const struct host_run *host) {
     /* One that has fallen over, now or before, gets no benefit of the doubt. */
-    const bool is_doubted = host->kept->goes_again || host->health.is_cold;
+    const bool is_doubted = (host->kept->goes_again && was_restarted(host)) || host->health.is_cold;
     return host->kept->left_as != WORTH_NONE && host->worth != WORTH_NONE &&
            (!is_doubted || host->health.state == HEALTH_GOOD) && is_untouched(host);
 }
@@ -133,6 +133,7 @@ static void await_quiet(struct engine *engine, struct host_run *host) {
     rotation_hold(engine, host);
     looks_expire(engine, host);
     host->health.closed_looks = 0;
+    host->drain.roll_ms = 0;
     host_step(engine, host, STEP_LAST_LOOK);
 }
 
@@ -146,37 +147,22 @@ static bool confirm_still_out(struct engine *engine, struct host_run *host) {
         polls_await_balancer(engine, host, engine->now_ms);
         return false;
     }
+    /* Requests that are bound to the host have come in until its hold, and get a moment to end. */
+    const bool is_ending_requests = host->drain.has_timed_out && engine->settings->balancer.has_hold && host->rotation.view.sessions > 0;
+    if (is_ending_requests && !host_await(engine, host, host->step_ms + engine->settings->drain.quiet_ms + poll_ms(engine)))
+        return false;
     if (host->drain.has_timed_out ||
         (host->rotation.view.sessions <= 0 && host->drain.quiet_since_ms > 0))
         return true;
     host_step(engine, host, STEP_QUIET);
-    host->drain.quiet_since_ms = host->drain.out_since_ms = 0;
+    host->drain.quiet_since_ms = host->drain.out_since_ms = host->drain.roll_ms = 0;
     return false;
-}
-
-/* Whether enough of the hosts that the floor relies on have answered within the last poll. */
-static bool call_roll(struct engine *engine, struct host_run *host) {
-    const struct cell_run *cell = host->cell;
-    if (cell->size > ROLL_CALL_HOSTS_MAX) return true;
-    const int64_t since_ms = host->step_ms - poll_ms(engine);
-    uint32_t present = 0;
-    for (uint32_t index = 0; index < cell->size; index++) {
-        const struct host_run *other = cell->hosts[index];
-        present += counts_as(other, TALLY_RELIED) && other->health.at_ms >= since_ms;
-    }
-    if (present >= cell->setup->floor) return true;
-    for (uint32_t index = 0; index < cell->size; index++) {
-        const struct host_run *other = cell->hosts[index];
-        if (counts_as(other, TALLY_RELIED) && other->health.at_ms < since_ms)
-            looks_ask_now(engine, other);
-    }
-    return host_await(engine, host, engine->now_ms + ms_max(1, poll_ms(engine) / 50));
 }
 
 static void restart_if_spared(struct engine *engine, struct host_run *host) {
     const struct refusal refusal = may_disrupt(engine, host, DISRUPT_GO_ON);
     if (refusal.kind == WAIT_NOTHING) {
-        if (host->worth == WORTH_NONE || call_roll(engine, host)) restart_begin(engine, host);
+        if (roll_call_await(engine, host)) restart_begin(engine, host);
     } else if (host_await(engine, host, host->step_ms + 2 * poll_ms(engine))) {
         /* One failed probe elsewhere is soon cleared up; anything longer needs this host back. */
         call_off(engine, host, refusal_text(refusal));
@@ -187,21 +173,39 @@ static void restart_if_spared(struct engine *engine, struct host_run *host) {
 
 enum need { NEED_UNKNOWN, NEED_REST, NEED_RESTART, NEED_NONE, NEED_MET };
 
+/* Until when a host that may mend by itself is given the time. */
+static int64_t rest_until_ms(const struct engine *engine, const struct host_run *host) {
+    const struct health *health = &host->health;
+    const struct falls falls = host->kept->falls;
+    const struct warmup_settings *warmup = &engine->settings->warmup;
+    if (health->contact == CONTACT_REFUSED) return 0;
+    /* One that was only overloaded needs time to work off its queue. */
+    const bool has_fallen = host->kept->goes_again && falls.rounds + falls.crashes + falls.crushes > 0;
+    const bool is_relieved = health->complaint == COMPLAINT_OVERLOADED && has_balancer(engine) && !host->drain.was_down;
+    const int64_t rested_ms = has_fallen || is_relieved ? host->step_ms + soak_ms(engine) : 0;
+    if (health->wrong_maps == 0 || !health->lacks_only_members) return rested_ms;
+    /* One whose map is growing would only have to begin again. */
+    const int64_t patience_ms = ms_min(warmup->timeout_ms, GROWTH_PATIENCE_POLLS * poll_ms(engine));
+    const int64_t still_ms = health->map_grew_ms > 0 ? health->map_grew_ms + patience_ms
+                                                     : health->wrong_map_since_ms + 2 * poll_ms(engine);
+    return ms_max(rested_ms, ms_min(still_ms, host->step_ms + warmup->max_ms));
+}
+
 /* What the host needs, now that it is out of the traffic. */
 static enum need find_need(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     const struct falls falls = host->kept->falls;
     if (engine->policy.stops_hosts) return NEED_RESTART;
     if (was_called(host) && restart_is_proven(engine, host)) return NEED_MET;
+    if (host->kept->is_called_broken && (!engine->setup->only_stopped || health->is_stopped)) return NEED_RESTART;
+    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE) return NEED_NONE;
     const bool may_spare =
         was_restarted(host) || (engine->policy.is_recovery && falls.rounds == 0 && !was_called(host));
     if (!may_spare) return NEED_RESTART;
     const bool has_fallen = host->kept->goes_again && falls.rounds + falls.crashes + falls.crushes > 0;
     const bool is_alive = health->probes == VERDICT_PASS || health_has_other_process(host);
     if (health->gate == GATE_NONE || (has_fallen && is_alive && health->wrong_maps == 0)) return NEED_NONE;
-    /* A host that was only overloaded needs time to work off its queue. */
-    if (has_fallen && health->contact != CONTACT_REFUSED && engine->now_ms < host->step_ms + soak_ms(engine))
-        return NEED_REST;
+    if (engine->now_ms < rest_until_ms(engine, host)) return NEED_REST;
     return is_broken(host) || health->closed_looks >= LOOKS_IN_A_ROW ? NEED_RESTART : NEED_UNKNOWN;
 }
 
@@ -237,7 +241,10 @@ static void take_last_look(struct engine *engine, struct host_run *host) {
     if (!confirm_still_out(engine, host) || !has_look) return;
     switch (find_need(engine, host)) {
     case NEED_UNKNOWN: break;
-    case NEED_REST: wake_host_at(engine, host, host->step_ms + soak_ms(engine)); break;
+    case NEED_REST:
+        note_progress(engine, host->health.map_grew_ms);
+        wake_host_at(engine, host, rest_until_ms(engine, host));
+        break;
     case NEED_RESTART: prepare_restart(engine, host); break;
     case NEED_MET: warmup_begin(engine, host, "the earlier restart has taken effect"); break;
     case NEED_NONE:
@@ -252,6 +259,8 @@ void drain_advance(struct engine *engine, struct host_run *host) {
     /* A floor may well be met again by the time that the drain is over. */
     if (refusal.kind != WAIT_NOTHING && refusal.kind != WAIT_FLOOR) {
         call_off(engine, host, refusal_text(refusal));
+    } else if (has_balancer(engine) && balancer_is_read(engine) && host->rotation.view.servers == 0 && host->kept->prior.open_servers > 0) {
+        fail(engine, host, "no balancer lists it any more, so it cannot be drained");
     } else if (host->step == STEP_FIRST) {
         begin(engine, host);
     } else if (host->step == STEP_QUIET) {

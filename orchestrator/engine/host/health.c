@@ -3,7 +3,12 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "engine/reads/looks.h"
+#include "engine/timers.h"
 #include "engine/outbox.h"
+
+/* Each fall has so many more hosts looked at, so that a large cell that fails is soon seen to. */
+enum { PEERS_A_FALL = 3, LOADED_SOAKS = 4 };
 
 /* The gates that one look leaves closed, and why. */
 struct findings {
@@ -65,12 +70,23 @@ static void judge_map(struct engine *engine, struct health *health, const struct
         return;
     }
     const bool is_wrong = look->map.verdict == VERDICT_FAIL;
+    const bool has_grown = look->map.progress > health->progress &&
+                           (look->map.held == 0 || look->map.missing < health->missing);
+    if (is_wrong && health->wrong_maps == 0) health->wrong_map_since_ms = engine->now_ms;
+    if (is_wrong && health->wrong_maps > 0 && has_grown) health->map_grew_ms = engine->now_ms;
     health->wrong_maps = streak(health->wrong_maps, is_wrong);
     health->held = look->map.held;
     health->missing = look->map.missing;
     health->progress = look->map.progress;
     health->lacks_only_members = look->map.extra == 0;
     if (is_wrong) find(engine, findings, GATE_MAP, look->map.problem);
+}
+
+static enum complaint find_complaint(const struct host_look *look) {
+    if (look->probes.was_turned_away) return COMPLAINT_TURNED_AWAY;
+    if (symptoms_show_overload(&look->symptoms)) return COMPLAINT_OVERLOADED;
+    const bool is_slow = look->symptoms.timed_out || look->probes.contact == CONTACT_SILENT;
+    return is_slow ? COMPLAINT_SLOW : COMPLAINT_PLAIN;
 }
 
 static void judge_probes(struct engine *engine, struct health *health, const struct host_look *look,
@@ -83,6 +99,9 @@ static void judge_probes(struct engine *engine, struct health *health, const str
     if (health->contact == CONTACT_ANSWERED || health->contact == CONTACT_REFUSED)
         health->is_stopped = health->contact == CONTACT_REFUSED;
     health->is_cold = health->probes != VERDICT_PASS && (health->is_cold || health->is_stopped);
+    if (health->bad_looks == 0) health->failing_since_ms = engine->now_ms;
+    health->failure = health->probes == VERDICT_PASS ? 0 : failure_code(look);
+    health->complaint = find_complaint(look);
     health->bad_looks = streak(health->bad_looks, health->probes != VERDICT_PASS);
     if (health->probes != VERDICT_PASS) find(engine, findings, GATE_PROBES, look->probes.problem);
 }
@@ -116,6 +135,10 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
         health->gate = GATE_MAP;
         return;
     }
+    if (health_shows_old_process(host) && !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)))
+        find(engine, &findings, GATE_UNKNOWN,
+             SAY(engine, "the old process (%s) and the new one (%s) answer in turn, so the old one still runs, or "
+                 "the address leads to several hosts", health->identity, host->kept->process));
     health->gate = findings.gate;
     if (health->gate == GATE_NONE) health->passed_gates_ms = engine->now_ms;
     const bool map_may_be_closed = findings.gate == GATE_UNREAD && host->kept->state == HOST_WARM;
@@ -130,6 +153,7 @@ void health_void(struct host_run *host) {
     struct health *health = &host->health;
     *health = (struct health){.gate = GATE_UNREAD,
                               .is_stopped = health->is_stopped,
+.bearing = health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL,
                               .passed_gates_ms = health->passed_gates_ms,
 .evidence = health->evidence,
 .identity = health->identity,
@@ -140,23 +164,110 @@ void health_forgive(struct host_run *host) {
     struct health *health = &host->health;
     health->wrong_maps = health->closed_looks = 0;
     health->held = health->missing = 0;
-    health->progress = health->map_at_ms = 0;
+    health->progress = health->map_at_ms = health->map_grew_ms = 0;
     health->lacks_only_members = true;
 }
 
-enum health_state health_judge(const struct engine *engine, const struct host_run *host) {
+/* A blip that ended just as the other host was restarted would have let this one pass by now. */
+static bool is_cured_elsewhere(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
-    if (health->serial == 0) return HEALTH_UNSEEN;
-    /* That a good host is out because we have just drained it is no second opinion. */
-    const bool is_drained_by_us =
-        host->kept->state == HOST_DRAINING && host->kept->left_as != WORTH_NONE;
+    if (health->failure == 0 || requests_mostly_pass(host->clients.recent)) return false;
+    for (size_t index = 0; index < CURES_MAX; index++) {
+        const struct kept_cure *cure = &engine->kept->cures[index];
+        if (cure->failure == health->failure && health->at_ms > cure->at_ms + poll_ms(engine) &&
+            (health->bearing == BEARING_NONE || health->failing_since_ms < cure->at_ms))
+            return true;
+    }
+    return false;
+}
+
+static unsigned find_witnesses(const struct engine *engine, const struct host_run *host) {
+    const struct kept_host *kept = host->kept;
+    /* Without the run, a host that it has brought back or left failing would not be there at all. */
+    const bool is_ours = kept->call.stage == CALL_PROVEN && (kept->prior.was_broken || kept->state == HOST_FAILED);
+    return (host->health.is_cold && !host->health.is_stopped ? BIT(WITNESS_PROCESS) : 0) |
+           (is_ours && host->health.contact != CONTACT_REFUSED ? BIT(WITNESS_PROCESS) : 0) |
+           (requests_mostly_fail(host->clients.recent) ? BIT(WITNESS_REQUESTS) : 0) |
+           (kept->is_called_broken ? BIT(WITNESS_OPERATOR) : 0) |
+           (is_cured_elsewhere(engine, host) ? BIT(WITNESS_CURE) : 0);
+}
+
+static struct condition judge(const struct engine *engine, const struct host_run *host) {
+    const struct health *health = &host->health;
+    if (health->serial == 0) return (struct condition){HEALTH_UNSEEN, 0};
+    /* That a host is out because we have just drained it is no second opinion. */
+    const bool is_drained_by_us = host->kept->left_as != WORTH_NONE;
     return condition_judge(&(struct testimony){
         .probes = health->probes,
         .contact = health->contact,
         .keeps_failing = health->bad_looks >= LOOKS_IN_A_ROW,
         .balancer = balancer_word_of(has_balancer(engine) ? &host->rotation.view : NULL, is_drained_by_us),
+        .balancer_had_time = health->at_ms >= health->failing_since_ms + notice_ms(engine),
         .peers_answer = engine->count[TALLY_ANSWERING] >= count_max(1, engine->count[TALLY_SILENT]),
+        .witnesses = health->probes == VERDICT_PASS ? 0 : find_witnesses(engine, host),
     });
+}
+
+/* In a recovery, hosts that the balancer gives up on under load are what the valves are for. */
+static bool may_be_overloaded(const struct engine *engine, const struct host_run *host) {
+    const struct cell_run *cell = host->cell;
+    const enum server_check check = balancer_check(engine, host);
+    if (!engine->policy.is_recovery) return false;
+    if (cell->ramp.is_active) return true;
+    if (check != CHECK_SHAKY && check != CHECK_DOWN) return false;
+    const bool shows_load = host->health.probes == VERDICT_PASS || host->health.complaint == COMPLAINT_SLOW ||
+                            host->health.complaint == COMPLAINT_OVERLOADED;
+    const bool has_admitted = engine->now_ms < cell->admitted_ms + LOADED_SOAKS * soak_ms(engine);
+    return cell->count[TALLY_WITNESS] < cell->setup->floor || (shows_load && has_admitted) ||
+           host->health.complaint == COMPLAINT_OVERLOADED;
+}
+
+static enum bearing find_bearing(const struct engine *engine, const struct host_run *host) {
+    const struct health *health = &host->health;
+    const bool is_out = has_balancer(engine) && host->rotation.view.open_servers == 0;
+    if (is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_WARM) | BIT(HOST_FAILED)) ||
+        host->kept->is_called_broken || health->is_cold)
+        return BEARING_NONE;
+    if (health->serial == 0 || !balancer_is_read(engine)) return health->bearing;
+    const bool is_down = !is_out && balancer_check(engine, host) == CHECK_DOWN;
+    if (health->probes == VERDICT_PASS && !is_down) return BEARING_WELL;
+    if (health->bearing == BEARING_NONE || health->gate == GATE_HEADROOM || may_be_overloaded(engine, host))
+        return BEARING_NONE;
+    const bool has_failed_alone = health->bearing == BEARING_FALLEN && !is_excusing(engine) &&
+                                  engine->now_ms > health->fell_ms + grace_ms(engine);
+    return has_failed_alone ? BEARING_NONE : BEARING_FALLEN;
+}
+
+void health_review(struct engine *engine, struct host_run *host) {
+    struct health *health = &host->health;
+    const enum bearing bearing = find_bearing(engine, host);
+    if (bearing == BEARING_FALLEN && health->bearing != BEARING_FALLEN) {
+        health->fell_ms = engine->now_ms;
+        looks_ask_peers(engine, host->cell, PEERS_A_FALL);
+    }
+    health->bearing = bearing;
+    const struct condition condition = judge(engine, host);
+    health->state = condition.state;
+    health->witnesses = condition.witnesses;
+}
+
+int64_t health_excused_until_ms(const struct engine *engine, const struct host_run *host) {
+    const struct health *health = &host->health;
+    const int64_t until_ms = engine->common_cause.excuses_until_ms;
+    if (health->bearing != BEARING_FALLEN)
+        return is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_WARM)) && !health->is_stopped ? until_ms : 0;
+    /* The balancer checks its hosts one after another, so it may be about to mark the others down too. */
+    const bool is_only_down = balancer_check(engine, host) == CHECK_DOWN && health->bad_looks < LOOKS_IN_A_ROW;
+    return ms_max(until_ms, is_only_down ? health->fell_ms + ms_max(2 * poll_ms(engine), engine->settings->balancer.notice_ms) : 0);
+}
+
+bool health_is_excused(const struct engine *engine, const struct host_run *host) {
+    return engine->now_ms < health_excused_until_ms(engine, host);
+}
+
+bool health_shows_old_process(const struct host_run *host) {
+    return was_restarted(host) && host->health.has_identity &&
+           text_equal(host->health.identity, host->kept->call.old_identity);
 }
 
 bool health_is_undecided(const struct host_run *host) {
@@ -166,7 +277,7 @@ bool health_is_undecided(const struct host_run *host) {
 
 bool health_has_other_process(const struct host_run *host) {
     return host->health.has_identity && host->kept->process &&
-           !text_equal(host->health.identity, host->kept->process);
+           !text_equal(host->health.identity, host->kept->process) && !health_shows_old_process(host);
 }
 
 const char *health_problem(const struct host_run *host) {

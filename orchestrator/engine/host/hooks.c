@@ -35,7 +35,7 @@ static void apply_failure(struct engine *engine, struct cell_run *cell, struct h
     const enum hook_effect effect = engine->settings->hooks[point];
     const char *reason = SAY(engine, "the %s hook failed: %s", hook_point_names[point],
                              event->problem ? event->problem : "no reason given");
-    if (effect == HOOK_WARNS || (host && !is_in_flight(host))) {
+    if (effect == HOOK_WARNS || (host && (!is_in_flight(host) || engine->phase == PHASE_CLOSING))) {
         outbox_notice(engine, cell, host,
                             SAY(engine, "the %s hook failed, which does not stop the run",
                                 hook_point_names[point]));

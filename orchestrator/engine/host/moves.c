@@ -13,7 +13,7 @@ static const unsigned legal_moves[HOST_STATE_COUNT] = {
     [HOST_PENDING] = BIT(HOST_DRAINING) | HOSTS_DROPPED,
     [HOST_DRAINING] = BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_PENDING) | HOSTS_DROPPED,
     [HOST_RESTARTING] = BIT(HOST_WARMING) | BIT(HOST_DRAINING) | BIT(HOST_DONE) | HOSTS_DROPPED,
-    [HOST_WARMING] = BIT(HOST_WARM) | HOSTS_DROPPED,
+    [HOST_WARMING] = BIT(HOST_WARM) | BIT(HOST_PENDING) | HOSTS_DROPPED,
     [HOST_WARM] = BIT(HOST_SOAKING) | BIT(HOST_PENDING) | HOSTS_DROPPED,
     [HOST_SOAKING] = BIT(HOST_DONE) | BIT(HOST_PENDING) | BIT(HOST_WARM) | HOSTS_DROPPED,
     [HOST_DONE] = BIT(HOST_PENDING) | BIT(HOST_FAILED),
@@ -91,6 +91,13 @@ void host_move(struct engine *engine, struct host_run *host, enum host_state to,
     make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = reason, .transition = {.to = to}});
 }
 
+void host_undo(struct engine *engine, struct host_run *host) {
+    if (is_in_flight(host))
+        make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = "it was never restarted, so it goes back",
+                                              .transition = {.to = HOST_PENDING, .cause = MOVE_UNDONE}});
+    rotation_put_back(engine, host);
+}
+
 bool host_take_out(struct engine *engine, struct host_run *host) {
     if (may_disrupt(engine, host, DISRUPT_TAKE_OUT).kind != WAIT_NOTHING) return false;
     rotation_take_charge(engine, host);
@@ -98,17 +105,18 @@ bool host_take_out(struct engine *engine, struct host_run *host) {
     return true;
 }
 
-void host_fail(struct engine *engine, struct host_run *host, enum afterwards afterwards,
-               const char *reason) {
-    host_move(engine, host, HOST_FAILED, reason);
+void host_fail(struct engine *engine, struct host_run *host, enum afterwards afterwards, const char *reason) {
+    host_fail_for(engine, host, MOVE_PLAIN, afterwards, reason);
+}
+
+void host_fail_for(struct engine *engine, struct host_run *host, enum move_cause cause, enum afterwards afterwards,
+                   const char *reason) {
+    make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = reason, .transition = {.to = HOST_FAILED, .cause = cause}});
     if (afterwards == AFTERWARDS_PUT_BACK && host->kept->absence == ABSENCE_HELD)
         rotation_put_back(engine, host);
     if (afterwards == AFTERWARDS_STAY_OUT && has_balancer(engine)) {
-        if (host->worth != WORTH_NONE) {
-            heap_set(&host->cell->leaving, host->index, engine->now_ms);
-        } else {
-            rotation_hold(engine, host);
-        }
+        const bool can_tell = host->worth == WORTH_NONE || balancer_is_fresh(engine);
+        if (!can_tell || !host_take_out(engine, host)) heap_set(&host->cell->leaving, host->index, engine->now_ms);
     }
     halt_if_failing(engine);
 }

@@ -1,6 +1,7 @@
 #include "engine/host/orders.h"
 
 #include "base/text.h"
+#include "engine/host/clients.h"
 #include "engine/host/moves.h"
 #include "engine/host/rotation.h"
 #include "engine/host/tally.h"
@@ -100,18 +101,25 @@ void orders_note_outcome(struct engine *engine, struct host_run *host,
 static void follow_view(struct engine *engine, struct host_run *host) {
     const struct rotation *rotation = &host->rotation;
     if (host->kept->absence == ABSENCE_RETIRED || rotation_is_sending(host) || host->is_unreconciled) return;
+    if (rotation->view.has_old_hold && host->kept->absence != ABSENCE_HELD && host->setup->is_selected &&
+        !is_in(host, HOSTS_OUT)) {
+        rotation_take_charge(engine, host);
+        rotation_put_back(engine, host);
+        return;
+    }
     /* The last controller's order to drain it may still be on its way. */
     if (host->kept->absence == ABSENCE_HELD && host->kept->state == HOST_DRAINING) return;
     if (host->kept->absence == ABSENCE_HELD ? rotation_is_open(host)
                                           : rotation->view.open_servers > 0) {
         rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
-    } else if (host->kept->absence == ABSENCE_NONE) {
+    } else if (host->kept->absence == ABSENCE_NONE && !rotation->view.has_old_hold) {
         rotation_set_absence(engine, host, ABSENCE_FOREIGN, TAKEN_BY_OTHERS);
     }
 }
 
 static bool was_taken_by_others(const struct engine *engine, const struct host_run *host) {
     const struct rotation *rotation = &host->rotation;
+    if (rotation->view.has_old_hold) return false;
     if (rotation->want == WANT_SERVE && (rotation->saw_open || rotation->saw_foreign_hold) &&
         rotation->view.open_servers == 0)
         return true;
@@ -198,6 +206,12 @@ void orders_note_view(struct engine *engine, struct host_run *host,
         memory_replace(&rotation->view_memo, view->memo);
     rotation->view = *view;
     rotation->view.memo = rotation->view_memo;
+    rotation->view.places = NULL;
+    groups_note_places(engine, host, view);
+    if (!engine->settings->has_request_counts) clients_note_counts(engine, host, view->requests);
+    /* A balancer's own slow start may outlast pace.stall. */
+    if (view->withheld_percent < before.withheld_percent && is_in(host, HOSTS_ADMITTED)) note_progress(engine, engine->now_ms);
+    if (view->has_old_hold && is_wanted_in(host) && rotation->aim == AIM_MET) rotation_renew(engine, host, false);
     if (before.servers > 0 && before.admin != view->admin)
         rotation->saw_foreign_hold = view->admin == ADMIN_HELD && !rotation->may_be_held &&
                                      engine->settings->balancer.has_hold;
@@ -207,7 +221,8 @@ void orders_note_view(struct engine *engine, struct host_run *host,
     tally_recount(engine, host);
     if (was_useful && before.servers > 0) symptoms_note_view(engine, host, &before);
     if (before.check != view->check || before.admin != view->admin ||
-        before.open_servers != view->open_servers || before.servers == 0 ||
+        before.open_servers != view->open_servers || before.servers == 0 || before.down_servers != view->down_servers || before.has_old_hold != view->has_old_hold ||
+ (before.withheld_percent == 100) != (view->withheld_percent == 100) ||
         (host->kept->state == HOST_DRAINING && before.sessions != view->sessions))
         wake_host(engine, host);
 }

@@ -24,6 +24,7 @@ void restart_begin(struct engine *engine, struct host_run *host) {
             .reason = health->evidence ? health->evidence : health_problem(host)});
     memory_replace(&health->evidence, NULL);
     host->prior_gate = health->gate;
+    host->prior_failure = is_failing(host) && !health->is_cold && host->kept->call.stage == CALL_NONE ? health->failure : 0;
     host->is_newcomer = health->is_stopped;
     if (host->is_newcomer) engine->capacity.joined_ms = engine->now_ms;
     outbox_record(engine, NULL, host, (struct fact){FACT_INTENT,
@@ -80,15 +81,23 @@ static const char *call_problem(const struct host_run *host) {
     return host->kept->call.problem ? host->kept->call.problem : "its outcome was not recorded";
 }
 
+static enum move_cause cause_of_failure(const struct host_run *host) {
+    const struct kept_host *kept = host->kept;
+    const bool is_unreached = kept->prior.was_broken && !kept->call.old_identity && kept->call.outcome != OUTCOME_OK &&
+                              host->health.contact == CONTACT_SILENT && !host->proof.has_answered && !host->was_stopped;
+    return is_unreached ? MOVE_UNREACHED : MOVE_PLAIN;
+}
+
 /* The call said no, or never got there. If the old process is none the worse, it goes back to work.
  */
 static void fail_call(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
-    const bool is_unharmed =
-        host->kept->left_as != WORTH_NONE && (health->gate == GATE_NONE || health->gate == GATE_UNREAD);
+    const bool is_no_worse = health->gate == GATE_NONE || health->gate == GATE_UNREAD ||
+                             host->kept->left_as == WORTH_CARRYING || host->kept->call.outcome == OUTCOME_NOT_RUN;
+    const bool is_unharmed = host->kept->left_as != WORTH_NONE && host->worth != WORTH_NONE && !health->is_cold && is_no_worse;
     const char *verb = engine->policy.stops_hosts ? "stop" : "restart";
     const char *how = host->kept->call.outcome == OUTCOME_NOT_RUN ? "could not be run" : "failed";
-    host_fail(engine, host, is_unharmed ? AFTERWARDS_PUT_BACK : AFTERWARDS_STAY_OUT,
+    host_fail_for(engine, host, cause_of_failure(host), is_unharmed ? AFTERWARDS_PUT_BACK : AFTERWARDS_STAY_OUT,
                    SAY(engine, "the %s %s: %s", verb, how, call_problem(host)));
 }
 
@@ -108,7 +117,7 @@ static void fail_proof(struct engine *engine, struct host_run *host) {
         reason =
             SAY(engine, "no new identity %s after the restart: %s", waited, health_problem(host));
     }
-    host_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
+    host_fail_for(engine, host, cause_of_failure(host), AFTERWARDS_STAY_OUT, reason);
 }
 
 static void tell_of_wait(struct engine *engine, struct host_run *host, int64_t over_ms) {
@@ -160,6 +169,7 @@ void restart_advance(struct engine *engine, struct host_run *host) {
     if (!looks_keep_fresh(engine, host, looks_starting_interval_ms(engine, host->step_ms))) return;
     host->proof.was_seen_down = host->proof.was_seen_down || host->health.contact == CONTACT_REFUSED;
 
+    host->proof.has_answered |= host->health.contact != CONTACT_SILENT;
     if (host->kept->call.outcome == OUTCOME_WITHHELD) {
         host_move(engine, host, HOST_DRAINING, "the call was never sent; trying again");
     } else if (engine->policy.stops_hosts && has_stopped(host) && host->kept->call.outcome != OUTCOME_NOT_RUN) {

@@ -1,6 +1,7 @@
 #include "engine/host/rotation.h"
 
 #include "base/text.h"
+#include "engine/host/clients.h"
 #include "engine/host/tally.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
@@ -35,11 +36,15 @@ void rotation_take_charge(struct engine *engine, struct host_run *host) {
     const bool is_ours = is_in_custody(host);
     /* Once a host is back in others' hands, they may have changed it. */
     if (prior->is_noted && (is_ours || has_want(host) || text_equal(prior->memo, view->memo))) return;
+    const struct requests baseline = clients_baseline(host);
     outbox_record(engine, NULL, host, (struct fact){FACT_PRIOR, .prior = {
         .memo = is_ours ? prior->memo : view->memo,
         .identity = host->health.has_identity ? host->health.identity : NULL,
         .open_servers = is_ours ? prior->open_servers : view->open_servers,
-        .was_broken = prior->was_broken || (!prior->is_noted && is_broken(host)),
+        .down_servers = is_ours ? UINT16_MAX : view->down_servers,
+.requests = (uint32_t)baseline.total,
+.failed_requests = (uint32_t)baseline.failed,
+.was_broken = prior->was_broken || (!prior->is_noted && (is_broken(host) || host->kept->is_called_broken)),
     }});
 }
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "engine/host/clients.h"
 #include "engine/capacity.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
@@ -32,11 +33,13 @@ static int64_t slow_start_ms(const struct engine *engine) {
 void soak_begin(struct engine *engine, struct host_run *host) {
     host->cohort_round = host->cell->cohort.round;
     if (!has_balancer(engine)) rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
+    host->cell->admitted_ms = engine->now_ms;
+    clients_begin_watch(engine, host);
     host_move(engine, host, HOST_SOAKING, NULL);
     rotation_want(engine, host, WANT_SERVE, slow_start_ms(engine) > 0 ? 100 / WEIGHT_STEPS : 100);
 }
 
-bool soak_catch_fall(struct engine *engine, struct host_run *host) {
+static bool catch_fall(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     const bool is_admitted = !has_balancer(engine) ||
                        (rotation_is_open(host) && (!has_want(host) || rotation_is_confirmed(host)));
@@ -46,6 +49,7 @@ bool soak_catch_fall(struct engine *engine, struct host_run *host) {
     if (!is_replaced && !is_down && !is_broken(host)) return false;
 
     const bool has_died = is_replaced || health->contact == CONTACT_REFUSED;
+    if (!has_died && health_is_excused(engine, host)) return false;
     const char *reason = health_problem(host);
     if (has_died) {
         reason = "its process died";
@@ -63,6 +67,13 @@ bool soak_catch_fall(struct engine *engine, struct host_run *host) {
         host->cell->ramp.has_incident = true;
     const enum fall fall = has_died ? FALL_DEAD : FALL_FAILING;
     host_go_again(engine, host, cohort_note_fall(engine, host) ? FALL_CRUSHED : fall, reason);
+    return true;
+}
+
+bool soak_catch_trouble(struct engine *engine, struct host_run *host) {
+    if (catch_fall(engine, host)) return true;
+    if (clients_watch(engine, host) != CLIENTS_HARMED) return false;
+    host_fail_for(engine, host, MOVE_FAILS_CLIENTS, AFTERWARDS_STAY_OUT, clients_complaint(engine, host));
     return true;
 }
 
@@ -134,6 +145,11 @@ static void watch_again(struct engine *engine, struct host_run *host) {
     begin_watch(engine, host);
 }
 
+static bool is_kept_waiting(const struct engine *engine, const struct host_run *host) {
+    const struct server_view *view = &host->rotation.view;
+    return has_balancer(engine) && view->withheld_percent == 100 && !view->is_idle_backup;
+}
+
 static void ramp_weight(struct engine *engine, struct host_run *host) {
     if (has_balancer(engine) && !(has_want(host) && rotation_is_confirmed(host))) return;
     const int64_t each_ms = ms_max(1, slow_start_ms(engine) / (WEIGHT_STEPS - 1));
@@ -146,7 +162,10 @@ static void ramp_weight(struct engine *engine, struct host_run *host) {
     note_progress(engine, engine->now_ms + (steps < WEIGHT_STEPS ? each_ms : 0));
     if (steps < WEIGHT_STEPS) {
         wake_host_at(engine, host, host->state_ms + steps * each_ms);
-    } else if (rotation_is_settled(engine, host)) {
+    } else if (is_kept_waiting(engine, host)) {
+        if (warmup_has_timed_out(engine, host))
+            host_fail(engine, host, AFTERWARDS_STAY_OUT, "it passes every gate, but the balancer sends it no traffic");
+    } else if (rotation_is_settled(engine, host) && !(is_excusing(engine) && is_failing(host))) {
         begin_watch(engine, host);
     }
 }
@@ -165,6 +184,7 @@ static void judge_trend(struct engine *engine, struct host_run *host) {
         climb = find_climb(engine, host, false);
     }
     if (!climb) {
+        clients_close_watch(engine, host);
         host_step(engine, host, STEP_HOOK);
         return;
     }
@@ -175,6 +195,7 @@ static void judge_trend(struct engine *engine, struct host_run *host) {
 
 static void close_soak(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
+    if (host->clients.suspect_ms > 0 || (host->health.bearing == BEARING_FALLEN && health->gate == GATE_NONE)) return;
     if (!balancer_is_fresh(engine)) {
         polls_await_balancer(engine, host, engine->now_ms);
     } else if (health->gate == GATE_NONE && was_unseen(engine, host)) {
@@ -196,7 +217,9 @@ static int64_t look_interval_ms(const struct engine *engine, const struct host_r
 }
 
 void soak_advance(struct engine *engine, struct host_run *host) {
-    if (host->is_hook_running || soak_catch_fall(engine, host)) return;
+    if (host->is_hook_running || soak_catch_trouble(engine, host)) return;
+    /* A soak in which the host could not be judged counts for nothing. */
+    if (is_excusing(engine) && is_failing(host) && host->step != STEP_FIRST) host_step(engine, host, STEP_FIRST);
     symptoms_watch_look(engine, host);
     const bool has_look = looks_keep_fresh(engine, host, look_interval_ms(engine, host));
     if (host->health.gate == GATE_HEADROOM && host->health.closed_looks >= LOOKS_IN_A_ROW) {

@@ -12,7 +12,7 @@
 
 static bool catch_fall(struct engine *engine, struct host_run *host) {
     const bool has_died = health_has_other_process(host) || host->health.state == HEALTH_STOPPED;
-    if (!has_died && host->health.state != HEALTH_BROKEN) return false;
+    if (!has_died && (host->health.state != HEALTH_BROKEN || health_is_excused(engine, host))) return false;
     host_go_again(engine, host, has_died ? FALL_DEAD : FALL_FAILING,
                        has_died ? "its process died while it waited" : health_problem(host));
     return true;
@@ -33,7 +33,7 @@ void standby_advance(struct engine *engine, struct host_run *host) {
 
     const enum server_check check = balancer_check(engine, host);
     const bool passes_checks =
-        rotation_is_settled(engine, host) && (check == CHECK_UP || check == CHECK_NONE);
+        rotation_is_settled(engine, host) && (check == CHECK_UP || check == CHECK_NONE) && !groups_find_host_down(host);
     if (!is_open || !passes_checks) {
         if (is_open && has_balancer(engine)) {
             const int64_t again_ms =

@@ -1,5 +1,6 @@
 #include "engine/host/warmup.h"
 
+#include "engine/host/clients.h"
 #include "engine/capacity.h"
 #include "engine/host/health.h"
 #include "engine/host/moves.h"
@@ -19,6 +20,7 @@ static void adopt_process(struct engine *engine, struct host_run *host) {
     host->is_flapping = false;
     host->fell_at_load = 0;
     health_forgive(host);
+    clients_forget_process(engine, host);
     if (host->health.is_of_new_process && host->health.gate == GATE_NONE) return;
     capacity_forget_process(engine, host);
     /* The look that found it may have read the gates from the process before. */
@@ -34,7 +36,9 @@ void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     const struct cell_run *cell = host->cell;
     const uint32_t stopped = engine->count[TALLY_TO_START];
-    if (host->has_yielded || stopped == 0 || health->contact != CONTACT_ANSWERED) return;
+    /* A member that lacks its quorum may take a connection, and then say nothing. */
+    const bool runs = health->contact == CONTACT_ANSWERED || (health->contact == CONTACT_SILENT && host->was_stopped);
+    if (host->has_yielded || stopped == 0 || !runs) return;
     if (health->gate == GATE_HEADROOM || (health->wrong_maps > 0 && !health->lacks_only_members))
         return;
 
@@ -66,6 +70,10 @@ bool warmup_has_timed_out(struct engine *engine, struct host_run *host) {
         host->progress_ms = ms_max(host->progress_ms, engine->capacity.joined_ms);
     if (watches_map(engine) && engine->authority.verdict != VERDICT_PASS)
         host->progress_ms = ms_max(host->progress_ms, engine->now_ms);
+    if (health_is_excused(engine, host)) {
+        host->progress_ms = ms_max(host->progress_ms, engine->now_ms);
+        return false;
+    }
     if (is_in(host, HOSTS_IN_SLOT))
         note_bounded_wait(engine, host->progress_ms, host->progress_ms + warmup->timeout_ms);
     if (host->kept->state == HOST_WARMING &&
@@ -111,10 +119,23 @@ static void learn_from_warmup(struct engine *engine, struct host_run *host) {
     wake_cells(engine);
 }
 
+static void note_cure(struct engine *engine, struct host_run *host) {
+    const uint32_t failure = host->prior_failure;
+    host->prior_failure = 0;
+    if (failure == 0 || !was_restarted(host) || is_excusing(engine)) return;
+    for (size_t index = 0; index < CURES_MAX; index++) {
+        if (engine->kept->cures[index].failure == failure) return;
+    }
+    outbox_record(engine, NULL, host, (struct fact){FACT_CURE, .cure = {failure}});
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        if (engine->cells[id].count[TALLY_ONE_WITNESS] > 0) wake_hosts(engine, &engine->cells[id]);
+    }
+}
+
 void warmup_advance(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     if (!looks_keep_fresh(engine, host, looks_starting_interval_ms(engine, host->state_ms))) return;
-    if (health_has_other_process(host) || (health->has_identity && !host->kept->process)) {
+    if (health_has_other_process(host) || (health->has_identity && !host->kept->process && !health_shows_old_process(host))) {
         outbox_record(engine, NULL, host, (struct fact){FACT_NEW_PROCESS, .process = {health->identity}});
         if (host_fail_if_crashing(engine, host, host->kept->falls.crashes)) return;
         adopt_process(engine, host);
@@ -123,6 +144,7 @@ void warmup_advance(struct engine *engine, struct host_run *host) {
     }
     if (health->gate == GATE_NONE) {
         learn_from_warmup(engine, host);
+        note_cure(engine, host);
         host_move(engine, host, HOST_WARM, NULL);
         return;
     }

@@ -17,6 +17,7 @@ enum {
     MEMBERS_A_POLL =
         100, /* A map is fetched for its progress alone once a poll for each this many hosts. */
     WRONG_MEMBERS_A_POLL = 2000,
+    TRIES_A_PEER = 8,
 };
 
 void looks_ask(struct engine *engine, const struct host_run *host, int64_t time_ms) {
@@ -25,6 +26,15 @@ void looks_ask(struct engine *engine, const struct host_run *host, int64_t time_
 
 void looks_ask_now(struct engine *engine, const struct host_run *host) {
     looks_ask(engine, host, engine->now_ms - URGENT_LEAD_MS);
+}
+
+void looks_ask_peers(struct engine *engine, struct cell_run *cell, uint32_t count) {
+    for (uint32_t tries = count_min(cell->size, TRIES_A_PEER * count); tries > 0 && count > 0; tries--) {
+        const struct host_run *peer = cell_scattered(cell, cell->peer_turn++);
+        if (peer->health.bearing != BEARING_WELL) continue;
+        looks_ask_now(engine, peer);
+        count--;
+    }
 }
 
 void looks_expire(const struct engine *engine, struct host_run *host) {
@@ -116,6 +126,7 @@ static void send_look(struct engine *engine, struct host_run *host) {
     if (engine->settings->has_identity) parts |= LOOK_IDENTITY;
     if (watches_resource(engine, RESOURCE_THREADS) || watches_resource(engine, RESOURCE_FDS))
         parts |= LOOK_HEADROOM;
+    if (engine->settings->has_request_counts) parts |= LOOK_REQUESTS;
     if (watches_map(engine)) parts |= map_parts(engine, host);
     /* A host that is ready when its restart returns then needs no second look. A new peer does, to
      * be counted in the headroom forecast before the next one starts. */

@@ -2,10 +2,19 @@
 
 #include "base/host_set.h"
 #include "model/names.h"
+#include "engine/host/hooks.h"
 #include "engine/capacity.h"
 #include "engine/halt.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
+
+static const char *fold_names(struct engine *engine, const char **names, size_t count) {
+    struct text set = {0};
+    host_set_fold(&set, names, count);
+    const char *folded = outbox_keep(engine, text_string(&set));
+    text_free(&set);
+    return folded;
+}
 
 static void halt_for_room(struct engine *engine) {
     const uint32_t count = engine->count[TALLY_TO_START];
@@ -14,8 +23,6 @@ static void halt_for_room(struct engine *engine) {
     for (host_id id = 0; id < engine->host_count; id++) {
         if (counts_as(&engine->hosts[id], TALLY_TO_START)) names[found++] = host_name(engine, id);
     }
-    struct text set = {0};
-    host_set_fold(&set, names, found);
     const char *doubt =
         capacity_is_assumed(engine, engine->capacity.tightest_resource)
             ? SAY(engine, "If a peer costs less, resume with --set headroom.%s.per_peer=N. ",
@@ -31,8 +38,7 @@ static void halt_for_room(struct engine *engine) {
                             "%sRaise the limit and resume, or end this run with relight abort PLAN "
                             "and then: relight "
                             "retire PLAN --hosts '%s'",
-                            doubt, text_string(&set)));
-    text_free(&set);
+                            doubt, fold_names(engine, names, found)));
 }
 
 static void halt_if_unfinished(struct engine *engine) {
@@ -53,7 +59,7 @@ bool ending_advance(struct engine *engine) {
     struct ending *ending = &engine->ending;
     const bool is_quiet = engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
     if (!is_ending(engine)) {
-        if (!is_quiet || !engine->is_surveyed || engine->hindrance == WAIT_DOUBT ||
+        if (!is_quiet || !engine->is_surveyed || engine->hindrance == WAIT_DOUBT || has_common_cause(engine) ||
             engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
         halt_if_unfinished(engine);
@@ -70,6 +76,30 @@ bool ending_advance(struct engine *engine) {
     return ending->has_given_up && is_quiet;
 }
 
+/* The selected hosts that the run has left as they were, and that do not serve. */
+struct passed_over {
+    const char *names;
+    uint32_t count;
+    const struct cell_run *short_cell; /* One that is under its floor without them, or NULL. */
+};
+
+static struct passed_over find_passed_over(struct engine *engine) {
+    const char **names = (const char **)arena_new(&engine->scratch, engine->host_count, sizeof *names);
+    struct passed_over passed = {0};
+    for (host_id id = 0; id < engine->host_count && !engine->policy.stops_hosts; id++) {
+        const struct host_run *host = &engine->hosts[id];
+        const struct cell_run *cell = host->cell;
+        const bool is_left = host->kept->state == HOST_SKIPPED || (host->kept->state == HOST_PENDING && engine->setup->only_stopped);
+        if (!is_left || !host->setup->is_selected || host->kept->absence == ABSENCE_RETIRED ||
+            (counts_as(host, TALLY_USEFUL) && !is_half_warm(host)))
+            continue;
+        names[passed.count++] = host_name(engine, id);
+        if (cell->count[TALLY_RELIED] < cell->setup->floor) passed.short_cell = cell;
+    }
+    passed.names = fold_names(engine, names, passed.count);
+    return passed;
+}
+
 static struct fact end_as(enum run_outcome outcome, const char *reason, const char *advice) {
     return (struct fact){FACT_ENDED, .reason = reason, .ended = {outcome, advice}};
 }
@@ -83,10 +113,36 @@ static struct fact find_end(struct engine *engine) {
     if (failed > 0)
         return end_as(RUN_FAILED, SAY(engine, "%u of %u hosts failed", failed, engine->selected_count),
                       "See what is wrong with them: relight diagnose PLAN");
+    const struct passed_over passed = find_passed_over(engine);
+    const char *left = SAY(engine, "%u selected %s passed over, and %s not serve (%s)", passed.count,
+                           passed.count == 1 ? "host was" : "hosts were", passed.count == 1 ? "does" : "do", passed.names);
+    if (passed.short_cell)
+        return end_as(RUN_FAILED, SAY(engine, "%s, so cell %s has %u serving, under its floor of %u", left,
+                      cell_name(engine, passed.short_cell), passed.short_cell->count[TALLY_RELIED], passed.short_cell->setup->floor),
+                      "See who holds them out, or what is wrong with them: relight diagnose PLAN");
+    if (passed.count > 0) return end_as(RUN_DONE, left, NULL);
     if (!engine->policy.is_recovery || kept->has_touched_a_host)
         return end_as(RUN_DONE, "every host that the run took on is done", NULL);
     return end_as(RUN_DONE, engine->policy.picks_broken ? "no selected host needed a restart"
                                                         : "no selected host is retired", NULL);
+}
+
+static bool close_hook(struct engine *engine, struct cell_run *cell, struct host_run *host) {
+    const struct kept_hooks *hooks = host ? &host->kept->hooks : &cell->kept->hooks;
+    return !(hooks->begun & BIT(host ? HOOK_BEFORE_HOST : HOOK_BEFORE_CELL)) ||
+           hooks_pass(engine, cell, host, host ? HOOK_AFTER_HOST : HOOK_AFTER_CELL);
+}
+
+/* An aborted run is never resumed, so nothing else would undo what its first hooks did. */
+bool ending_run_hooks(struct engine *engine) {
+    if (engine->hooks_running > 0) return false;
+    const bool is_aborted = engine->kept->stop == STOP_ABORT;
+    for (host_id id = 0; id < engine->host_count && is_aborted; id++)
+        (void)close_hook(engine, engine->hosts[id].cell, &engine->hosts[id]);
+    if (engine->hooks_running > 0) return false;
+    for (cell_id id = 0; id < engine->cell_count && is_aborted; id++) (void)close_hook(engine, &engine->cells[id], NULL);
+    if (engine->hooks_running > 0) return false;
+    return !engine->owes_closing_hook || hooks_pass(engine, NULL, NULL, HOOK_AFTER_RUN);
 }
 
 void ending_record(struct engine *engine) {

@@ -1,6 +1,7 @@
 #include "engine/run/operator.h"
 
 #include "base/text.h"
+#include "engine/host/tally.h"
 #include "engine/apply.h"
 #include "engine/halt.h"
 #include "engine/host/drain.h"
@@ -18,6 +19,16 @@ static void skip_host(struct engine *engine, struct host_run *host, const char *
     if (host->kept->state == HOST_SOAKING || (is_untouched && host->kept->absence == ABSENCE_HELD))
         rotation_put_back(engine, host);
     host_move(engine, host, HOST_SKIPPED, reason);
+}
+
+/* The word is about the process that runs now, so it says nothing of one that is being replaced. */
+static void call_broken(struct engine *engine, struct host_run *host, struct fact fact) {
+    const bool is_being_replaced = is_in_flight(host) && host->kept->state != HOST_DRAINING;
+    outbox_record(engine, NULL, is_being_replaced ? NULL : host, fact);
+    if (host->kept->state == HOST_DONE && !engine->policy.stops_hosts)
+        host_move(engine, host, HOST_PENDING, "the operator says that it is broken");
+    tally_recount(engine, host);
+    wake_host(engine, host);
 }
 
 static void tune(struct engine *engine, const struct engine_settings *settings) {
@@ -49,7 +60,8 @@ static void interrupt(struct engine *engine, const struct event *event) {
 
 void operator_receive(struct engine *engine, const struct event *event) {
     const struct act *act = &event->act.act;
-    outbox_record(engine, NULL, NULL, (struct fact){FACT_ACT, .reason = event->problem, .act = *act});
+    const struct fact fact = {FACT_ACT, .reason = event->problem, .act = *act};
+    if (act->kind != ACT_BROKEN) outbox_record(engine, NULL, NULL, fact);
     if (act->kind != ACT_NOTE) note_progress(engine, engine->now_ms);
     switch (act->kind) {
     case ACT_ABORT: operator_wind_down(engine); break;
@@ -64,6 +76,9 @@ void operator_receive(struct engine *engine, const struct event *event) {
                       act_sentence(&engine->scratch, "passed over", act, event->problem));
         break;
     case ACT_BROKEN:
+        for (size_t index = 0; index < event->act.host_count; index++)
+            call_broken(engine, &engine->hosts[event->act.hosts[index]], fact);
+        break;
     case ACT_PAUSE:
     case ACT_RESUME:
     case ACT_NOTE: break;

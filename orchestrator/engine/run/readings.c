@@ -1,5 +1,6 @@
 #include "engine/run/readings.h"
 
+#include "engine/host/clients.h"
 #include "engine/capacity.h"
 #include "engine/cell/ramp.h"
 #include "engine/host/health.h"
@@ -47,6 +48,10 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
     if (look->map.verdict == VERDICT_FAIL) poll_hasten(&engine->authority, engine->now_ms);
     host->health.is_of_new_process = kind == LOOKING_IDENTITY_FIRST &&
                                      host->kept->state == HOST_RESTARTING && restart_is_proven(engine, host);
+    if (engine->settings->has_request_counts) {
+        clients_note_counts(engine, host, look->requests);
+        if (is_in(host, HOSTS_ADMITTED)) clients_close_round(host->cell);
+    }
     if (host->health.is_of_new_process) capacity_forget_process(engine, host);
     tally_recount(engine, host);
     if (!was_peer && counts_as(host, TALLY_PEER)) capacity_note_self_start(engine);
@@ -83,6 +88,7 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     }
     for (cell_id id = 0; id < engine->cell_count; id++) {
         struct cell_run *cell = &engine->cells[id];
+        if (!engine->settings->has_request_counts) clients_close_round(cell);
         const uint32_t relied = cell->count[TALLY_RELIED];
         if (relied > 0) pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied);
         if (event->balancer.traffic)

@@ -1,5 +1,6 @@
 #include "engine/run/run.h"
 
+#include "engine/run/common_cause.h"
 #include "engine/capacity.h"
 #include "engine/cell/cells.h"
 #include "engine/cell/starts.h"
@@ -28,7 +29,7 @@ void run_begin_survey(struct engine *engine) {
 }
 
 static bool most_are_in_doubt(const struct engine *engine) {
-    return 2 * engine->count[TALLY_DOUBT] > engine->host_count - engine->count[TALLY_IN_FLIGHT];
+    return most_turn_us_away(engine) || 2 * engine->count[TALLY_DOUBT] > engine->host_count - engine->count[TALLY_IN_FLIGHT];
 }
 
 /* Hosts that register themselves leave the authority empty when they all die, and only starting
@@ -43,6 +44,7 @@ static enum wait_kind find_hindrance(const struct engine *engine) {
     if (has_balancer(engine) && engine->balancer.verdict == VERDICT_UNKNOWN) return WAIT_BALANCER;
     if (!engine->is_surveyed) return WAIT_SURVEY;
     if (most_are_in_doubt(engine)) return WAIT_DOUBT;
+    if (has_common_cause(engine)) return WAIT_COMMON_CAUSE;
     if (closed_guard(engine) >= 0) return WAIT_GUARD;
     if (waits_for_authority(engine)) return WAIT_AUTHORITY;
     if (is_paused(engine)) return WAIT_PAUSED;
@@ -50,6 +52,7 @@ static enum wait_kind find_hindrance(const struct engine *engine) {
 }
 
 void run_find_hindrance(struct engine *engine) {
+    common_cause_review(engine);
     const enum wait_kind hindrance = find_hindrance(engine);
     if (hindrance == engine->hindrance) return;
     engine->hindrance = hindrance;
@@ -78,23 +81,30 @@ static void finish_survey(struct engine *engine) {
 }
 
 static void halt_if_in_doubt(struct engine *engine) {
+    run_find_hindrance(engine);
     if (engine->hindrance != WAIT_DOUBT) engine->doubt_since_ms = 0;
     if (engine->hindrance != WAIT_DOUBT || engine->ending.has_given_up) return;
     if (engine->doubt_since_ms == 0) engine->doubt_since_ms = engine->now_ms;
     if (!run_await(engine, engine->doubt_since_ms + grace_ms(engine))) return;
-    const struct host_run *example = engine->hosts;
-    while (!counts_as(example, TALLY_DOUBT)) example++;
+    if (most_turn_us_away(engine)) {
+        halt_at_once(engine, status_turned_away(engine),
+                     "Check the probes' credentials, paths and certificates: relight check PLAN --live");
+        return;
+    }
+    const struct host_run *example = status_example(engine, TALLY_DOUBT);
     halt_at_once(engine,
                   SAY(engine,
                       "%u of %u hosts are in doubt: they give us no clear answer, and nothing else "
                       "says that they are down, so the fault is probably ours (%s: %s)",
                       engine->count[TALLY_DOUBT], engine->host_count,
                       host_name(engine, example->id), health_problem(example)),
-                  "Check the plan's addresses and this machine's way to the hosts: relight check "
+                  "If they do hang, say so with relight resume PLAN --broken HOSTS. Else check the plan's addresses and this machine's way to the hosts: relight check "
                   "PLAN --live");
 }
 
-static const char *advice_on_stall(enum wait_kind kind) {
+static const char *advice_on_stall(const struct engine *engine, enum wait_kind kind) {
+    if (kind == WAIT_FLOOR && engine->count[TALLY_ONE_WITNESS] > 0)
+        return "Check that the probes are right (relight diagnose PLAN). If the hosts are bad, say so: relight resume PLAN --broken HOSTS";
     switch (kind) {
     case WAIT_BALANCER:
     case WAIT_AUTHORITY:
@@ -117,7 +127,7 @@ static void halt_if_stalled(struct engine *engine) {
     halt_at_once(engine,
                   SAY(engine, "stalled, with no progress for %s; waiting for: %s",
                       duration_text(stall_ms).text, line),
-                  advice_on_stall(kind));
+                  advice_on_stall(engine, kind));
 }
 
 static void pass_canary(struct engine *engine) {
@@ -151,6 +161,7 @@ void run_advance(struct engine *engine) {
     finish_survey(engine);
     if (engine->phase <= PHASE_WORKING) {
         halt_if_in_doubt(engine);
+        common_cause_advance(engine);
         halt_if_stalled(engine);
     }
     if (engine->phase == PHASE_OPENING) open_run(engine);

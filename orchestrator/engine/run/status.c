@@ -23,6 +23,13 @@ static bool differs(double before, double after) {
     return fabs(after - before) > NOTABLE_CHANGE * fmax(fabs(before), 0.1);
 }
 
+static double error_percent_of(const struct cell_run *cell) {
+    const struct requests unsampled = cell->clients.unsampled;
+    if (!isnan(cell->ramp.error_percent)) return cell->ramp.error_percent;
+    if (unsampled.total > 0) return requests_failed_percent(unsampled);
+    return cell->sampled_ms > 0 ? cell->sample.error_percent : NAN;
+}
+
 static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_final) {
     const struct sample *last = &cell->sample;
     struct sample now = {
@@ -34,7 +41,7 @@ static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_fi
         .share_percent = cell->ramp.share_percent,
         .rate = pacer_rate(&cell->pacer),
         .strain = cell->pacer.strain,
-        .error_percent = cell->ramp.error_percent,
+        .error_percent = error_percent_of(cell),
     };
     bool has_drifted = differs(last->rate, now.rate) || differs(last->strain, now.strain) ||
                        differs(last->error_percent, now.error_percent);
@@ -51,6 +58,7 @@ static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_fi
                         engine->now_ms >= cell->sampled_ms + slow_interval_ms(engine);
     if (!has_changed && !is_due && !is_final) return;
     cell->sample = now;
+    cell->clients.unsampled = (struct requests){0};
     cell->sampled_ms = engine->now_ms;
     outbox_record(engine, cell, NULL, (struct fact){FACT_SAMPLE, .sample = now});
 }
@@ -90,7 +98,28 @@ static const char *describe_host(struct engine *engine, const struct host_run *h
     } else if (host->kept->state != HOST_WARMING && host->kept->state != HOST_WARM) {
         return SAY(engine, "%s is %s", name, state);
     }
-    return SAY(engine, "%s is %s: %s", name, state, health_problem(host));
+    const struct warmup_settings *warmup = &engine->settings->warmup;
+    const int64_t deadline_ms = ms_min(host->progress_ms + warmup->timeout_ms, host->state_ms + warmup->max_ms);
+    return SAY(engine, "%s is %s, and with no progress fails at %s: %s", name, state, time_text(deadline_ms).text, health_problem(host));
+}
+
+const struct host_run *status_example(const struct engine *engine, enum tally tally) {
+    const struct host_run *host = engine->hosts;
+    while (engine->count[tally] > 0 && !counts_as(host, tally)) host++;
+    return host;
+}
+
+const char *status_common_cause(struct engine *engine) {
+    const struct host_run *example = status_example(engine, TALLY_FALLEN);
+    return SAY(engine, "%u of %u hosts that were well have been failing together, which points to a cause that they share (%s: %s)",
+               engine->count[TALLY_FALLEN], engine->count[TALLY_WITNESS], host_name(engine, example->id),
+               example->health.probes == VERDICT_PASS ? "the balancer has it down" : health_problem(example));
+}
+
+const char *status_turned_away(struct engine *engine) {
+    const struct host_run *example = status_example(engine, TALLY_TURNED_AWAY);
+    return SAY(engine, "%u hosts that carry traffic turn our probes away, so the fault is probably in the plan (%s: %s)",
+               engine->count[TALLY_TURNED_AWAY], host_name(engine, example->id), health_problem(example));
 }
 
 static const char *describe_authority(struct engine *engine) {
@@ -107,7 +136,9 @@ static const char *describe_hindrance(struct engine *engine) {
         return SAY(engine, "the balancer cannot be read: %s",
                    engine->balancer.problem ? engine->balancer.problem : "no answer yet");
     case WAIT_AUTHORITY: return describe_authority(engine);
+    case WAIT_COMMON_CAUSE: return status_common_cause(engine);
     case WAIT_DOUBT:
+        if (most_turn_us_away(engine)) return status_turned_away(engine);
         return SAY(engine, "%u of %u hosts are in doubt, so the fault may be ours",
                    engine->count[TALLY_DOUBT], engine->host_count);
     case WAIT_GUARD:
@@ -149,7 +180,11 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
                    "gathering enough warm hosts to carry the waiting traffic together (%u so far)",
                    warm);
     case WAIT_CANARY: return "the canary";
+    case WAIT_PEERS: return "the hosts that are being started, since the failing ones may lack only them";
     case WAIT_FLOOR:
+        if (cell->count[TALLY_ONE_WITNESS] > 0)
+            return SAY(engine, "a second witness against %u hosts that fail our probes but carry traffic (%u carry, %u must stay); --broken is one",
+                       cell->count[TALLY_ONE_WITNESS], cell->count[TALLY_CARRYING], cell->setup->floor);
         return group_describe(&engine->scratch, cell->refused_by ? cell->refused_by : cell->group);
     case WAIT_BATCH: return SAY(engine, "the batch of %u", batch_size(engine, cell->size));
     case WAIT_WINDOW:

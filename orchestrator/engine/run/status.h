@@ -9,3 +9,7 @@ void status_advance(struct engine *engine, bool is_final);
 void status_sample(struct engine *engine, bool is_final);
 /* The line, which lasts until the next step. */
 const char *status_waiting(struct engine *engine, enum wait_kind *kind);
+/* The first host that counts as that, or with none the first of all. */
+const struct host_run *status_example(const struct engine *engine, enum tally tally);
+const char *status_common_cause(struct engine *engine);
+const char *status_turned_away(struct engine *engine);

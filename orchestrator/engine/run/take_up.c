@@ -15,6 +15,8 @@ static void take_up_host(struct engine *engine, struct host_run *host) {
     host->is_newcomer = kept->call.stage != CALL_NONE && !kept->call.old_identity && kept->prior.was_broken;
     host->rotation.may_be_held = kept->order.has_held;
     memory_replace(&host->health.identity, kept->identity);
+    host->was_stopped = host->is_newcomer;
+    if (engine->kept->found_all_well || kept->state == HOST_DONE) host->health.bearing = BEARING_WELL;
     host_enter_state(engine, host);
 }
 

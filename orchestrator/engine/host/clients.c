@@ -1,0 +1,138 @@
+#include "engine/host/clients.h"
+
+#include <math.h>
+
+#include "engine/outbox.h"
+#include "engine/reads/looks.h"
+#include "engine/timers.h"
+
+enum {
+    PEERS_ASKED = 5,
+    WINDOW_REQUESTS = 10 * TELLING_REQUESTS, /* After its soak, a host is judged so many at a time. */
+    BASELINE_REQUESTS_MAX = 1000000,
+};
+
+static void add(struct requests *sum, struct requests more) {
+    sum->total += more.total;
+    sum->failed += more.failed;
+}
+
+/* Weighs the host's new requests against the share that its peers fail at this moment. */
+static void weigh(struct host_run *host) {
+    struct client_watch *watch = &host->clients;
+    add(&watch->window, watch->unweighed);
+    watch->expected_failures += watch->unweighed.total * host->cell->clients.peers_failing;
+    watch->unweighed = (struct requests){0};
+}
+
+void clients_note_counts(struct engine *engine, struct host_run *host, struct request_counts counts) {
+    struct client_watch *watch = &host->clients;
+    struct cell_clients *cell = &host->cell->clients;
+    if (!counts.is_known) return;
+    const struct requests more = requests_between(watch->counts, counts);
+    watch->counts = counts;
+    requests_add_recent(&watch->recent, more);
+    add(&watch->in_run, more);
+    add(&cell->unsampled, more);
+    if (counts_as(host, TALLY_UNTOUCHED)) add(&cell->round_untouched, more);
+    if (host->kept->state == HOST_DONE) add(&cell->round_done, more);
+    if (!is_in(host, HOSTS_ADMITTED)) return;
+    add(&watch->unweighed, more);
+    if (watch->unweighed.failed == 0) weigh(host);
+    if (more.failed > 0) wake_host(engine, host);
+}
+
+/* Once every host has had its turn, those that have passed their soak are the only peers. */
+void clients_close_round(struct cell_run *cell) {
+    struct cell_clients *clients = &cell->clients;
+    const struct requests peers = cell->count[TALLY_UNTOUCHED] > 0 ? clients->round_untouched : clients->round_done;
+    if (peers.total > 0) clients->peers_failing = fmin(1, peers.failed / peers.total);
+    add(&clients->peers, peers);
+    clients->round_untouched = clients->round_done = (struct requests){0};
+}
+
+void clients_forget_process(const struct engine *engine, struct host_run *host) {
+    host->clients.recent = (struct requests){0};
+    if (engine->settings->has_request_counts) host->clients.counts = (struct request_counts){.is_known = true};
+}
+
+/* The counters go back a long way, and may hold an old incident, so what the run has seen comes first. */
+struct requests clients_baseline(const struct host_run *host) {
+    const struct client_watch *watch = &host->clients;
+    struct requests all = {(double)watch->counts.total, (double)watch->counts.failed};
+    if (watch->in_run.total >= TELLING_REQUESTS) all = watch->in_run;
+    const double scale = fmin(1, BASELINE_REQUESTS_MAX / fmax(1, fmax(all.total, all.failed)));
+    return (struct requests){round(all.total * scale), round(all.failed * scale)};
+}
+
+void clients_begin_watch(const struct engine *engine, struct host_run *host) {
+    struct client_watch *watch = &host->clients;
+    watch->window = watch->unweighed = (struct requests){0};
+    watch->expected_failures = 0;
+    watch->peers_before = host->cell->clients.peers;
+    watch->since_ms = engine->now_ms;
+    watch->suspect_ms = 0;
+}
+
+static struct requests peers_meanwhile(const struct host_run *host) {
+    const struct client_watch *watch = &host->clients;
+    const struct requests all = host->cell->clients.peers;
+    struct requests peers = {all.total - watch->peers_before.total, all.failed - watch->peers_before.failed};
+    if (watch->window.total > 0)
+        peers.failed = fmax(peers.failed, peers.total * watch->expected_failures / watch->window.total);
+    return peers;
+}
+
+static struct requests before_restart(const struct host_run *host) {
+    return (struct requests){host->kept->prior.requests, host->kept->prior.failed_requests};
+}
+
+/* A cell that is short of hosts fails requests whatever they run, which is the valves' business. */
+static bool is_under_load(const struct host_run *host) {
+    const struct cell_run *cell = host->cell;
+    return host->kept->prior.was_broken && (cell->ramp.is_active || cell->count[TALLY_SOAKED] < cell->setup->floor);
+}
+
+enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
+    struct client_watch *watch = &host->clients;
+    weigh(host);
+    if (!was_restarted(host) || is_under_load(host) || is_excusing(engine)) clients_begin_watch(engine, host);
+    if (!requests_fail_more(watch->window, before_restart(host), peers_meanwhile(host),
+                            engine->settings->pace.max_error_percent / 100)) {
+        watch->suspect_ms = 0;
+        if (host->kept->state == HOST_DONE && watch->window.total >= WINDOW_REQUESTS &&
+            engine->now_ms > watch->since_ms + soak_ms(engine))
+            clients_begin_watch(engine, host);
+        return CLIENTS_CONTENT;
+    }
+    /* Peers that have only just begun to fail as well get the time to show it. */
+    if (watch->suspect_ms == 0) {
+        watch->suspect_ms = engine->now_ms;
+        if (engine->settings->has_request_counts) looks_ask_peers(engine, host->cell, PEERS_ASKED);
+    }
+    return host_await(engine, host, watch->suspect_ms + 2 * poll_ms(engine)) ? CLIENTS_HARMED : CLIENTS_UNSURE;
+}
+
+static const char *share_text(struct engine *engine, struct requests requests) {
+    return requests.total < TELLING_REQUESTS ? "too few to tell"
+                                             : SAY(engine, "%.3g%%", requests_failed_percent(requests));
+}
+
+const char *clients_complaint(struct engine *engine, const struct host_run *host) {
+    const struct requests window = host->clients.window;
+    return SAY(engine, "it fails %.3g%% of its real requests (%.0f of %.0f); before its restart: %s; its peers: %s",
+               requests_failed_percent(window), window.failed, fmax(window.total, window.failed),
+               share_text(engine, before_restart(host)), share_text(engine, peers_meanwhile(host)));
+}
+
+void clients_close_watch(struct engine *engine, const struct host_run *host) {
+    const struct client_watch *watch = &host->clients;
+    const bool is_counted = watch->counts.is_known || engine->settings->has_request_counts;
+    if (!is_counted || engine->has_warned_of_few_requests || !was_restarted(host) || is_under_load(host) ||
+        host->rotation.view.is_idle_backup || watch->window.total >= TELLING_REQUESTS)
+        return;
+    engine->has_warned_of_few_requests = true;
+    outbox_record(engine, NULL, host, (struct fact){FACT_NOTICE, .notice = {.is_warning = true},
+        .reason = SAY(engine, "too few requests (%.0f) were counted in its soak to tell whether it serves "
+                      "clients well, so it was judged by its probes alone", watch->window.total)});
+}

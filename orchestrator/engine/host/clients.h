@@ -1,0 +1,22 @@
+/* clients.h: counts the real requests of each host, and judges a restarted host by them. */
+#pragma once
+
+#include "engine/state.h"
+
+/* From the balancer, or from the host itself where the plan has `errors`. */
+void clients_note_counts(struct engine *engine, struct host_run *host, struct request_counts counts);
+/* Once the counts of the cell's hosts at one moment are in. */
+void clients_close_round(struct cell_run *cell);
+/* What was counted is of another process. */
+void clients_forget_process(const struct engine *engine, struct host_run *host);
+/* How the host has fared so far, to be journaled before the run changes it. */
+struct requests clients_baseline(const struct host_run *host);
+
+/* Judging begins anew. */
+void clients_begin_watch(const struct engine *engine, struct host_run *host);
+enum clients_word { CLIENTS_CONTENT, CLIENTS_UNSURE, CLIENTS_HARMED };
+enum clients_word clients_watch(struct engine *engine, struct host_run *host);
+/* For a host whose clients are harmed. */
+const char *clients_complaint(struct engine *engine, const struct host_run *host);
+/* At the end of a soak: warns, once a run, if its requests could not have shown a fault. */
+void clients_close_watch(struct engine *engine, const struct host_run *host);

@@ -1,0 +1,67 @@
+#include "engine/run/common_cause.h"
+
+#include "engine/halt.h"
+#include "engine/outbox.h"
+#include "engine/run/status.h"
+#include "engine/timers.h"
+
+enum { LEAST_HOSTS = 2 };
+/* It begins with one host in so many, and lasts while half as many fail. */
+enum { ONE_IN = 3 };
+
+/* Restarted hosts that fail beside untouched ones that do not have the restart in common. */
+static bool fail_together(const uint32_t count[static TALLY_COUNT], uint32_t one_in) {
+    return count[TALLY_FALLEN] >= LEAST_HOSTS && one_in * count[TALLY_FALLEN] >= count[TALLY_WITNESS] &&
+           one_in * count[TALLY_UNTOUCHED_FALLEN] >= count[TALLY_UNTOUCHED_WITNESS];
+}
+
+static bool find_cause(const struct engine *engine) {
+    const uint32_t one_in = has_common_cause(engine) ? 2 * ONE_IN : ONE_IN;
+    if (engine->count[TALLY_FALLEN] < LEAST_HOSTS) return false;
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        if (fail_together(engine->cells[id].count, one_in)) return true;
+    }
+    return fail_together(engine->count, one_in);
+}
+
+static void wake_fallen_hosts(struct engine *engine) {
+    for (host_id id = 0; id < engine->host_count; id++) {
+        if (counts_as(&engine->hosts[id], TALLY_FALLEN)) wake_host(engine, &engine->hosts[id]);
+    }
+}
+
+void common_cause_review(struct engine *engine) {
+    struct common_cause *cause = &engine->common_cause;
+    if (!cause->needs_review) return;
+    cause->needs_review = false;
+    if (find_cause(engine) == has_common_cause(engine)) return;
+    if (has_common_cause(engine)) {
+        /* The hosts, and the balancer's checks of them, come round one by one. */
+        const int64_t lasted_ms = engine->now_ms - cause->since_ms;
+        cause->excuses_until_ms = engine->now_ms + ms_min(grace_ms(engine), lasted_ms + poll_ms(engine));
+        if (cause->is_told) outbox_notice(engine, NULL, NULL, "the hosts that failed together are well again");
+        cause->since_ms = 0;
+        cause->is_told = false;
+    } else {
+        cause->since_ms = engine->now_ms;
+        cause->excuses_until_ms = TIME_NEVER;
+    }
+    wake_fallen_hosts(engine);
+    wake_all_at_work(engine);
+}
+
+void common_cause_advance(struct engine *engine) {
+    struct common_cause *cause = &engine->common_cause;
+    const int64_t stall_ms = engine->settings->pace.stall_ms;
+    if (!has_common_cause(engine) || engine->ending.has_given_up) return;
+    if (!run_await(engine, cause->since_ms + poll_ms(engine))) return;
+    if (!cause->is_told) {
+        cause->is_told = true;
+        outbox_notice(engine, NULL, NULL, SAY(engine, "holding the run: %s", status_common_cause(engine)));
+    }
+    note_progress(engine, engine->now_ms);
+    if (!run_await(engine, cause->since_ms + stall_ms)) return;
+    halt_at_once(engine, SAY(engine, "for %s, %s", duration_text(stall_ms).text, status_common_cause(engine)),
+                 "Look at what the hosts share, such as a database, and at the plan's probes. If they need "
+                 "a restart all the same, resume.");
+}

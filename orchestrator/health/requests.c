@@ -1,0 +1,52 @@
+#include "health/requests.h"
+
+#include <math.h>
+
+enum { RECENT_REQUESTS = 2 * TELLING_REQUESTS, TELLING_FAILURES = 5 };
+/* The logarithm of the odds against chance. */
+static const double SURE = 14;
+static const double MOSTLY = 0.5, FEW = 0.1;
+
+struct requests requests_between(struct request_counts before, struct request_counts after) {
+    if (!before.is_known || !after.is_known) return (struct requests){0};
+    if (after.total < before.total || after.failed < before.failed) before = (struct request_counts){0};
+    const double total = (double)(after.total - before.total), failed = (double)(after.failed - before.failed);
+    /* A balancer counts a request as it begins, and its failure later. */
+    return (struct requests){total, failed};
+}
+
+void requests_add_recent(struct requests *recent, struct requests more) {
+    recent->total += more.total;
+    recent->failed += more.failed;
+    if (recent->total <= RECENT_REQUESTS) return;
+    recent->failed *= RECENT_REQUESTS / recent->total;
+    recent->total = RECENT_REQUESTS;
+}
+
+bool requests_mostly_fail(struct requests recent) {
+    return recent.failed >= TELLING_FAILURES && recent.failed >= MOSTLY * recent.total;
+}
+
+bool requests_mostly_pass(struct requests recent) {
+    return recent.total >= TELLING_REQUESTS && recent.failed <= FEW * recent.total;
+}
+
+/* On the high side of what the counts could have come from; NaN with too few. */
+static double likely_at_most(struct requests requests) {
+    if (requests.total < TELLING_REQUESTS) return NAN;
+    return (requests.failed + 1 + 2 * sqrt(requests.failed)) / (requests.total + 1);
+}
+
+bool requests_fail_more(struct requests now, struct requests before, struct requests peers, double margin) {
+    const double usual = fmax(likely_at_most(before), likely_at_most(peers));
+    const double allowed = (isnan(usual) ? MOSTLY : usual) + margin;
+    const double total = fmax(now.total, now.failed), passed = total - now.failed;
+    if (now.failed < TELLING_FAILURES || now.failed <= allowed * total) return false;
+    double log_odds = now.failed * log(now.failed / total / allowed);
+    if (passed > 0) log_odds += passed * log(passed / total / (1 - allowed));
+    return log_odds > SURE;
+}
+
+double requests_failed_percent(struct requests requests) {
+    return requests.total > 0 ? fmin(100, 100 * requests.failed / requests.total) : NAN;
+}
