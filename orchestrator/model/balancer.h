@@ -19,6 +19,7 @@ struct server_order {
     enum server_want want;
     uint32_t weight_percent;
     const char *memo;
+    bool was_open_elsewhere; /* So a memo with no open server is not that of an adoption. */
 };
 
 /* What a plan may state about any balancer; 0 where it does not. */

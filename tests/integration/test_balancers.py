@@ -13,6 +13,7 @@ from harness.load import Load
 from harness.nginx import Nginx
 from harness.programs import ROOT
 from harness.plans import HOST, plan_for
+from harness.pools import settings
 
 
 @pytest.fixture
@@ -83,13 +84,14 @@ def test_a_host_that_is_out_of_one_balancer_stays_out_of_it(
 ):
     servers = "".join(f"  server s{n} 127.0.0.1:{port}\n" for n, port in enumerate(ports(hosts), 1))
     proxy = haproxy(f"backend web\n{servers}")
-    proxy.change("set server web/s1 state maint")
+    proxy.change("set server web/s1 state maint;set server web/s2 weight 0")
     before = nginx.upstream.read_bytes()
+    servers_before = settings(proxy)
     balancers = [{"haproxy": {"sockets": [proxy.socket]}}, nginx.plan()]
     path = write_plan(plan_for(ports(hosts), balancer=balancers))
-    relight("restart", path, "--yes", "--hosts=s1,s4").expect(0)
-    assert [host.restarts for host in hosts] == [1, 0, 0, 1]
-    assert [proxy.status("web", name) for name in ("s1", "s4")] == ["MAINT", "no check"]
+    relight("restart", path, "--yes", "--hosts=s1,s2,s4", "--set=pace.min_serving=1").expect(0)
+    assert [host.restarts for host in hosts] == [1, 1, 0, 1]
+    assert settings(proxy) == servers_before
     assert nginx.upstream.read_bytes() == before
 
 

@@ -187,7 +187,7 @@ static void an_order_follows_the_memo(void **state) {
         {NULL, WANT_DRAIN, 100, {SERVER_DRAIN, WEIGHT_KEEP, false}},
     };
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
-        struct server_order order = {0, orders[i].want, orders[i].percent, orders[i].memo};
+        struct server_order order = {0, orders[i].want, orders[i].percent, orders[i].memo, false};
         struct server_target target =
             haproxy_server_target(&order, (struct server_key){"web", "a", "s1"}, 100, false);
         assert_int_equal(target.has_agent, orders[i].target.has_agent);

@@ -169,7 +169,7 @@ void switch_set_server(void *self, const struct server_order *order, outcome_fn 
     size_t count;
     host_id *listings = find_listings(self, order, &count);
     for (size_t i = 0; i < count; i++) {
-        struct server_order own = {listings[i], order->want, order->weight_percent, NULL};
+        struct server_order own = {.host = listings[i], .want = order->want};
         queued_set_server(self, &own, joint_change_note, joint_change_add(change));
     }
     free(listings);

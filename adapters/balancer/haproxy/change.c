@@ -91,7 +91,8 @@ static void set_server(struct exchange *exchange, const struct haproxy_server *s
 static void add_order(struct exchange *exchange, size_t change, const struct server_order *order) {
     struct haproxy_instance *instance = exchange->instance;
     if (!instance->slots.is_held) return;
-    const struct server_order last = {order->host, WANT_SERVE, 100, order->memo};
+    const struct server_order last = {order->host, WANT_SERVE, 100, order->memo,
+                                      order->was_open_elsewhere};
     instance->slots.is_held[order->host] = order->want != WANT_SERVE || order->weight_percent < 100;
     FOR_EACH_SERVER(server, &instance->table, order->host) {
         struct server_target target = target_of(instance, server, order);
@@ -270,7 +271,8 @@ static void judge_whole_change(const struct round *round, size_t index) {
     if (!round->has_setting[index]) {
         change_fail(change, OUTCOME_NOT_RUN, "HAProxy has no server for %s",
                     round->haproxy->around->fleet->hosts[change->order.host].name);
-    } else if (change->order.want == WANT_SERVE && !round->has_open_server[index]) {
+    } else if (change->order.want == WANT_SERVE && !change->order.was_open_elsewhere &&
+               !round->has_open_server[index]) {
         change_fail(change, OUTCOME_FAILED,
                     "HAProxy still keeps %s out: its weight is 0, or it "
                     "tracks a server that is out",

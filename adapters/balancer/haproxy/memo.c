@@ -45,7 +45,7 @@ struct server_target haproxy_server_target(const struct server_order *order, str
     struct recollection before = recall(order->memo, key);
     struct server_target target = before.server;
     bool is_returning = order->want == WANT_STANDBY || order->want == WANT_SERVE;
-    if (is_returning && !before.any_was_open) {
+    if (is_returning && !before.any_was_open && !order->was_open_elsewhere) {
         /* Only an adoption returns a host that had no open server. */
         target.state = SERVER_READY;
         if (target.weight <= 0) target.weight = (int32_t)configured_weight;

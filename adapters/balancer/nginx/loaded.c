@@ -30,7 +30,7 @@ static void split_files(struct walk *walk, struct span dump) {
             walk->files[loaded->file_count++] = (struct dumped_file){
                 .path = arena_bytes(&loaded->arena, line.bytes, line.length - 1),
                 .text = {dump.bytes, 0}};
-        } else if (loaded->file_count > 0) {
+        } else if (walk->files) {
             struct span *text = &walk->files[loaded->file_count - 1].text;
             *text = span_between(text->bytes, line.bytes + line.length);
         }

@@ -43,7 +43,7 @@ static void add_order(struct script *script, enum server_want want) {
     if (!traits.is_present || (!traits.has_hold && want != WANT_DRAIN && want != WANT_SERVE))
         return;
     balancers_describe(script->controller->balancers,
-                       &(struct server_order){script->host, want, 100, script->memo},
+                       &(struct server_order){script->host, want, 100, script->memo, false},
                        &script->words);
     add_words(script, change_kind_names[want]);
 }

@@ -209,7 +209,7 @@ static void make_one(struct gathering *gathering, const struct change_maker *mak
     struct ticket ticket = action->ticket;
     if (ticket.kind == ACTION_SET_SERVER) {
         struct server_order order = {ticket.host, action->server.want,
-                                     action->server.weight_percent, action->server.memo};
+                                     action->server.weight_percent, action->server.memo, false};
         balancers_set_server(maker->balancers, &order, on_outcome,
                              shared_call_new(maker, NULL, ticket));
     } else if (ticket.kind == ACTION_SET_SHARE) {

@@ -224,7 +224,8 @@ static struct server_order order_for(const struct member *member, const struct s
     for (const struct member *other = member->owner->members; other < member; other++) {
         earlier += other->use->adapter == member->use->adapter;
     }
-    struct server_order own = {order->host, order->want, order->weight_percent, NULL};
+    struct server_order own = *order;
+    own.memo = NULL;
     bool was_closed = false;
     bool any_was_open = false;
     size_t matches = 0;
@@ -241,8 +242,9 @@ static struct server_order order_for(const struct member *member, const struct s
         }
         part = *end ? end + 1 : end;
     }
-    /* Alone, that balancer would take the order for an adoption and open the host. */
-    if (was_closed && any_was_open) own.want = WANT_DRAIN;
+    own.was_open_elsewhere = was_closed && any_was_open;
+    /* Where there is only one way to be out, that is how the host was. */
+    if (own.was_open_elsewhere && !traits_of(member).has_hold) own.want = WANT_DRAIN;
     return own;
 }
 
