@@ -45,7 +45,7 @@ size_t controller_opening_acts(struct controller *controller, struct control_req
     const char *reason = request->reason;
     const struct text_list none = {0};
     struct text_list waivers = controller_aborts(controller) ? none : request->waivers;
-    struct text_list skips = controller->turn == TURN_RESUME ? request->selection.excluded : none;
+    const struct text_list skips = controller->skipped;
     const struct text_list broken = controller->broken;
     struct control_request *act =
         arena_new(&controller->arena, waivers.count + skips.count + broken.count + 1, sizeof *act);
@@ -74,8 +74,8 @@ int controller_check_acts(struct controller *controller, struct error *err) {
     return 0;
 }
 
-void controller_take_broken(struct controller *controller, const struct fleet *fleet,
-                            const bool *marks) {
+struct text_list controller_own_hosts(struct controller *controller, const struct fleet *fleet,
+                                      const bool *marks) {
     const struct run_setup *setup = &controller->header.setup;
     const char **names =
         (const char **)arena_new(&controller->arena, fleet->host_count, sizeof *names);
@@ -86,7 +86,7 @@ void controller_take_broken(struct controller *controller, const struct fleet *f
         if (own != NO_HOST && setup->hosts[own].is_selected)
             names[count++] = setup->fleet->hosts[own].name;
     }
-    controller->broken = (struct text_list){names, count};
+    return (struct text_list){names, count};
 }
 
 const char *controller_run_digest(struct controller *controller) {

@@ -26,7 +26,8 @@ struct controller {
     struct adapter_context around; /* Its caller is its own, apart from the lease's. */
     struct balancers *balancers;
     struct custody_book *custody;
-    struct text_list broken; /* The hosts of its own that the operator calls broken, by name. */
+    struct text_list broken;  /* The hosts of its own that the operator calls broken, by name. */
+    struct text_list skipped; /* Sets of hosts that a resumed run is to pass over. */
     struct journal_header header;
     struct journal_controller record; /* Of this turn, from controller_begin on. */
     const char *notice;               /* For the journal. May be NULL. */
@@ -55,9 +56,9 @@ int controller_preflight(struct controller *controller, struct error *err);
 size_t controller_opening_acts(struct controller *controller, struct control_request **acts);
 /* Refuses one of them that names what the run lacks. */
 int controller_check_acts(struct controller *controller, struct error *err);
-/* Sets broken, once there is a header: those that it has selected of the fleet's marked hosts. */
-void controller_take_broken(struct controller *controller, const struct fleet *fleet,
-                            const bool *marks);
+/* Once there is a header: the names of those that it has selected of the fleet's marked hosts. */
+struct text_list controller_own_hosts(struct controller *controller, const struct fleet *fleet,
+                                      const bool *marks);
 /* What --expect-run binds, once there is a header. */
 const char *controller_run_digest(struct controller *controller);
 /* Who is taking charge, of what plan. */

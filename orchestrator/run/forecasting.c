@@ -32,8 +32,9 @@ static void warn_of_lost_run_record(const struct run_request *request, const cha
                       : err->remedy);
 }
 
+/* With is_for_pace_only, the journal of another command is put down after its header. */
 static bool read_run_record(const struct controller *controller, const char *run_id,
-                            struct run_record *run_record) {
+                            bool is_for_pace_only, struct run_record *run_record) {
     struct text path = {0};
     struct error err;
     store_journal_path(&path, fleet_lock_dir(controller->fleet_lock), controller->plan->name,
@@ -41,12 +42,17 @@ static bool read_run_record(const struct controller *controller, const char *run
     const struct journal_visitor visitor = {
         .context = run_record, .started = on_started, .resumed = on_resumed, .fact = on_fact};
     struct journal_reader *reader = journal_reader_new(path.bytes, visitor, JOURNAL_STRICT);
-    const bool is_whole = journal_read(reader, &err) == 0;
+    int status = journal_read_header(reader, &err);
+    const bool is_of_use =
+        status == 0 && (!is_for_pace_only ||
+                        journal_reader_header(reader)->setup.mode == controller->header.setup.mode);
+    if (is_of_use) status = journal_read(reader, &err);
+    const bool is_whole = is_of_use && status == 0;
     if (is_whole) {
         run_record_finish(run_record, journal_reader_header(reader)->setup.fleet,
                           controller->header.setup.fleet);
     } else {
-        warn_of_lost_run_record(controller->request, path.bytes, &err);
+        if (status != 0) warn_of_lost_run_record(controller->request, path.bytes, &err);
         run_record_free(run_record);
     }
     journal_reader_free(reader);
@@ -69,7 +75,7 @@ static void read_run_records(struct forecasting *forecasting, const struct contr
         const size_t known = *times ? (*times)->stages[STAGE_WARMUP].count : 0;
         struct run_record run_record = {0};
         if ((known >= enough && *pace) ||
-            !read_run_record(controller, runs.ids[index], &run_record))
+            !read_run_record(controller, runs.ids[index], known >= enough, &run_record))
             continue;
         const size_t warmups = run_record.stages[STAGE_WARMUP].count;
         const bool shows_pace =

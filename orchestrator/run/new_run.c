@@ -70,7 +70,7 @@ int new_run_arrange(struct job *job, struct controller *controller, struct error
                     &session->fleet);
     if (load_custody(job, controller, err) != 0 || arrange(controller, job->mode, err) != 0)
         return -1;
-    controller_take_broken(controller, &session->fleet, session->broken);
+    controller->broken = controller_own_hosts(controller, &session->fleet, session->broken);
     controller->run_digest = controller_run_digest(controller);
     if (controller_check_acts(controller, err) != 0) return -1;
     return policy_check_run(session->request, controller->run_digest, err);

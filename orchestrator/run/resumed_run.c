@@ -4,6 +4,7 @@
 
 #include "adapters/table.h"
 #include "live/loop.h"
+#include "model/match.h"
 #include "plan/control_plan.h"
 #include "run/journal_labels.h"
 #include "run/selection.h"
@@ -132,7 +133,7 @@ static void wait_out_calls(struct job *job) {
     loop_run_for(controller->around.loop, wait_ms);
 }
 
-static int take_broken_as_typed(struct controller *controller, struct error *err) {
+static int take_hosts_as_typed(struct controller *controller, struct error *err) {
     const struct run_setup *setup = &controller->header.setup;
     const uint32_t count = setup->fleet->host_count;
     bool *selected = arena_new(&controller->arena, count, sizeof *selected);
@@ -140,18 +141,25 @@ static int take_broken_as_typed(struct controller *controller, struct error *err
     for (host_id host = 0; host < count; host++) selected[host] = setup->hosts[host].is_selected;
     if (selection_mark_broken(controller->request->broken, setup->fleet, selected, marks, err) != 0)
         return -1;
-    controller_take_broken(controller, setup->fleet, marks);
+    controller->broken = controller_own_hosts(controller, setup->fleet, marks);
+    controller->skipped = controller->request->selection.excluded;
     return 0;
 }
 
-/* The request was meant for a new run, so its word on hosts and its digest are that run's. */
+/* The request was meant for a new run, so the hosts that it names are the inventory's. */
 static int stand_in_for_new_run(struct job *job, struct error *err) {
     struct controller *controller = &job->controller;
     const struct session *session = &job->fleet_lock.session;
     const struct run_setup *setup = &controller->header.setup;
     if (policy_check_unattended(setup, controller->request, err) != 0) return -1;
     if (policy_is_same_command(setup, job->mode, controller->request))
-        controller_take_broken(controller, &session->fleet, session->broken);
+        controller->broken = controller_own_hosts(controller, &session->fleet, session->broken);
+    bool *excluded = arena_new(&controller->arena, session->fleet.host_count, sizeof *excluded);
+    const struct text_list sets = controller->request->selection.excluded;
+    for (size_t i = 0; i < sets.count; i++) {
+        if (match_host_set(&session->fleet, sets.items[i], excluded, err) != 0) return -1;
+    }
+    controller->skipped = controller_own_hosts(controller, &session->fleet, excluded);
     if (policy_check_run(controller->request, controller_run_digest(controller), err) == 0)
         return 0;
     return error_set(err, ERROR_UNFINISHED,
@@ -168,7 +176,7 @@ int resumed_run_prepare(struct job *job, enum turn turn, struct error *err) {
         policy_finish_by_ms(controller->request->finish_by_ms, setup->finish_by_ms,
                             controller->past.ending, clock_wall_ms());
     setup->adopts = setup->adopts || controller->request->adopts;
-    if ((turn == TURN_RESUME ? take_broken_as_typed(controller, err)
+    if ((turn == TURN_RESUME ? take_hosts_as_typed(controller, err)
                              : stand_in_for_new_run(job, err)) != 0)
         return -1;
     if (controller_check_acts(controller, err) != 0 || agree_on_plan(job, err) != 0 ||

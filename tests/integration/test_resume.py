@@ -151,6 +151,13 @@ def test_a_runbook_that_is_run_again_finishes_its_own_run(relight, hosts, plan):
     assert hosts.each_restarted_once()
 
 
+def test_what_a_runbook_excludes_is_spared_by_the_run_that_it_finishes(relight, hosts, plan):
+    hosts.start_held(relight, "restart", plan, "--exclude", "h4").kill()
+    again = ["--yes", "--if-unfinished", "resume", "--exclude", "h[3-4]"]
+    relight("restart", plan, *again).expect(0)
+    assert hosts.restarts == {"h1": 1, "h2": 1}
+
+
 def test_if_unfinished_abort_closes_the_old_run_first(relight, hosts, plan, crashed):
     relight("restart", plan, "--if-unfinished", "abort").expect(2)
     assert "aborted" not in crashed.read_text()
