@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INCLUDES_DEEP_MAX = 16, INCLUDES_FOLLOWED_MAX = 100000 };
+enum { INCLUDES_DEEP_MAX = 16 };
 
 struct dumped_file {
     const char *path;
     struct span text;
     bool is_ours;
+    bool was_walked;     /* Outside any upstream. */
+    uint32_t walked_for; /* The last upstream that included it. */
 };
 
 struct walk {
@@ -18,7 +20,6 @@ struct walk {
     size_t capacity;
     struct span folder; /* Of the main file, to which includes are relative. */
     struct nginx_reader reader;
-    size_t includes_followed;
 };
 
 static void split_files(struct walk *walk, struct span dump) {
@@ -67,18 +68,30 @@ static void note_setting(struct nginx_loaded *loaded, const struct nginx_stateme
         (span_is(statement->name, "keepalive_timeout") && span_is(statement->value, "0"));
 }
 
+/* A file has something new to say once in each upstream, and once outside them. */
+static bool claim_walk(struct dumped_file *file, uint32_t upstream) {
+    bool is_new = upstream == 0 ? !file->was_walked : file->walked_for != upstream;
+    file->was_walked |= upstream == 0;
+    if (upstream != 0) file->walked_for = upstream;
+    return is_new;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than INCLUDES_DEEP_MAX. */
-static void walk_file(struct walk *walk, const struct dumped_file *file, unsigned depth) {
+static void walk_file(struct walk *walk, struct dumped_file *file, uint32_t included_in,
+                      unsigned depth) {
+    if (!claim_walk(file, included_in)) return;
     walk->reader.rest = file->text;
     for (struct nginx_statement statement; nginx_next_statement(&walk->reader, &statement);) {
         struct nginx_server line;
         if (nginx_read_server(&walk->reader, &statement, &line)) add_server(walk, file, &line);
         note_setting(walk->loaded, &statement);
         if (!span_is(statement.name, "include") || statement.value.length == 0 ||
-            depth == INCLUDES_DEEP_MAX || ++walk->includes_followed > INCLUDES_FOLLOWED_MAX) {
+            depth == INCLUDES_DEEP_MAX) {
             continue;
         }
         struct span rest = walk->reader.rest;
+        bool is_in_own_upstream = included_in == 0 && walk->reader.upstream_depth > 0;
+        uint32_t upstream = is_in_own_upstream ? walk->reader.upstream_count : included_in;
         struct text pattern = {0};
         if (statement.value.bytes[0] != '/') {
             text_add_bytes(&pattern, walk->folder.bytes, walk->folder.length);
@@ -86,7 +99,7 @@ static void walk_file(struct walk *walk, const struct dumped_file *file, unsigne
         text_add_bytes(&pattern, statement.value.bytes, statement.value.length);
         for (size_t i = 1; i < walk->loaded->file_count; i++) {
             if (fnmatch(pattern.bytes, walk->files[i].path, FNM_PATHNAME) != 0) continue;
-            walk_file(walk, &walk->files[i], depth + 1);
+            walk_file(walk, &walk->files[i], upstream, depth + 1);
         }
         text_free(&pattern);
         walk->reader.rest = rest;
@@ -105,7 +118,7 @@ void nginx_loaded_parse(struct nginx_loaded *loaded, struct span dump, struct sp
     const char *main_path = walk.files[0].path;
     const char *slash = strrchr(main_path, '/');
     walk.folder = span_between(main_path, slash ? slash + 1 : main_path);
-    walk_file(&walk, &walk.files[0], 0);
+    walk_file(&walk, &walk.files[0], 0, 0);
     free(walk.files);
 }
 
