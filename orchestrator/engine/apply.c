@@ -411,7 +411,7 @@ void keeper_apply(struct keeper *keeper, const struct fact *fact) {
     case FACT_TAKEN_UP: apply_take_up(keeper, fact->take_up); break;
     case FACT_CURE: apply_cure(run, fact); break;
     case FACT_SURVEYED:
-        if (!run->was_surveyed) run->found_all_well = fact->survey.broken + fact->survey.in_doubt == 0;
+        if (!run->was_surveyed) run->found_all_well = fact->survey.broken + fact->survey.in_doubt == 0 && !run->has_touched_a_host;
         run->was_surveyed = true;
         break;
     case FACT_EVIDENCE:

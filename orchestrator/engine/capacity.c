@@ -170,7 +170,7 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
         usage->peers = peers;
         usage->used = use->used;
         usage->spare = spare_room(use, engine->settings->min_free);
-        if (is_exact && engine->is_surveyed && host->health.probes == VERDICT_PASS &&
+        if (is_exact && is_surveyed(engine) && host->health.probes == VERDICT_PASS &&
             usage->spare >= 0)
             measure_cost(capacity, usage, resource);
         count_host(engine, host, resource);

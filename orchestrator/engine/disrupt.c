@@ -5,7 +5,7 @@ static enum wait_kind find_reason_to_stop(const struct engine *engine, const str
     if (is_ending(engine) && (!is_interrupted(engine) || engine->ending.has_given_up))
         return WAIT_ENDING;
     /* Until the survey is complete, a guard or the authority may simply not have answered yet. */
-    if (!engine->is_surveyed) return WAIT_NOTHING;
+    if (!is_surveyed(engine)) return WAIT_NOTHING;
     if (has_common_cause(engine) && !host->health.is_cold) return WAIT_COMMON_CAUSE;
     if (closed_guard(engine) >= 0) return WAIT_GUARD;
     const bool could_not_return = engine->hindrance == WAIT_AUTHORITY ||

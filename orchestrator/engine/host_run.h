@@ -183,6 +183,7 @@ enum tally {
     TALLY_BROKEN,    /* At rest, as are the next two. */
     TALLY_DOUBT,
     TALLY_UNSURVEYED,
+    TALLY_UNHEARD, /* Unsurveyed only because it gives no answer. */
     TALLY_TO_DO,
     TALLY_TO_START, /* To do, and stopped. */
     TALLY_UNSURE,   /* Selected and pending, but we can neither touch it nor call it good. */

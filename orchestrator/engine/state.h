@@ -130,6 +130,12 @@ struct capacity {
 
 enum run_phase { PHASE_NEW, PHASE_OPENING, PHASE_WORKING, PHASE_CLOSING, PHASE_ENDED };
 
+enum survey_stage {
+    SURVEY_UNDER_WAY,
+    SURVEY_ENOUGH, /* To act on. Some hosts keep silent, and count as not serving meanwhile. */
+    SURVEY_COMPLETE,
+};
+
 /* How this controller winds the run down. */
 struct ending {
     char *interruption; /* Why it was asked to leave, if that came before any halt; else NULL. */
@@ -198,7 +204,7 @@ struct engine {
     bool is_resumed;
     struct take_up take_up;
     bool is_hook_running, owes_closing_hook;
-    bool is_surveyed;
+    enum survey_stage survey;
     uint32_t active_cells, reopened_cells;
     int64_t doubt_since_ms, progress_ms;
     double host_ms; /* A running mean, from the start of a drain until warm. */
@@ -273,6 +279,9 @@ static inline int64_t notice_ms(const struct engine *engine) {
 static inline int64_t grace_ms(const struct engine *engine) {
     return notice_ms(engine) + (LOOKS_IN_A_ROW + 1) * poll_ms(engine);
 }
+/* The time in which a host that answers at once shows whether it is broken. */
+static inline int64_t overdue_ms(const struct engine *engine) { return (LOOKS_IN_A_ROW - 1) * poll_ms(engine); }
+static inline bool is_surveyed(const struct engine *engine) { return engine->survey != SURVEY_UNDER_WAY; }
 static inline uint32_t batch_size(const struct engine *engine, uint32_t cell_size) {
     return count_max(1, amount_round_down(engine->settings->pace.batch, cell_size));
 }

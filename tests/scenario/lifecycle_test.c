@@ -256,8 +256,25 @@ static void survey_that_is_held_up_does_not_end_on_old_readings(void **state) {
     EXPECT(trial, first_ms(trial, "h2 -> soaking") < first_ms(trial, "h0 -> draining"));
 }
 
+static void recovery_starts_the_stopped_without_waiting_out_the_silent(void **state) {
+    (void)state;
+    struct trial *trial =
+        play("mode recover; hosts 6; network.timeout 5s; host 0-1 hung; host 4 stopped", RUN_DONE, "");
+    EXPECT(trial, first_ms(trial, "h4 restart") < 3000 && first_ms(trial, "surveyed") > 15000);
+    EXPECT(trial, trial->result.restarts == 3 && trial->result.serving == 6);
+}
+
+static void recovery_waits_for_its_survey_where_most_hosts_are_silent(void **state) {
+    (void)state;
+    struct trial *trial =
+        play("mode recover; hosts 6; network.timeout 5s; host 0-3 unreachable; host 4 stopped", RUN_HALTED, "in doubt");
+    EXPECT(trial, trial->result.restarts == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(recovery_starts_the_stopped_without_waiting_out_the_silent),
+        cmocka_unit_test(recovery_waits_for_its_survey_where_most_hosts_are_silent),
         cmocka_unit_test(host_is_not_failed_on_what_a_slow_sweep_last_saw),
         cmocka_unit_test(large_batch_that_warms_up_is_mostly_asked_only_whether_it_is_ready),
         cmocka_unit_test(healthy_fleet_is_restarted_once_and_stays_on_its_floor),

@@ -80,7 +80,7 @@ void admission_advance(struct engine *engine, struct cell_run *cell) {
               has_balancer(engine) ? (none_serves ? cohort_size(engine, cell) : 0) : cell->size);
     if (!has_balancer(engine)) {
         while (cell->ready.count > 0) admit_front(engine, cell);
-    } else if (cell->ready.count > 0 && engine->is_surveyed && !engine->ending.has_given_up &&
+    } else if (cell->ready.count > 0 && is_surveyed(engine) && !engine->ending.has_given_up &&
                closed_guard(engine) < 0) {
         if (!balancer_is_fresh(engine) || ramp_is_shedding(cell)) return;
         if (none_serves) {

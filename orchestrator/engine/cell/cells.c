@@ -143,7 +143,7 @@ static bool wind_up(struct engine *engine, struct cell_run *cell) {
         hosts_to_do(engine, cell) + cell->count[TALLY_IN_FLIGHT] + cell->count[TALLY_BUSY] > 0;
     if (has_work || cell->count[TALLY_UNSURE] == 0) cell->unsure_since_ms = 0;
     if (has_work) cell->ramp.blocked_since_ms = 0;
-    if (has_work || !engine->is_surveyed || engine->hindrance == WAIT_DOUBT || has_common_cause(engine)) return false;
+    if (has_work || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT || has_common_cause(engine)) return false;
     if (cell->ramp.is_sending || ramp_goes_on(engine, cell)) return false;
     return !(is_ending(engine) && cell->count[TALLY_UNSURE] > 0) &&
            settle_unsure_hosts(engine, cell);

@@ -328,7 +328,7 @@ void ramp_advance(struct engine *engine, struct cell_run *cell) {
         begin_hold(engine, ramp);
     }
     const bool is_unsent = ramp->is_active && !ramp->is_sent;
-    if (!is_unsent && engine->is_surveyed && !engine->ending.has_given_up &&
+    if (!is_unsent && is_surveyed(engine) && !engine->ending.has_given_up &&
         balancer_is_fresh(engine))
         steer(engine, cell);
     if (ramp->is_active && !ramp->is_sent) send_share(engine, cell);

@@ -20,7 +20,7 @@
 static bool should_wait_outside(const struct engine *engine, const struct host_run *host) {
     const struct cell_run *cell = host->cell;
     if (!has_balancer(engine) || !engine->policy.is_recovery || cell->phase != CELL_ACTIVE ||
-        !engine->is_surveyed)
+        !is_surveyed(engine))
         return false;
     if (!is_past_canary(engine) || is_ending(engine) ||
         engine->hindrance != WAIT_NOTHING)

@@ -46,7 +46,7 @@ static void begin(struct engine *engine, struct host_run *host) {
     if (engine->policy.wakes_retired && !hooks_pass(engine, host->cell, host, HOOK_UNRETIRE))
         return;
     if (!hooks_pass(engine, host->cell, host, HOOK_BEFORE_HOST)) return;
-    if (!engine->is_surveyed) return;
+    if (!is_surveyed(engine)) return;
     /* A hook or a resume takes time, in which this host or others may have gone. */
     if (is_off_limits(engine, host)) {
         host_move(engine, host, HOST_SKIPPED, TAKEN_BY_OTHERS);
@@ -227,7 +227,7 @@ static void prepare_restart(struct engine *engine, struct host_run *host) {
     if (adds_peer) capacity_review(engine);
     if (lacks_proof(engine, host)) {
         await_identity(engine, host);
-    } else if (!engine->is_surveyed || engine->hindrance == WAIT_DOUBT) {
+    } else if (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT) {
         wake_host_at(engine, host, engine->now_ms + poll_ms(engine));
     } else if (adds_peer && capacity_is_exceeded(engine)) {
         call_off(engine, host, "it has stopped, and there is no room to start it");

@@ -64,6 +64,13 @@ static uint64_t service_tallies(const struct engine *engine, const struct host_r
            bit_if(host->worth == WORTH_GOOD, TALLY_USEFUL) | bit_if(gets_its_share && (has_balancer(engine) || !host->health.is_stopped), TALLY_CARRYING);
 }
 
+/* A host that is only slow may be so because it is near a limit, so with headroom its look has to end. */
+static bool is_unheard(const struct engine *engine, const struct host_run *host) {
+    if (host->health.serial != 0) return host->health.contact == CONTACT_SILENT;
+    return is_looked_at(host) && engine->now_ms >= host->look.asked_ms + overdue_ms(engine) &&
+           !watches_resource(engine, RESOURCE_THREADS) && !watches_resource(engine, RESOURCE_FDS);
+}
+
 static uint64_t health_tallies(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     const bool is_seen = health->state != HEALTH_UNSEEN;
@@ -72,7 +79,7 @@ static uint64_t health_tallies(const struct engine *engine, const struct host_ru
     if (host->kept->absence == ABSENCE_RETIRED && is_at_rest &&
         !(host->setup->is_selected && engine->policy.wakes_retired))
         return bit_if(is_running, TALLY_PEER);
-    const bool is_undecided = health_is_undecided(host);
+    const bool is_unsurveyed = !is_seen || (is_at_rest && health_is_undecided(host) && health->looks < SURVEY_LOOKS_MAX);
     /* A resumed run does not know which of its draining hosts are newcomers. */
     const bool is_arriving = host->is_newcomer || (host->kept->state == HOST_DRAINING && !is_running);
     return bit_if(is_seen && (health->contact == CONTACT_ANSWERED || health->contact == CONTACT_REFUSED), TALLY_ANSWERING) |
@@ -84,8 +91,7 @@ static uint64_t health_tallies(const struct engine *engine, const struct host_ru
                   TALLY_BLIND) |
            bit_if(is_at_rest && is_broken(host), TALLY_BROKEN) |
            bit_if(is_at_rest && health->state == HEALTH_DOUBT, TALLY_DOUBT) |
-           bit_if(!is_seen || (is_at_rest && is_undecided && health->looks < SURVEY_LOOKS_MAX),
-                  TALLY_UNSURVEYED);
+bit_if(is_unsurveyed, TALLY_UNSURVEYED) | bit_if(is_unsurveyed && is_at_rest && is_unheard(engine, host), TALLY_UNHEARD);
 }
 
 static bool needs_recovery(const struct engine *engine, const struct host_run *host) {

@@ -152,6 +152,7 @@ static void send_look(struct engine *engine, struct host_run *host) {
     host->look.kind = reads_identity_first ? LOOKING_IDENTITY_FIRST : LOOKING_WHOLE;
     if (host->look.glances > 0) host->look.kind = LOOKING_GLANCE;
     host->look.asked_ms = engine->now_ms;
+    if (host->health.serial == 0 && engine->policy.is_recovery) wake_host_at(engine, host, engine->now_ms + overdue_ms(engine));
     if (host->kept->state == HOST_SOAKING) symptoms_watch_look(engine, host);
 }
 

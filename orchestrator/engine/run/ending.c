@@ -59,7 +59,7 @@ bool ending_advance(struct engine *engine) {
     struct ending *ending = &engine->ending;
     const bool is_quiet = engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
     if (!is_ending(engine)) {
-        if (!is_quiet || !engine->is_surveyed || engine->hindrance == WAIT_DOUBT || has_common_cause(engine) ||
+        if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT || has_common_cause(engine) ||
             engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
         halt_if_unfinished(engine);

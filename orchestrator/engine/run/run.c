@@ -18,7 +18,7 @@
 
 void run_begin_survey(struct engine *engine) {
     engine->void_through = engine->serial;
-    engine->is_surveyed = false;
+    engine->survey = SURVEY_UNDER_WAY;
     engine->doubt_since_ms = 0;
     note_progress(engine, engine->now_ms);
     polls_void(engine);
@@ -42,7 +42,7 @@ static bool waits_for_authority(const struct engine *engine) {
 
 static enum wait_kind find_hindrance(const struct engine *engine) {
     if (has_balancer(engine) && engine->balancer.verdict == VERDICT_UNKNOWN) return WAIT_BALANCER;
-    if (!engine->is_surveyed) return WAIT_SURVEY;
+    if (!is_surveyed(engine)) return WAIT_SURVEY;
     if (most_are_in_doubt(engine)) return WAIT_DOUBT;
     if (has_common_cause(engine)) return WAIT_COMMON_CAUSE;
     if (closed_guard(engine) >= 0) return WAIT_GUARD;
@@ -59,23 +59,38 @@ void run_find_hindrance(struct engine *engine) {
     wake_all_at_work(engine);
 }
 
-static void finish_survey(struct engine *engine) {
-    if (engine->is_surveyed || engine->count[TALLY_UNSURVEYED] > 0 || !balancer_is_read(engine))
-        return;
+/* A recovery does not wait out the timeouts of a few silent hosts. Where most are silent, the fault may be ours. */
+static enum survey_stage find_survey_stage(const struct engine *engine) {
+    const uint32_t unsurveyed = engine->count[TALLY_UNSURVEYED];
+    if (unsurveyed > engine->count[TALLY_UNHEARD] || !balancer_is_read(engine)) return SURVEY_UNDER_WAY;
     for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++) {
-        if (engine->guards[guard].verdict == VERDICT_UNREAD) return;
+        if (engine->guards[guard].verdict == VERDICT_UNREAD) return SURVEY_UNDER_WAY;
     }
-    /* Whether a silent host is broken depends on how many others answer, which is known only now.
-     */
+    if (unsurveyed == 0) return SURVEY_COMPLETE;
+    const bool are_few = 2 * (unsurveyed + engine->count[TALLY_DOUBT]) <= engine->host_count;
+    return engine->policy.is_recovery && are_few && engine->count[TALLY_TO_START] > 0 ? SURVEY_ENOUGH : SURVEY_UNDER_WAY;
+}
+
+static void advance_survey(struct engine *engine) {
+    if (engine->survey == SURVEY_COMPLETE) return;
+    const enum survey_stage stage = find_survey_stage(engine);
+    if (stage == SURVEY_UNDER_WAY || stage == engine->survey) return;
+    /* Whether a silent host is broken depends on how many others answer, which is known only now. */
     for (host_id id = 0; id < engine->host_count; id++) tally_recount(engine, &engine->hosts[id]);
-    engine->is_surveyed = true;
-    capacity_note_survey(engine);
-    engine->sweep_due_ms = (double)engine->now_ms;
-    engine->status_ms = 0;
+    const bool is_first = !is_surveyed(engine);
+    engine->survey = stage;
+    if (is_first) {
+        capacity_note_survey(engine);
+        engine->sweep_due_ms = (double)engine->now_ms;
+        engine->status_ms = 0;
+    } else {
+        wake_cells(engine);
+    }
     note_progress(engine, engine->now_ms);
     const uint32_t *count = engine->count;
-    outbox_record(engine, NULL, NULL, (struct fact){FACT_SURVEYED,
-        .survey = {count[TALLY_RELIED], count[TALLY_BROKEN], count[TALLY_DOUBT], count[TALLY_TO_DO]}});
+    if (stage == SURVEY_COMPLETE)
+        outbox_record(engine, NULL, NULL, (struct fact){FACT_SURVEYED,
+            .survey = {count[TALLY_RELIED], count[TALLY_BROKEN], count[TALLY_DOUBT], count[TALLY_TO_DO]}});
     status_sample(engine, false);
     run_find_hindrance(engine);
 }
@@ -149,7 +164,7 @@ static void open_run(struct engine *engine) {
     const bool has_begun = engine->is_hook_running || (engine->kept->hooks.ended & BIT(HOOK_BEFORE_RUN));
     const bool skips_hook = is_ending(engine) && !has_begun;
     if (!skips_hook) {
-        if (!has_begun && (!engine->is_surveyed || engine->hindrance == WAIT_DOUBT)) return;
+        if (!has_begun && (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT)) return;
         if (!hooks_pass(engine, NULL, NULL, HOOK_BEFORE_RUN)) return;
     }
     engine->owes_closing_hook = !skips_hook || engine->kept->has_touched_a_host || (engine->kept->hooks.begun & BIT(HOOK_BEFORE_RUN));
@@ -158,7 +173,7 @@ static void open_run(struct engine *engine) {
 }
 
 void run_advance(struct engine *engine) {
-    finish_survey(engine);
+    advance_survey(engine);
     if (engine->phase <= PHASE_WORKING) {
         halt_if_in_doubt(engine);
         common_cause_advance(engine);

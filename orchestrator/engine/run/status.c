@@ -249,7 +249,7 @@ void status_advance(struct engine *engine, bool is_final) {
     if (!is_final && !run_await(engine, engine->status_ms + poll_ms(engine))) return;
     engine->status_ms = engine->now_ms;
     wake_run_at(engine, engine->now_ms + poll_ms(engine));
-    if (engine->is_surveyed) status_sample(engine, is_final);
+    if (is_surveyed(engine)) status_sample(engine, is_final);
     if (is_final) return;
 
     enum wait_kind kind = WAIT_NOTHING;

@@ -34,10 +34,10 @@ void symptoms_watch_look(struct engine *engine, struct host_run *host) {
     if (!is_looked_at(host) || host->look.asked_ms == 0 || engine->look_ms == 0 ||
         host->step != STEP_WATCH)
         return;
-    const int64_t overdue_ms = OVERDUE_MARGIN_MS + (int64_t)(OVERDUE_FACTOR * engine->look_ms);
-    if (!host_await(engine, host, host->look.asked_ms + overdue_ms)) return;
+    const int64_t late_ms = OVERDUE_MARGIN_MS + (int64_t)(OVERDUE_FACTOR * engine->look_ms);
+    if (!host_await(engine, host, host->look.asked_ms + late_ms)) return;
     host->look.asked_ms = 0;
-    pacer_note_latency(&host->cell->pacer, (double)overdue_ms, true, engine->now_ms);
+    pacer_note_latency(&host->cell->pacer, (double)late_ms, true, engine->now_ms);
 }
 
 static void note_look_time(struct engine *engine, const struct host_run *host) {
