@@ -152,6 +152,10 @@ static void record(struct sim *sim, const struct fact *fact) {
         sim->result.pauses++;
         add_fault(sim, fact->time_ms + sim->config.model->pause_ms, STAGE_FAULT_BEGINS,
                   &END_OF_PAUSE);
+    } else if (fact->kind == FACT_TAKEN_UP && !fact->take_up.is_attended) {
+        /* The last controller may have died before it could record the operator's word. */
+        add_fault(sim, fact->time_ms + sim->config.model->pause_ms, STAGE_FAULT_BEGINS,
+                  &END_OF_PAUSE);
     } else if (fact->kind == FACT_ENDED) {
         sim->result.has_ended = true;
         sim->result.outcome = fact->ended.outcome;

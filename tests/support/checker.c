@@ -32,6 +32,7 @@ const char *const rule_names[RULE_COUNT] = {
     [RULE_SHARE] = "the traffic share",
     [RULE_HEADROOM] = "headroom",
     [RULE_RESULT] = "the result is true",
+    [RULE_REPLAY] = "replay equals live",
     [RULE_WITNESS] = "one witness",
     [RULE_COMMON_CAUSE] = "a common cause",
     [RULE_LEAST_DRASTIC] = "the least drastic step",
@@ -106,9 +107,18 @@ void checker_note_overrun(struct checker *checker) {
     checker_fail(checker, RULE_STOP, NULL, "neither finishes nor halts");
 }
 
-void checker_note_resume(struct checker *checker, bool retries_failed) {
+void checker_note_drift(struct checker *checker, const char *difference) {
+    checker_fail(checker, RULE_REPLAY, NULL, "differs from its journal in %s", difference);
+}
+
+void checker_note_resume(struct checker *checker, struct take_up take_up) {
+    const bool retries_failed = take_up.retries_failed;
     evidence_void(checker);
-    checker->balancer.is_asking = checker->is_paused = checker->is_ending = false;
+    checker->journal.is_paused &= !take_up.is_attended;
+    checker->journal.is_halting &= !retries_failed;
+    checker->is_paused = checker->journal.is_paused;
+    checker->is_ending = checker->journal.is_aborted;
+    checker->balancer.is_asking = false;
     checker->look_due_ms = checker->read_due_ms = 0;
     checker->reload_shown_ms = 0;
     if (retries_failed) {
@@ -244,17 +254,36 @@ static void note_host_fact(const struct checker *checker, struct watched_host *h
         host->did.is_ordered_out = host->journal.may_be_ordered_out = false;
 }
 
+static void note_standing_orders(struct checker *checker, const struct fact *fact) {
+    struct standing_orders *journal = &checker->journal;
+    const bool ends_stage = fact->kind == FACT_CELL_ENDED || fact->kind == FACT_CANARY_PASSED;
+    if (ends_stage && fact->stage.pauses) journal->is_paused = true;
+    if (fact->kind == FACT_HALTING) journal->is_halting = true;
+    if (fact->kind != FACT_ACT) return;
+    if (fact->act.kind == ACT_PAUSE) journal->is_paused = true;
+    if (fact->act.kind == ACT_RESUME) journal->is_paused = false;
+    if (fact->act.kind == ACT_ABORT) journal->is_aborted = true;
+}
+
+static void note_cell_end(struct checker *checker, struct watched_cell *cell) {
+    if (!cell->has_ended) checker->journal.cell_ended_ms = check_now_ms(checker);
+    cell->has_ended = true;
+    cell->is_open = false;
+}
+
 static void note_fact(struct checker *checker, const struct fact *fact) {
+    note_standing_orders(checker, fact);
     if (fact->host != NO_HOST) note_host_fact(checker, &checker->hosts[fact->host], fact);
     switch (fact->kind) {
     case FACT_INTENT: note_intent(checker, fact); break;
     case FACT_OUTCOME:
+        if (fact->change.kind == CHANGE_HOOK) note_hook_fact(checker, fact);
         if (fact->change.kind == CHANGE_SHARE && fact->change.outcome == OUTCOME_OK)
             checker->cells[fact->cell].is_share_named = fact->change.percent < 100;
         break;
     case FACT_TRANSITION: check_transition(checker, fact); break;
     case FACT_CELL_STARTED: check_cell_start(checker, fact->cell); break;
-    case FACT_CELL_ENDED: checker->cells[fact->cell].is_open = false; break;
+    case FACT_CELL_ENDED: note_cell_end(checker, &checker->cells[fact->cell]); break;
     case FACT_ACT: checker->is_paused |= fact->act.kind == ACT_PAUSE; break;
     case FACT_ENDED: check_ending(checker, fact); break;
     default: break;

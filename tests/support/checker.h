@@ -25,6 +25,7 @@ enum rule {
     RULE_SHARE,
     RULE_HEADROOM,
     RULE_RESULT,
+    RULE_REPLAY,
     RULE_WITNESS,
     RULE_COMMON_CAUSE,
     RULE_LEAST_DRASTIC,
@@ -58,7 +59,11 @@ void checker_judge_only(struct checker *checker, enum rule rule);
 /* Each event as the model made it, and each action before the model gets it. */
 void checker_note_event(struct checker *checker, const struct event *event);
 void checker_note_action(struct checker *checker, const struct action *action);
-void checker_note_resume(struct checker *checker, bool retries_failed);
+/* A restart or stop that was noted when it was decided on is sent only now. */
+void checker_note_release(struct checker *checker, const struct action *action);
+void checker_note_resume(struct checker *checker, struct take_up take_up);
+/* The journal does not give back the state that the engine has. */
+void checker_note_drift(struct checker *checker, const char *difference);
 /* The run has not ended, though it has had all the time that it could need. */
 void checker_note_overrun(struct checker *checker);
 /* The first one. */

@@ -193,6 +193,22 @@ static bool guard_is_closed(const struct checker *checker) {
            check_now_ms(checker) >= checker->guard.waived_until_ms;
 }
 
+static void check_can_be_spared(struct checker *checker, const struct watched_host *host) {
+    const struct deeds *did = &host->did;
+    const bool has_balancer = checker->settings->balancer.is_present;
+    const bool is_useful = has_balancer ? did->was_useful && host->seen.bad_looks == 0 &&
+                                              host->truth->boot == did->boot_when_taken
+                                        : !evidence_shows_useless(checker, host);
+    if (is_useful && host->truth->works && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN) check_floor(checker, host, "restarted");
+}
+
+void checker_note_release(struct checker *checker, const struct action *action) {
+    const struct watched_host *host = &checker->hosts[action->ticket.host];
+    if (checker->settings->balancer.is_present && host->seen.view.open_servers > 0)
+        checker_fail(checker, RULE_DRAIN, host, "is restarted although it is back in the balancer");
+    check_can_be_spared(checker, host);
+}
+
 void check_call(struct checker *checker, const struct action *action) {
     struct watched_host *host = &checker->hosts[action->ticket.host];
     struct deeds *did = &host->did;
@@ -204,10 +220,7 @@ void check_call(struct checker *checker, const struct action *action) {
         checker_fail(checker, RULE_LEFT_OUT, host, "is restarted in someone else's maintenance");
     check_repeat(checker, host);
     if (has_balancer) check_drained(checker, host);
-    const bool is_useful = has_balancer ? did->was_useful && host->seen.bad_looks == 0 &&
-                                              host->truth->boot == did->boot_when_taken
-                                        : !evidence_shows_useless(checker, host);
-    if (is_useful && host->truth->works && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN) check_floor(checker, host, "restarted");
+    check_can_be_spared(checker, host);
     if (action->ticket.kind == ACTION_RESTART) {
         check_room(checker, host);
         check_machine(checker, host);

@@ -44,7 +44,7 @@ static void check_canary(struct checker *checker, const struct watched_host *hos
 }
 
 static void check_beginning(struct checker *checker, struct watched_host *host) {
-    if (checker->must_halt || checker->is_paused || checker->is_ending)
+    if (checker->must_halt || checker->is_paused || checker->is_ending || checker->journal.is_halting)
         checker_fail(checker, RULE_STOP, host, "is begun in a run that should have stopped");
     if (!checker->cells[host->truth->cell->id].is_open)
         checker_fail(checker, RULE_CELLS, host, "is begun outside its cell's turn");
@@ -201,6 +201,11 @@ void check_cell_start(struct checker *checker, cell_id cell) {
             turn_of(checker, other) < turn_of(checker, cell))
             checker_fail(checker, RULE_CELLS, NULL, "starts cell %u before cell %u", cell, other);
     }
+    const int64_t rest_ms = checker->setup->rest_between_cells_ms;
+    if (is_first_turn && checker->settings->pace.cells_at_once == 1 &&
+        has_standing_work(checker, cell) &&
+        check_now_ms(checker) < checker->journal.cell_ended_ms + rest_ms)
+        checker_fail(checker, RULE_CELLS, NULL, "starts cell %u before its rest is over", cell);
     if (open > (checker->setup->cells[cell].is_last ? 1 : checker->settings->pace.cells_at_once))
         checker_fail(checker, RULE_CELLS, NULL, "has %u cells open at once", open);
     checker->cells[cell].is_started = checker->cells[cell].is_open = true;
@@ -263,7 +268,9 @@ void check_ending(struct checker *checker, const struct fact *fact) {
     const bool is_finished = outcome == RUN_DONE || outcome == RUN_FAILED;
     if (outcome == RUN_HALTED && (!fact->reason || !fact->ended.advice))
         checker_fail(checker, RULE_STOP, NULL, "halts without a reason and a next step");
-    if (is_finished && checker->must_halt)
+    if (checker->journal.is_aborted && outcome != RUN_ABORTED)
+        checker_fail(checker, RULE_STOP, NULL, "was aborted, but ends otherwise");
+    if (is_finished && (checker->must_halt || checker->journal.is_halting))
         checker_fail(checker, RULE_STOP, NULL, "should have halted");
     check_undoing(checker, outcome);
     for (host_id id = 0; id < checker->world->host_count; id++) {
@@ -285,6 +292,6 @@ void check_ending(struct checker *checker, const struct fact *fact) {
     /* To resume a halted run is to accept its failures. */
     if (outcome == RUN_HALTED) {
         checker->failures = 0;
-        checker->must_halt = false;
+        checker->must_halt = checker->journal.is_halting = false;
     }
 }

@@ -47,7 +47,7 @@ struct deeds {
 };
 
 struct hooks_run {
-    unsigned owed; /* A bit for each enum hook_point. */
+    unsigned owed, journaled; /* A bit for each enum hook_point. */
 };
 
 /* What the journal says of a host. */
@@ -71,7 +71,7 @@ struct watched_host {
 };
 
 struct watched_cell {
-    bool is_started, is_open, has_share_intent, is_share_named;
+    bool is_started, is_open, has_ended, has_share_intent, is_share_named;
     uint32_t share_percent; /* The last that was asked for. */
     uint32_t first_share_percent;
     double admission_due_ms;
@@ -84,6 +84,12 @@ struct watched_cell {
 struct service_evidence {
     bool is_asking, is_good;
     int64_t asked_ms, waived_until_ms;
+};
+
+/* What the journal says of the run, and so what every later controller must know. */
+struct standing_orders {
+    bool is_paused, is_halting, is_aborted;
+    int64_t cell_ended_ms;
 };
 
 struct checker {
@@ -107,6 +113,7 @@ struct checker {
     int64_t last_event_ms;
     uint64_t events_at_once;
     uint32_t selected, failures, canaries_passed, hook_intents;
+    struct standing_orders journal;
     bool must_halt, is_paused, is_ending;
 };
 
@@ -158,6 +165,7 @@ void check_backends(struct checker *checker, const struct watched_host *host);
 void check_labels(struct checker *checker, const struct watched_host *host);
 void check_machine(struct checker *checker, const struct watched_host *host);
 
+void note_hook_fact(struct checker *checker, const struct fact *fact);
 void check_hook(struct checker *checker, const struct ticket *ticket);
 void note_hook_outcome(struct checker *checker, const struct event *event);
 void check_undoing(struct checker *checker, enum run_outcome outcome);

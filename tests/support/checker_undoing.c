@@ -7,8 +7,18 @@ static struct hooks_run *hooks_of(struct checker *checker, const struct ticket *
     return ticket->cell != NO_CELL ? &checker->cells[ticket->cell].hooks : &checker->hooks;
 }
 
+void note_hook_fact(struct checker *checker, const struct fact *fact) {
+    if (fact->change.outcome == OUTCOME_OK)
+        hooks_of(checker, &(struct ticket){.host = fact->host, .cell = fact->cell})->journaled |=
+            BIT(fact->change.hook);
+}
+
 void check_hook(struct checker *checker, const struct ticket *ticket) {
-    hooks_of(checker, ticket)->owed &= ~BIT(ticket->index);
+    struct hooks_run *hooks = hooks_of(checker, ticket);
+    if (ticket->index == HOOK_BEFORE_CELL) hooks->journaled &= ~BIT(HOOK_AFTER_CELL);
+    if (ticket->index == HOOK_AFTER_CELL && (hooks->journaled & BIT(HOOK_AFTER_CELL)))
+        checker_fail(checker, RULE_HOOKS, NULL, "runs after_cell twice");
+    hooks->owed &= ~BIT(ticket->index);
     if (ticket->index == HOOK_HOST_FAILED &&
         checker->hosts[ticket->host].journal.state != HOST_FAILED)
         checker_fail(checker, RULE_HOOKS, &checker->hosts[ticket->host],

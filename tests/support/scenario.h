@@ -21,7 +21,9 @@ struct scenario_values {
     uint32_t kill_at;    /* The controller dies once it has written this many records. */
     uint32_t kill_every; /* And again after each so many more. */
     bool kills_late;     /* It dies only when it is about to write the next. */
-    int64_t downtime_ms;
+    bool resumes_unattended;
+    int64_t downtime_ms, clock_step_ms;
+    int64_t disk_ms; /* How long a restart or stop waits for its intent to be saved. */
 };
 
 struct scenario {

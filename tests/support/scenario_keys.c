@@ -42,6 +42,9 @@ static const struct {
     {"kill.at", COUNT, VALUE(kill_at)},
     {"kill.every", COUNT, VALUE(kill_every)},
     {"kill.late", FLAG, VALUE(kills_late)},
+    {"kill.unattended", FLAG, VALUE(resumes_unattended)},
+    {"kill.clock_step", DURATION, VALUE(clock_step_ms)},
+    {"disk", DURATION, VALUE(disk_ms)},
     {"kill.downtime", DURATION, VALUE(downtime_ms)},
 
     {"identity", FLAG, SETTING(has_identity)},

@@ -262,7 +262,9 @@ void seeded_scenario(uint32_t seed, enum seeded_kind kind, uint32_t most_hosts, 
         draw_troubled_hosts(&draft);
         for (uint32_t count = below(&draft, 7); count > 0; count--) draw_fault(&draft);
     }
+    if (chance(&draft, 0.1)) put_time(&draft, "disk", draft.poll_ms * between(&draft, 0.1, 8));
     if (!chance(&draft, 0.25)) return;
     put_number(&draft, "kill.at", 1 + below(&draft, 10 + 20 * draft.hosts), "");
     (void)put_flag(&draft, "kill.late", 0.5);
+    (void)put_flag(&draft, "kill.unattended", 0.5);
 }

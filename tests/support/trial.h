@@ -8,12 +8,15 @@
 
 struct trial;
 
-/* Lets a test make a sound engine misbehave. Either function may be NULL. */
+/* Lets a test make a sound engine misbehave. Any function may be NULL. */
 struct tampering {
     /* Changes an event after the checker has seen it. look is a copy that the event points at. */
     void (*event)(struct trial *trial, struct event *event, struct host_look *look);
     /* Stands in for trial_deliver. */
     void (*action)(struct trial *trial, const struct action *action);
+    /* Changes a fact as it is read back from the journal. */
+    void (*record)(struct fact *fact);
+    bool ignores_objections;
 };
 
 struct trial {
