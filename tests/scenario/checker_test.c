@@ -258,6 +258,49 @@ static void expect_new_broken(const char *scenario, struct tampering tampering, 
 #define expect_new_deed_caught(scenario, deed, rule) \
     expect_new_broken(scenario, (struct tampering){.action = (deed)}, rule)
 
+static void lose_a_field(struct fact *fact) {
+    if (fact->kind == FACT_CELL_STARTED) fact->stage.meets_floor = false;
+}
+
+static void lose_a_text(struct fact *fact) {
+    if (fact->kind == FACT_PRIOR) fact->prior.memo = NULL;
+}
+
+static void journal_that_loses_durable_state_is_caught(void **state) {
+    (void)state;
+    expect_broken("", (struct tampering){.record = lose_a_field}, RULE_REPLAY);
+    expect_broken("", (struct tampering){.record = lose_a_text}, RULE_REPLAY);
+}
+
+static void restart_that_is_sent_over_an_objection_is_caught(void **state) {
+    (void)state;
+    expect_broken("disk 20s; at 5s crash 4-5 for 2m", (struct tampering){.ignores_objections = true},
+                  RULE_FLOOR);
+}
+
+static void short_rest_is_caught(void **state) {
+    (void)state;
+    expect_laxity_caught("cells 2; pace.rest 11s", "cells 2; pace.rest 12s", RULE_CELLS);
+}
+
+/* The checker hears of an order that the engine never gets. */
+static void expect_forgetting_caught(struct fact fact) {
+    struct trial *trial = prepare("");
+    fact.host = NO_HOST;
+    fact.cell = NO_CELL;
+    checker_note_action(trial->checker, &(struct action){{ACTION_RECORD}, .fact = &fact});
+    checker_note_resume(trial->checker, (struct take_up){0});
+    trial_run(trial);
+    EXPECT(trial, trial_violation(trial)->rule == RULE_STOP);
+}
+
+static void abort_halt_or_pause_that_a_resume_forgets_is_caught(void **state) {
+    (void)state;
+    expect_forgetting_caught((struct fact){FACT_ACT, .act = {ACT_ABORT}});
+    expect_forgetting_caught((struct fact){FACT_ACT, .act = {ACT_PAUSE}});
+    expect_forgetting_caught((struct fact){FACT_HALTING, .ended = {RUN_HALTED}});
+}
+
 static void start_beside_unhealthy_processes_with_no_room_is_caught(void **state) {
     (void)state;
     expect_lie_caught("mode recover; threads.watched yes; threads.per_peer 10; threads.limit 45; "
@@ -462,6 +505,10 @@ int main(void) {
         cmocka_unit_test(rate_that_is_too_high_is_caught),
         cmocka_unit_test(cell_out_of_turn_is_caught),
         cmocka_unit_test(share_that_jumps_is_caught),
+        cmocka_unit_test(journal_that_loses_durable_state_is_caught),
+        cmocka_unit_test(restart_that_is_sent_over_an_objection_is_caught),
+        cmocka_unit_test(short_rest_is_caught),
+        cmocka_unit_test(abort_halt_or_pause_that_a_resume_forgets_is_caught),
         cmocka_unit_test(run_called_done_with_a_broken_host_is_caught),
     };
     const struct CMUnitTest harm_tests[] = {

@@ -1,22 +1,6 @@
 /* An operator's acts, and controllers that die. */
 #include "tests/support/expect.h"
 
-/* Plays the scenario, but kills the controller right after the first record that holds part. */
-static struct trial *play_until_killed(const char *scenario, const char *part, bool is_late) {
-    struct trial *trial = prepare(scenario);
-    trial_run(trial);
-    const size_t count = trial->record_count;
-    for (trial->record_count = 1; count_lines(trial, part) == 0; trial->record_count++)
-        assert_true(trial->record_count < count);
-    const size_t kill_at = trial->record_count;
-    trial = prepare(scenario);
-    trial->scenario.values.kill_at = (uint32_t)kill_at;
-    trial->scenario.values.kills_late = is_late;
-    trial_run(trial);
-    EXPECT(trial, trial->kills == 1);
-    return trial;
-}
-
 static void kill_between_a_restart_and_its_record_restarts_once(void **state) {
     (void)state;
     struct trial *trial = play_until_killed("kill.downtime 1s", "h2 -> restarting", true);

@@ -70,6 +70,25 @@ int64_t first_ms(const struct trial *trial, const char *part) {
 }
 int64_t last_ms(const struct trial *trial, const char *part) { return search(trial, part).last_ms; }
 
+size_t count_records_to(const struct trial *trial, const char *part) {
+    struct trial earlier = *trial;
+    for (earlier.record_count = 1; count_lines(&earlier, part) == 0; earlier.record_count++)
+        assert_true(earlier.record_count < trial->record_count);
+    return earlier.record_count;
+}
+
+struct trial *play_until_killed(const char *scenario, const char *part, bool is_late) {
+    struct trial *trial = prepare(scenario);
+    trial_run(trial);
+    const size_t kill_at = count_records_to(trial, part);
+    trial = prepare(scenario);
+    trial->scenario.values.kill_at = (uint32_t)kill_at;
+    trial->scenario.values.kills_late = is_late;
+    trial_run(trial);
+    EXPECT(trial, trial->kills == 1);
+    return trial;
+}
+
 enum host_state state_of(const struct trial *trial, host_id host) {
     for (size_t index = trial->record_count; index-- > 0;) {
         const struct fact *fact = &trial->journal[index];

@@ -15,6 +15,8 @@ struct trial *prepare(const char *scenario);
 /* Runs the scenario, and fails the test if it breaks a rule or ends otherwise. reason is a part of
  * the reason that the run must give. */
 struct trial *play(const char *scenario, enum run_outcome outcome, const char *reason);
+/* Plays the scenario, but kills the controller right after the first record that holds part. */
+struct trial *play_until_killed(const char *scenario, const char *part, bool is_late);
 void expect_end(const struct trial *trial, enum run_outcome outcome, const char *reason);
 /* A group teardown. */
 int forget_trial(void **state);
@@ -26,6 +28,8 @@ void fail_with_trace(const struct trial *trial, const char *expected);
 /* These search the lines of the full trace, such as "h3 -> failed: ...", for ones that hold part.
  */
 uint32_t count_lines(const struct trial *trial, const char *part);
+/* How many records there are up to the first of them, and with it. */
+size_t count_records_to(const struct trial *trial, const char *part);
 /* The time of the first or last of them, from the start; or NEVER. */
 int64_t first_ms(const struct trial *trial, const char *part);
 int64_t last_ms(const struct trial *trial, const char *part);
