@@ -109,6 +109,8 @@ static void apply_order(struct kept_order *order, const struct fact *fact) {
 static void apply_call(struct kept_host *host, const struct fact *fact) {
     struct kept_call *call = &host->call;
     if (fact->kind == FACT_INTENT) {
+        call->was_stopped =
+            fact->change.was_stopped || (!fact->change.identity && host->prior.was_broken);
         memory_replace(&call->old_identity, fact->change.identity);
         if (fact->change.identity) memory_replace(&host->identity, fact->change.identity);
         return;

@@ -43,6 +43,7 @@ struct kept_call {
     enum call_stage stage, stage_before;
     enum outcome outcome;
     uint32_t attempts; /* Calls that were sent, and ended with no answer. */
+    bool was_stopped;
     int64_t made_ms;
     char *old_identity;
     char *problem;

@@ -120,6 +120,7 @@ static const struct field change[] = {
     {"change", FIELD_CHOICE, FIELD_REQUIRED, AT(change.kind), change_kind_names},
     {"percent", FIELD_COUNT, FIELD_SPARSE, AT(change.percent), NULL},
     {"identity", FIELD_TEXT, 0, AT(change.identity), NULL},
+    {"stopped", FIELD_BOOL, FIELD_SPARSE, AT(change.was_stopped), NULL},
     {"hook", FIELD_CHOICE, FIELD_SPARSE, AT(change.hook), hook_point_names},
     {"outcome", FIELD_CHOICE, FIELD_REQUIRED, AT(change.outcome), outcome_names},
 };

@@ -200,6 +200,7 @@ struct fact {
             uint32_t percent;     /* Of the host's weight, or the cell's share. */
             enum hook_point hook; /* CHANGE_HOOK */
             const char *identity; /* CHANGE_RESTART: of the process to be replaced, or NULL. */
+            bool was_stopped;     /* CHANGE_RESTART: it has no process now. */
             enum outcome outcome; /* FACT_OUTCOME */
         } change;
         struct {

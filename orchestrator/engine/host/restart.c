@@ -28,7 +28,7 @@ void restart_begin(struct engine *engine, struct host_run *host) {
     host->is_newcomer = health->is_stopped;
     if (host->is_newcomer) engine->capacity.joined_ms = engine->now_ms;
     outbox_record(engine, NULL, host, (struct fact){FACT_INTENT,
-        .change = {change_kind(engine), .identity = health->identity}});
+        .change = {change_kind(engine), .identity = health->identity, .was_stopped = health->is_stopped}});
     host_move(engine, host, HOST_RESTARTING, NULL);
     host_step(engine, host, STEP_CALLING);
     window_note_start(host->cell->window, host->id, count_at_store(engine, host->cell),

@@ -12,7 +12,7 @@
 static void take_up_host(struct engine *engine, struct host_run *host) {
     const struct kept_host *kept = host->kept;
     host->is_unreconciled = kept->prior.is_noted;
-    host->is_newcomer = kept->call.stage != CALL_NONE && !kept->call.old_identity && kept->prior.was_broken;
+    host->is_newcomer = kept->call.stage != CALL_NONE && kept->call.was_stopped;
     host->rotation.may_be_held = kept->order.has_held;
     memory_replace(&host->health.identity, kept->identity);
     host->was_stopped = host->is_newcomer;
