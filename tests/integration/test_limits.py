@@ -158,8 +158,9 @@ def test_endless_input_is_cut_off(capped, write_plan):
         ({"regex": "1"}, " " * MB + "1", "1048576"),
         ({"regex": r"x\w+=(1)"}, "x" * 100_000 + " =1", "match limit"),
         ({"jq": "range(1e6) as $n | ."}, json.dumps("x" * MB), "8388608"),
+        ({"jq": 'reduce range(40) as $n ("x"; . + .) | length'}, "1", "more than 512 MB"),
     ],
-    ids=["size", "depth", "searched", "steps", "results"],
+    ids=["size", "depth", "searched", "steps", "results", "memory"],
 )
 def test_a_reply_past_a_limit_is_unknown(capped, write_plan, stand_in, selector, reply, cause):
     threads = {"used": {**page("/used", **selector), "timeout": "60s"}, "limit": 100}

@@ -48,7 +48,6 @@ def probe(relight, write_plan):
         ({"jq": ".load[0]"}, "Cannot index number"),
         ({"jq": "env.RELIGHT_STATE_DIR"}, "is null"),
         ({"jq": "last(repeat(1))"}, "jq was stopped after 2 s of CPU"),
-        ({"jq": 'reduce range(40) as $n ("x"; . + .) | length'}, "more than 512 MB"),
     ],
 )
 def test_a_probe_by_jq(probe, stand_in, keys, problem):

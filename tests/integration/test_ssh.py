@@ -1,5 +1,6 @@
 """Calls over a real sshd."""
 
+import os
 import shutil
 import signal
 import tempfile
@@ -9,7 +10,7 @@ import pytest
 
 from harness.plans import BRISK
 from harness.ports import free_port
-from harness.programs import require_program
+from harness.programs import require_program, unavailable
 from harness.waiting import wait_until
 
 
@@ -47,6 +48,15 @@ def logins(server):
 
 def denials(server):
     return server.process.stderr.count("closed by authenticating user")
+
+
+def sshd_with_penalties():
+    """From 9.8, which brought them, sshd has a second program beside it."""
+    for folder in map(Path, os.get_exec_path()):
+        helpers = [folder.parent / place / "sshd-session" for place in ("libexec", "lib/openssh")]
+        if (folder / "sshd").exists() and any(helper.exists() for helper in helpers):
+            return folder / "sshd"
+    return unavailable("no sshd of 9.8 or later is installed")
 
 
 def test_each_side_of_a_restart_shares_one_login_and_leaves_nothing(
@@ -204,6 +214,22 @@ def test_a_denied_login_is_not_tried_again_at_once(relight, sshd, ssh_plan, tmp_
     seen = looks.stat().st_size
     run.wait_until(lambda: looks.stat().st_size >= seen + 8, "eight more looks")
     assert denials(server) <= 2
+
+
+@pytest.mark.cluster
+def test_a_spell_of_denials_does_not_get_us_banned(relight, sshd, ssh_plan, tmp_path):
+    server = sshd(program=sshd_with_penalties())
+    key, looks = server.folder / "user_key.pub", tmp_path / "looks"
+    probes = [{"ssh": "true", "timeout": "60s"}, {"command": ["sh", "-c", f"echo >> {looks}"]}]
+    ssh = {**server.plan, "options": [*server.options, "ControlPath=none"]}
+    plan = ssh_plan(ssh, restart=f"; mv {key} {key}.away", probes=probes, identity="none")
+    run = relight.start("restart", plan, "--yes")
+    run.wait_until(lambda: denials(server), "a denial")
+    seen = looks.stat().st_size
+    run.wait_until(lambda: looks.stat().st_size >= seen + 8, "eight more looks")
+    Path(f"{key}.away").rename(key)
+    run.expect(0)
+    assert "drop connection" not in server.process.stderr
 
 
 def test_a_jump_hosts_denial_is_named_and_ends_the_retries(relight, sshd, ssh_plan, tmp_path):

@@ -1,10 +1,10 @@
 #!/bin/bash
-# Installs Consul and the Kubernetes control plane, which Debian lacks, from conda-forge into FOLDER.
+# Installs what Debian lacks from conda-forge into FOLDER: Consul, Kubernetes and a recent sshd.
 #
 # Usage: install-cluster.sh FOLDER
 set -euo pipefail
 
-readonly PACKAGES=(consul kubernetes-server kubernetes-client)
+readonly PACKAGES=(consul kubernetes-server kubernetes-client openssh)
 folder=$(realpath --canonicalize-missing "$1")
 
 [[ $(cat "$folder/installed" 2>/dev/null) != "${PACKAGES[*]}" ]] || exit 0

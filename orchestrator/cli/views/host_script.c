@@ -94,6 +94,7 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
         add_order(&script, WANT_STANDBY);
         add_order(&script, WANT_SERVE);
     }
+    add_hook(&script, HOOK_HOST_FAILED);
     add_hook(&script, HOOK_AFTER_HOST);
     text_free(&script.words);
     return script.lines;

@@ -35,7 +35,8 @@ class Sshd:
             f"SetEnv HOME={folder}\n"  # Or each command would wait for the user's .bashrc.
         )
         if os.geteuid() == 0:
-            os.makedirs("/run/sshd", mode=0o755, exist_ok=True)
+            jail = "/run/sshd" if str(program).startswith("/usr/") else "/var/empty"
+            os.makedirs(jail, mode=0o755, exist_ok=True)
         self.process = processes.start([program, "-D", "-e", "-f", folder / "sshd_config"])
         self.process.wait_until(self._greets, "sshd greets")
 
