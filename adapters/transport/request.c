@@ -196,12 +196,8 @@ static void add_ssh_option(struct builder *builder, struct words *words, const c
 static void build_remote_line(struct builder *builder, struct request *request, bool is_verbatim) {
     struct shell_line line = fill_line(builder, builder->call->ssh);
     bool needs_posix = line.sets_variables || line.holds_secret;
-    if (is_verbatim && needs_posix && !builder->has_failed) {
-        builder->has_failed = true;
-        error_set(builder->err, ERROR_INPUT, "keep values plain, or take ssh.verbatim out",
-                  "with ssh.verbatim, a line cannot hold {{env.NAME}} or a value that a shell "
-                  "could act on");
-    }
+    if (is_verbatim && !builder->has_failed)
+        builder->has_failed = shell_line_check_verbatim(&line, builder->err) != 0;
     if (!builder->is_for_show && !is_verbatim && (needs_posix || request->effect == EFFECT_CHANGES))
         remote_line_wrap(request, &line);
     else

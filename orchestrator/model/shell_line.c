@@ -217,12 +217,17 @@ void shell_line_show(struct text *out, const char *source, const struct scope *s
     text_free(&line.script);
 }
 
-int shell_line_check(const char *source, const struct scope *scope, struct error *err) {
-    struct shell_line line;
-    int rc = fill(
-        &line, &(struct writing){.source = source, .scope = scope, .purpose = FOR_CHECKING}, err);
-    text_free(&line.script);
-    return rc;
+int shell_line_try(struct shell_line *line, const char *source, const struct scope *scope,
+                   struct error *err) {
+    return fill(line, &(struct writing){.source = source, .scope = scope, .purpose = FOR_CHECKING},
+                err);
+}
+
+int shell_line_check_verbatim(const struct shell_line *line, struct error *err) {
+    if (!line->sets_variables && !line->holds_secret) return 0;
+    return error_set(
+        err, ERROR_INPUT, "keep values plain, or take ssh.verbatim out",
+        "with ssh.verbatim, a line cannot hold {{env.NAME}} or a value that a shell could act on");
 }
 
 size_t shell_script_among(struct text_list command) {

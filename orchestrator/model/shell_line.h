@@ -21,7 +21,10 @@ void shell_line_show(struct text *out, const char *source, const struct scope *s
 /* Whether there is any value that shell_line_fill would refuse in this line. */
 bool shell_line_can_refuse(const char *source);
 /* As shell_line_fill, but passes over the names that the scope lacks. */
-int shell_line_check(const char *source, const struct scope *scope, struct error *err);
+int shell_line_try(struct shell_line *line, const char *source, const struct scope *scope,
+                   struct error *err);
+/* Refuses a line that cannot be sent as it is to a login of any kind. */
+int shell_line_check_verbatim(const struct shell_line *line, struct error *err);
 
 /* Which argument is a script, as in [sudo, sh, -c, SCRIPT]; 0 for none. */
 size_t shell_script_among(struct text_list command);

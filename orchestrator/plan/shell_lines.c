@@ -14,13 +14,17 @@ static int check_call(const struct search *search, const struct call *call) {
     size_t script = shell_script_among(call->command);
     const char *line =
         script > 0 ? shell_script_source(call->command.items[script], &scope) : call->ssh;
-    if (!line || !shell_line_can_refuse(line)) return 0;
-    for (host_id id = 0; id < search->fleet->host_count; id++) {
+    bool is_verbatim = call->ssh && search->plan->ssh.is_verbatim;
+    if (!line || !(is_verbatim || shell_line_can_refuse(line))) return 0;
+    int rc = 0;
+    for (host_id id = 0; id < search->fleet->host_count && rc == 0; id++) {
+        struct shell_line filled;
         scope.host = &search->fleet->hosts[id];
-        if (shell_line_check(line, &scope, search->err) != 0)
-            return error_locate(search->err, call->place);
+        rc = shell_line_try(&filled, line, &scope, search->err);
+        if (rc == 0 && is_verbatim) rc = shell_line_check_verbatim(&filled, search->err);
+        text_free(&filled.script);
     }
-    return 0;
+    return rc == 0 ? 0 : error_locate(search->err, call->place);
 }
 
 static int check_section(const struct search *search, const struct section *section,

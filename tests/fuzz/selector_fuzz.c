@@ -1,5 +1,7 @@
 /* A regex on the first line, then a reply: a search ends, and what it yields lies in the reply.
  * The reply also goes through jq, whose answer must be a value or a reason. */
+#include <sanitizer/lsan_interface.h>
+
 #include "observe/jq.h"
 #include "observe/pattern.h"
 #include "observe/reading.h"
@@ -29,7 +31,10 @@ static void ask_jq(const char *program, struct span reply) {
     struct text answer = {0};
     struct problem problem = {{0}};
     struct span value;
+    __lsan_disable(); /* libjq keeps its stack by a pointer past the end, which looks like a leak.
+                       */
     jq_answer(&programs, program, "[\"fe1\"]", reply, &answer);
+    __lsan_enable();
     struct reply_page page = document_open(answer.bytes, answer.length);
     REQUIRE(reading_text(&reading, &page, &value, &problem) || problem.text[0] != '\0');
     REQUIRE(reading_names(&reading, &page, ignore_name, NULL, &problem) || problem.text[0] != '\0');

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.gated_fleet import GatedFleet, named
+from harness.relight import journal_records
 from harness.stand_in import hung
 
 
@@ -77,3 +78,16 @@ def test_hosts_whose_headers_differ_do_not_share_a_call(relight, stand_in, write
     calls = hosts.server.hits("/restart")
     assert len(calls) < len(hosts.names)
     assert all(racks[name] == call.headers["X-Rack"] for call in calls for name in named(call))
+
+
+@pytest.mark.parametrize("status", [0, 7])
+def test_the_output_of_host_failed_is_journaled(relight, hosts, write_plan, status):
+    hosts.cold.add("h1")
+    script = f"seq 9999; echo rolled {{{{name}}}} back; echo with $T >&2; exit {status}"
+    hooks = {"host_failed": {"command": ["sh", "-c", script, "{{env.T}}"]}}
+    plan = write_plan(hosts.plan(hooks=hooks, warmup={"timeout": "300ms"}))
+    relight("restart", plan, "--yes", env={"T": "hunter2"}).expect(3)
+    records = journal_records(relight.state_dir)
+    (ran,) = [it for it in records if it["event"] == "outcome" and it.get("hook") == "host_failed"]
+    assert ran["reason"].endswith("9999\nrolled h1 back\nwith {{env.T}}")
+    assert len(ran["reason"]) < 2200 and ran["reason"].startswith("exit 7" if status else "...")

@@ -188,7 +188,10 @@ def test_a_forced_command_gets_the_line_as_written_with_verbatim(relight, sshd, 
     gate = 'case $SSH_ORIGINAL_COMMAND in exec*) exit 9;; esac; eval "$SSH_ORIGINAL_COMMAND"'
     server = sshd(f"ForceCommand {gate}")
     assert "ssh.verbatim" in relight("restart", ssh_plan(server.plan), "--yes", "--json").stdout
-    plan = ssh_plan({**server.plan, "verbatim": True}, name="verbatim")
+    ssh = {**server.plan, "verbatim": True}
+    plan = ssh_plan(ssh, name="verbatim", restart="; echo {{note}}", note="a; b")
+    assert "ssh.verbatim" in relight("restart", plan, "--yes").expect(2).stderr
+    plan = ssh_plan(ssh, name="verbatim")
     relight("restart", plan, "--yes").expect(0)
     assert restarts(tmp_path) == [1]
 
