@@ -7,7 +7,7 @@ static enum wait_kind find_reason_to_stop(const struct engine *engine, const str
     /* Until the survey is complete, a guard or the authority may simply not have answered yet. */
     if (!is_surveyed(engine)) return WAIT_NOTHING;
     if (has_common_cause(engine) && !host->health.is_cold) return WAIT_COMMON_CAUSE;
-    if (closed_guard(engine) >= 0) return WAIT_GUARD;
+    if (closed_guard(engine, FLOW_STARTS) >= 0) return WAIT_GUARD;
     const bool could_not_return = engine->hindrance == WAIT_AUTHORITY ||
                                   (host->worth != WORTH_NONE && lacks_authority(engine));
     return could_not_return ? WAIT_AUTHORITY : WAIT_NOTHING;

@@ -186,10 +186,18 @@ bool lacks_authority(const struct engine *engine) {
            !engine->policy.stops_hosts;
 }
 
-int closed_guard(const struct engine *engine) {
+bool guard_applies(const struct engine *engine, uint32_t guard, enum flow flow) {
+    /* With no balancer, to start a host is to admit it. */
+    const bool is_both = !has_balancer(engine) && flow != FLOW_TRAFFIC;
+    const unsigned flows = is_both ? BIT(FLOW_STARTS) | BIT(FLOW_ADMISSIONS) : BIT(flow);
+    return (flows & ~engine->settings->guards[guard].spares) != 0 &&
+           engine->now_ms >= engine->kept->waivers.guard_until_ms[guard];
+}
+
+int closed_guard(const struct engine *engine, enum flow flow) {
     for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++) {
-        const struct poll *poll = &engine->guards[guard];
-        if (poll->verdict != VERDICT_PASS && engine->now_ms >= engine->kept->waivers.guard_until_ms[guard])
+        if (engine->settings->guards[guard].limit == 0 &&
+            engine->guards[guard].verdict != VERDICT_PASS && guard_applies(engine, guard, flow))
             return (int)guard;
     }
     return -1;

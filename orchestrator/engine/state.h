@@ -37,6 +37,7 @@ struct ramp {
     uint64_t requests, errors; /* Since since_ms. */
     double error_percent;
     char *problem; /* Why traffic.errors gave none. */
+    int64_t blamed_until_ms; /* Hosts that fall until then were felled by the last step up. */
     int64_t since_ms, look_until_ms, retry_ms, read_ms;
     int64_t blocked_since_ms; /* With nothing else left to do; 0 while its next step is carried. */
 };
@@ -106,6 +107,7 @@ struct poll {
     int64_t took_ms;
     int64_t wanted_ms; /* Someone needs an answer asked for at this time or later. */
     int64_t bad_since_ms;
+    double pressure; /* The last value that could be read. */
     char *problem;
 };
 
@@ -316,5 +318,7 @@ bool balancer_is_read(const struct engine *engine);
 bool balancer_is_fresh(const struct engine *engine);
 /* Whether maps have to be judged, and there is no list of members to judge them by. */
 bool lacks_authority(const struct engine *engine);
-/* The first guard that holds the run, or -1. */
-int closed_guard(const struct engine *engine);
+/* The first guard that holds the flow, or -1. */
+int closed_guard(const struct engine *engine, enum flow flow);
+/* Whether a guard or a pressure bears on the flow, and is not waived. */
+bool guard_applies(const struct engine *engine, uint32_t guard, enum flow flow);

@@ -46,6 +46,7 @@ struct pace_settings {
     bool min_serving_given; /* The default floor leaves one host free to restart; a given one need
                                not. */
     struct amount batch;
+    bool is_batch_routine; /* It was not meant for a recovery, so it yields under the floor. */
     struct amount canary;
     struct amount cohort; /* A value of COHORT_AUTO lets the run find it. */
     uint32_t cells_at_once;
@@ -82,9 +83,8 @@ enum guard_effect { GUARD_HOLDS, GUARD_HALTS };
 /* What a guard can hold, and a pressure slow. */
 enum flow { FLOW_STARTS, FLOW_ADMISSIONS, FLOW_TRAFFIC, FLOW_COUNT };
 
-/* As fractions of a pressure's limit: where the pace stops growing, and where it is held. */
+/* The fraction of a pressure's limit that the pace steers for. */
 #define PRESSURE_TARGET 0.83
-#define PRESSURE_HOLD 0.89
 
 /* A guard, which must hold; or a pressure, whose value is steered to stay under its limit. */
 struct guard_rule {

@@ -105,7 +105,7 @@ static const struct key guard_keys[] = {
      .help = "For messages and for `waive`; guard1, guard2 and so on unless given."},
     QUERY_KEYS,
     {"holds", KEY_CHOICE, GUARD(flows), KEY_LIST, "starts, admissions",
-     .help = "What waits for it. With admissions, so does the traffic ramp.",
+     .help = "What waits for it. The traffic ramp always does.",
      .choices = held_choices},
     {"on_failure", KEY_CHOICE, GUARD(rule.on_failure), .fallback = "hold",
      .help = "Whether the run waits for the guard to hold again, or halts.",
@@ -146,7 +146,7 @@ static int finish_watch(struct guard_plan *guard, const char *noun, const char *
 static int finish_guard(void *value, struct arena *arena, struct error *err) {
     struct guard_plan *guard = value;
     if (finish_watch(guard, "guard", "holds", arena, err) != 0) return -1;
-    if (!(guard->rule.spares & BIT(FLOW_ADMISSIONS))) guard->rule.spares &= ~BIT(FLOW_TRAFFIC);
+    guard->rule.spares &= ~BIT(FLOW_TRAFFIC);
     return 0;
 }
 

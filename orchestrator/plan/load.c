@@ -82,6 +82,14 @@ static bool gives_floor(const struct plan *plan, const char *section) {
     return floor && !node_is_null(floor);
 }
 
+/* One that is set for this run is meant for it. */
+static bool is_batch_routine(const struct node *root, struct text_list overrides) {
+    const struct node *own = node_get(node_get(root, "recover"), "batch");
+    for (size_t i = 0; i < overrides.count; i++)
+        if (text_starts_with(overrides.items[i], "pace.batch=")) return false;
+    return !own || node_is_null(own);
+}
+
 static int bind_plan(struct plan *plan, struct node *root, struct adapter_table adapters,
                      struct error *err) {
     struct node *whole = with_whole_recover(&plan->arena, root);
@@ -112,6 +120,7 @@ int plan_parse(const char *path, const char *text, struct text_list overrides,
         plan_free(plan);
         return -1;
     }
+    plan->recover.is_batch_routine = is_batch_routine(root, overrides);
     *result = plan;
     return 0;
 }
@@ -181,6 +190,7 @@ int plan_salvage(const char *path, struct text_list overrides, struct plan **res
         plan_free(plan);
         return -1;
     }
+    plan->recover.is_batch_routine = is_batch_routine(root, overrides);
     *result = plan;
     return 0;
 }

@@ -298,8 +298,89 @@ static void slow_sweep_does_not_keep_a_shed_cell_waiting(void **state) {
     EXPECT(trial, last_ms(trial, "-> restarting") < 10 * MS_PER_MINUTE);
 }
 
+#define HERD                                                                         \
+    "mode recover; hosts 120; pace.batch 50%; pace.sweep 10/s; host 0-119 stopped\n" \
+    "probe.ms 10; strain.limit 12; strain.memory 60s; strain.tolerance 0.2\n"
+#define PRESSURE "guard yes; guard.limit 200\n"
+
+static void starts_are_paced_where_it_is_they_that_cost(void **state) {
+    (void)state;
+    struct trial *trial = play(HERD "strain.at_start yes; strain.warning 5", RUN_DONE, "");
+    EXPECT(trial, trial->result.re_ejections == 0 && trial->result.peak_strain > 0.6);
+    EXPECT(trial, count_lines(trial, "the pace of starts") > 0);
+}
+
+static void pressure_keeps_a_fleet_that_gives_no_warning_under_its_limit(void **state) {
+    (void)state;
+    struct trial *trial = play(HERD "strain.lag 20s", RUN_DONE, "");
+    EXPECT(trial, trial->result.re_ejections > 0);
+    trial = play(HERD PRESSURE "strain.lag 20s", RUN_DONE, "");
+    EXPECT(trial, trial->result.re_ejections == 0);
+    EXPECT(trial, trial->result.peak_strain > 0.7 && trial->result.peak_strain <= 1);
+}
+
+static void pressure_slows_only_what_it_names(void **state) {
+    (void)state;
+    struct trial *trial = play(COLD_FLEET PRESSURE "guard.spares 1; at 0s guard_fails for 1d",
+                               RUN_HALTED, "pressure db is at 400, and its limit is 200");
+    EXPECT(trial, trial->result.restarts > 0 && trial->result.serving == 0);
+    trial = play(COLD_FLEET PRESSURE "guard.spares 2; at 0s guard_fails for 1d", RUN_HALTED,
+                 "starts are held");
+    EXPECT(trial, trial->result.restarts == 0);
+    (void)play(COLD_FLEET PRESSURE "guard.spares 3; at 0s guard_fails for 1d", RUN_DONE, "");
+}
+
+static void pressure_over_its_limit_takes_the_ramp_back_until_it_has_room(void **state) {
+    (void)state;
+    struct trial *trial = play(COLD_FLEET RAMP PRESSURE
+                               "guard.spares 3; traffic.demand 0.5; at 240s guard_fails for 5m",
+                               RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, "-> 1: pressure db is at 400") == 1);
+    EXPECT(trial, first_ms(trial, "share 100%") > 540000);
+}
+
+static void unknown_pressure_holds_the_pace_says_so_and_halts_at_the_stall(void **state) {
+    (void)state;
+    struct trial *trial = play(HERD PRESSURE "pace.stall 10m; at 0s guard_unknown for 1d",
+                               RUN_HALTED, "pressure db is unknown after 10m");
+    EXPECT(trial, count_lines(trial, "pressure db is unknown, so the pace stays as it is") == 1);
+    EXPECT(trial, trial->result.serving >= 30 && trial->result.serving <= 41);
+}
+
+static void guard_holds_only_what_it_names(void **state) {
+    (void)state;
+    struct trial *trial =
+        play("guard yes; guard.spares 2; at 15s guard_fails for 10m", RUN_DONE, "");
+    EXPECT(trial, first_ms(trial, "h0 -> done") < 600000);
+    EXPECT(trial, first_ms(trial, "h1 -> draining") > 600000);
+    trial = play("guard yes; guard.spares 1; at 0s guard_fails for 10m", RUN_DONE, "");
+    EXPECT(trial,
+           first_ms(trial, "h0 standby") < 600000 && first_ms(trial, "-> soaking") >= 600000);
+    EXPECT(trial, count_lines(trial, "waiting: guard db") > 0);
+    trial = play("guard yes; guard.spares 1; balancer no; at 0s guard_fails for 10m", RUN_DONE, "");
+    EXPECT(trial, first_ms(trial, "-> restarting") >= 600000);
+}
+
+static void cell_under_its_floor_is_not_held_to_the_routine_batch(void **state) {
+    (void)state;
+#define SLOW \
+    "mode recover; hosts 100; pace.batch 5; warmup 3m; warmup.timeout 20m; pace.sweep 5/s\n"
+    const int64_t held_ms = play(SLOW "host 0-99 stopped", RUN_DONE, "")->result.duration_ms;
+    struct trial *trial = play(SLOW "host 0-99 stopped; pace.batch.routine yes", RUN_DONE, "");
+    EXPECT(trial, trial->result.duration_ms < held_ms / 2);
+    trial = play(SLOW "host 0-19 stopped; pace.batch.routine yes", RUN_DONE, "");
+    EXPECT(trial, first_ms(trial, "h6 -> draining") >= first_ms(trial, "h1 -> draining") + 100000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(starts_are_paced_where_it_is_they_that_cost),
+        cmocka_unit_test(pressure_keeps_a_fleet_that_gives_no_warning_under_its_limit),
+        cmocka_unit_test(pressure_slows_only_what_it_names),
+        cmocka_unit_test(pressure_over_its_limit_takes_the_ramp_back_until_it_has_room),
+        cmocka_unit_test(unknown_pressure_holds_the_pace_says_so_and_halts_at_the_stall),
+        cmocka_unit_test(guard_holds_only_what_it_names),
+        cmocka_unit_test(cell_under_its_floor_is_not_held_to_the_routine_batch),
         cmocka_unit_test(slow_sweep_does_not_keep_a_shed_cell_waiting),
         cmocka_unit_test(quorum_forms_though_the_batch_is_one),
         cmocka_unit_test(maps_that_need_every_peer_do_not_deadlock_the_run),

@@ -23,7 +23,9 @@ static void check_batch(struct checker *checker, const struct watched_host *host
         const struct watched_host *other = &checker->hosts[cell->hosts[index]->id];
         busy += is_mid_restart(other->journal.state) && !other->did.has_yielded;
     }
-    if (busy > batch)
+    const bool may_yield = checker->settings->pace.is_batch_routine && !host->truth->is_serving &&
+                           busy <= checker->setup->cells[cell - checker->world->cells].floor;
+    if (busy > batch && !may_yield)
         checker_fail(checker, RULE_BATCH, host, "makes %u in a batch of %u", busy, batch);
 }
 

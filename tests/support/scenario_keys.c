@@ -64,6 +64,7 @@ static const struct {
     {"warmup.max", DURATION, SETTING(warmup.max_ms)},
     {"pace.min_serving", AMOUNT, SETTING(pace.min_serving)},
     {"pace.batch", AMOUNT, SETTING(pace.batch)},
+    {"pace.batch.routine", FLAG, SETTING(pace.is_batch_routine)},
     {"pace.canary", AMOUNT, SETTING(pace.canary)},
     {"pace.cohort", AMOUNT, SETTING(pace.cohort)},
     {"pace.cells_at_once", COUNT, SETTING(pace.cells_at_once)},

@@ -238,6 +238,13 @@ static void draw_fault(struct draft *draft) {
     text_add_char(draft->out, '\n');
 }
 
+/* By the seed alone, so that it leaves the rest of each fleet as it is. */
+static void draw_steering(struct draft *draft, uint32_t seed) {
+    if (seed % 2 == 0) text_add(draft->out, "pace.batch.routine yes\n");
+    if (seed % 3 == 0) text_add(draft->out, "guard.limit 100\n");
+    if (seed % 5 < 2) put_number(draft, "guard.spares", BIT(seed % 5), "");
+}
+
 void seeded_scenario(uint32_t seed, enum seeded_kind kind, uint32_t most_hosts, struct text *out) {
     const bool has_shape = kind == SEEDED_SHAPED || kind == SEEDED_MISLEADING;
     const bool has_faults = kind == SEEDED_STORMY || kind == SEEDED_MISLEADING;
@@ -252,6 +259,7 @@ void seeded_scenario(uint32_t seed, enum seeded_kind kind, uint32_t most_hosts, 
     draw_hosts(&draft);
     put_time(&draft, "kill.downtime", draft.soak_ms * between(&draft, 0.02, 3));
     if (has_shape) draw_shape(&draft);
+    draw_steering(&draft, seed);
     if (!has_faults) {
         text_add(out, "must_finish yes\n");
         return;

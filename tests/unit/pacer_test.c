@@ -8,11 +8,12 @@
 #include "engine/pacing/pacer.h"
 #include "engine/pacing/window.h"
 
-enum { SOAK_MS = 16000, TICK_MS = 20, AT_REST_MS = 20 };
+enum { SOAK_MS = 16000, TICK_MS = 20, AT_REST_MS = 20, STRAINED_MS = 120 };
 
 struct bench {
     struct pacer pacer;
     int64_t now_ms;
+    int64_t quiet_in_ten; /* Of the hosts, which answer as at rest whatever the strain. */
 };
 
 static struct bench start(struct rate_settings rate, struct run_hints hints) {
@@ -23,18 +24,25 @@ static struct bench start(struct rate_settings rate, struct run_hints hints) {
     return bench;
 }
 
-/* Admits whenever it may, for so many soaks, and returns how often. A latency of 0 is no reading.
- */
-static uint32_t press(struct bench *bench, double soaks, double latency_ms) {
-    uint32_t admitted = 0;
+/* Takes every turn that it may, for so many soaks, and returns how many. A latency of 0 is no
+ * reading. */
+static uint32_t press_on(struct bench *bench, enum paced paced, double soaks, double latency_ms) {
+    uint32_t taken = 0;
     for (const int64_t end_ms = bench->now_ms + (int64_t)(soaks * SOAK_MS); bench->now_ms < end_ms;
          bench->now_ms += TICK_MS) {
-        if (latency_ms > 0) pacer_note_latency(&bench->pacer, latency_ms, true, bench->now_ms);
-        (void)pacer_review(&bench->pacer, true, bench->now_ms);
-        for (; pacer_due_ms(&bench->pacer) <= bench->now_ms; admitted++)
-            pacer_admit(&bench->pacer, bench->now_ms);
+        const bool is_quiet = bench->quiet_in_ten > bench->now_ms / TICK_MS * 3 % 10;
+        if (latency_ms > 0)
+            pacer_note_latency(&bench->pacer, is_quiet ? AT_REST_MS : latency_ms, true,
+                               bench->now_ms);
+        (void)pacer_review(&bench->pacer, paced == PACED_ADMISSIONS, bench->now_ms);
+        for (; pacer_due_ms(&bench->pacer, paced) <= bench->now_ms; taken++)
+            pacer_take_turn(&bench->pacer, paced, bench->now_ms);
     }
-    return admitted;
+    return taken;
+}
+
+static uint32_t press(struct bench *bench, double soaks, double latency_ms) {
+    return press_on(bench, PACED_ADMISSIONS, soaks, latency_ms);
 }
 
 static struct bench after_calm_soaks(double soaks) {
@@ -43,29 +51,45 @@ static struct bench after_calm_soaks(double soaks) {
     return bench;
 }
 
-static void a_calm_fleet_doubles_each_soak_and_no_more(void **state) {
+static void set_pressure(struct bench *bench, struct pressure pressure) {
+    pacer_note_pressure(&bench->pacer, PACED_ADMISSIONS, pressure);
+}
+
+static void a_calm_fleet_nearly_doubles_each_soak(void **state) {
     (void)state;
     struct bench bench = after_calm_soaks(3);
     const uint32_t fourth = press(&bench, 1, AT_REST_MS);
-    assert_in_range(press(&bench, 1, AT_REST_MS), fourth * 19 / 10, fourth * 2 + 2);
+    assert_in_range(press(&bench, 1, AT_REST_MS), fourth * 17 / 10, fourth * 2);
 }
 
-static void a_few_milliseconds_of_jitter_are_no_strain(void **state) {
+static void the_level_settles_where_answers_take_four_times_as_long(void **state) {
     (void)state;
-    struct bench calm = after_calm_soaks(2), jittery = calm;
-    assert_int_equal(press(&jittery, 2, AT_REST_MS + 3), press(&calm, 2, AT_REST_MS));
+    struct bench under = after_calm_soaks(3), over = under;
+    const double rate = pacer_rate(&under.pacer);
+    (void)press(&under, 3, 3.4 * AT_REST_MS);
+    (void)press(&over, 3, 4.8 * AT_REST_MS);
+    assert_true(pacer_rate(&under.pacer) > rate);
+    assert_true(pacer_rate(&over.pacer) > 0 && pacer_rate(&over.pacer) < rate);
 }
 
-static void
-admission_holds_over_strain_4_until_the_strain_proves_not_to_be_its_doing(void **state) {
+static void strain_holds_both_flows_until_it_has_outlasted_them(void **state) {
     (void)state;
     struct bench bench = after_calm_soaks(3);
-    (void)press(&bench, 0.1, 84);
-    assert_int_equal(press(&bench, 0.8, 84), 0);
-    assert_true(press(&bench, 1, 84) > 0);
+    (void)press(&bench, 0.1, STRAINED_MS);
+    assert_true(pacer_is_held(&bench.pacer, PACED_STARTS));
+    assert_int_equal(press(&bench, 2.5, STRAINED_MS), 0);
+    assert_true(press(&bench, 1, STRAINED_MS) > 0);
 }
 
-static void a_baseline_taken_in_a_bad_moment_does_not_hide_strain(void **state) {
+static void strain_that_few_hosts_show_is_seen(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(3);
+    bench.quiet_in_ten = 7;
+    (void)press(&bench, 0.1, STRAINED_MS);
+    assert_int_equal(press(&bench, 1, STRAINED_MS), 0);
+}
+
+static void a_rest_that_was_measured_in_a_bad_moment_does_not_hide_strain(void **state) {
     (void)state;
     struct bench bench = {.now_ms = 1000000};
     pacer_init(&bench.pacer, &(struct pace_settings){.soak_ms = SOAK_MS}, &(struct run_hints){0},
@@ -73,8 +97,8 @@ static void a_baseline_taken_in_a_bad_moment_does_not_hide_strain(void **state) 
     for (int sample = 0; sample < LATENCY_SAMPLES; sample++)
         pacer_note_latency(&bench.pacer, 10 * AT_REST_MS, true, bench.now_ms);
     (void)press(&bench, 3, AT_REST_MS);
-    (void)press(&bench, 0.1, 84);
-    assert_int_equal(press(&bench, 0.8, 84), 0);
+    (void)press(&bench, 0.1, STRAINED_MS);
+    assert_int_equal(press(&bench, 0.8, STRAINED_MS), 0);
 }
 
 static void nothing_grows_without_readings_or_while_unused(void **state) {
@@ -86,22 +110,38 @@ static void nothing_grows_without_readings_or_while_unused(void **state) {
     assert_true(pacer_rate(&blind.pacer) == blind_rate);
 
     const double busy_rate = pacer_rate(&idle.pacer);
-    for (int tick = 0; tick < 10 * SOAK_MS / TICK_MS; tick++, idle.now_ms += TICK_MS) {
-        pacer_note_latency(&idle.pacer, AT_REST_MS, true, idle.now_ms);
-        (void)pacer_review(&idle.pacer, false, idle.now_ms);
-    }
-    assert_true(pacer_rate(&idle.pacer) < busy_rate * 1.3);
+    (void)press_on(&idle, PACED_STARTS, 5, AT_REST_MS);
+    assert_true(pacer_rate(&idle.pacer) < busy_rate * 1.4);
 }
 
-static void re_ejections_stop_admission_and_leave_a_lasting_ceiling(void **state) {
+static void the_calm_that_follows_a_hold_does_not_raise_the_level(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(3);
+    (void)press(&bench, 0.3, STRAINED_MS);
+    const double rate = pacer_unheld_rate(&bench.pacer, PACED_ADMISSIONS);
+    (void)press(&bench, 1.2, AT_REST_MS);
+    assert_true(pacer_rate(&bench.pacer) > 0 && pacer_rate(&bench.pacer) <= rate);
+}
+
+static void a_burst_of_falls_that_nothing_foretold_cuts_once_and_for_long(void **state) {
     (void)state;
     struct bench bench = after_calm_soaks(3);
     const uint32_t harmful = press(&bench, 1, AT_REST_MS);
     assert_non_null(pacer_note_re_ejection(&bench.pacer, bench.now_ms).reason);
-    assert_null(pacer_note_re_ejection(&bench.pacer, bench.now_ms).reason);
+    for (int host = 0; host < 20; host++)
+        assert_null(pacer_note_re_ejection(&bench.pacer, bench.now_ms).reason);
     assert_int_equal(press(&bench, 0.4, AT_REST_MS), 0);
     (void)press(&bench, 30, AT_REST_MS);
-    assert_in_range(press(&bench, 1, AT_REST_MS), harmful * 2 / 3, harmful * 3 / 4 + 1);
+    assert_in_range(press(&bench, 1, AT_REST_MS), harmful * 3 / 4, harmful * 9 / 10);
+}
+
+static void a_fall_that_comes_late_in_a_hold_is_put_down_to_the_peak(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(3);
+    const uint32_t harmful = press(&bench, 1, AT_REST_MS);
+    (void)press(&bench, 0.9, STRAINED_MS);
+    (void)pacer_note_re_ejection(&bench.pacer, bench.now_ms);
+    assert_true(pacer_ceiling(&bench.pacer) * SOAK_MS / 1000 > 0.75 * harmful);
 }
 
 static void one_host_that_falls_by_itself_does_not_cap_the_whole_run(void **state) {
@@ -109,8 +149,28 @@ static void one_host_that_falls_by_itself_does_not_cap_the_whole_run(void **stat
     struct bench bench = after_calm_soaks(1);
     const uint32_t before = press(&bench, 1, AT_REST_MS);
     (void)pacer_note_re_ejection(&bench.pacer, bench.now_ms);
-    (void)press(&bench, 14, AT_REST_MS);
+    (void)press(&bench, 12, AT_REST_MS);
+    assert_true(pacer_ceiling(&bench.pacer) == 0);
     assert_true(press(&bench, 1, AT_REST_MS) > 2 * before);
+}
+
+static void a_fleet_that_was_already_falling_does_not_cap_the_run(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(0.4);
+    for (int host = 0; host < 20; host++) (void)pacer_note_re_ejection(&bench.pacer, bench.now_ms);
+    (void)press(&bench, 12, AT_REST_MS);
+    assert_true(press(&bench, 1, AT_REST_MS) > 16);
+}
+
+static void checks_that_keep_failing_by_themselves_do_not_wear_the_pace_down(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(3);
+    const uint32_t before = press(&bench, 1, AT_REST_MS);
+    for (int soak = 0; soak < 30; soak++) {
+        pacer_note_trouble(&bench.pacer, bench.now_ms);
+        (void)press(&bench, 1, AT_REST_MS);
+    }
+    assert_true(press(&bench, 1, AT_REST_MS) > before * 2 / 3);
 }
 
 static void stated_rates_hold(void **state) {
@@ -125,68 +185,39 @@ static void stated_rates_hold(void **state) {
     assert_in_range(press(&capped, 10, AT_REST_MS), 78, 80);
 }
 
-static void a_remembered_level_is_approached_and_still_watched(void **state) {
+static void a_remembered_level_is_taken_up_at_once_and_still_watched(void **state) {
     (void)state;
     const struct run_hints hints = {.safe_rate = 2.5, .is_near_limit = true};
     struct bench same = start((struct rate_settings){0}, hints), weaker = same;
-    assert_in_range(press(&same, 1, AT_REST_MS), 37, 42);
-    assert_in_range(press(&weaker, 0.25, AT_REST_MS) + press(&weaker, 0.7, 200), 9, 13);
+    assert_in_range(press(&same, 1, AT_REST_MS), 38, 42);
+    assert_in_range(press(&weaker, 0.5, AT_REST_MS) + press(&weaker, 0.4, 3.5 * AT_REST_MS), 20,
+                    30);
 }
 
-static double latency_at(double strain) { return AT_REST_MS * strain + 3; }
-
-static void a_remembered_level_is_kept_through_noise_and_passed_only_with_clear_room(void **state) {
+static void pressure_steers_and_holds_even_where_no_host_answers(void **state) {
     (void)state;
-    struct bench noisy = start((struct rate_settings){0},
-                               (struct run_hints){.safe_rate = 2.5, .is_near_limit = true});
-    (void)press(&noisy, 2, latency_at(3));
-    struct bench tight = noisy, roomy = noisy;
-    assert_in_range(press(&noisy, 1, latency_at(4.2)), 37, 40);
-    (void)press(&tight, 5, latency_at(3));
-    assert_in_range(press(&tight, 1, latency_at(3)), 39, 41);
-    (void)press(&roomy, 5, latency_at(1.5));
-    assert_true(press(&roomy, 1, latency_at(1.5)) > 44);
+    struct bench bench = start((struct rate_settings){0}, (struct run_hints){0});
+    set_pressure(&bench, (struct pressure){PRESSURE_KNOWN, 0.1});
+    (void)press(&bench, 4, 0);
+    const uint32_t roomy = press(&bench, 1, 0);
+    assert_true(roomy > 40);
+    set_pressure(&bench, (struct pressure){PRESSURE_KNOWN, 0.88});
+    (void)press(&bench, 4, 0);
+    assert_in_range(press(&bench, 1, 0), 1, roomy * 3 / 4);
+    set_pressure(&bench, (struct pressure){PRESSURE_KNOWN, 0.95});
+    assert_int_equal(press(&bench, 10, 0), 0);
+    assert_false(pacer_is_held(&bench.pacer, PACED_STARTS));
 }
 
-static void strain_far_under_a_remembered_level_drops_it(void **state) {
+static void unknown_pressure_leaves_the_pace_where_it_is(void **state) {
     (void)state;
-    struct bench bench = start((struct rate_settings){0},
-                               (struct run_hints){.safe_rate = 2.5, .is_near_limit = true});
-    (void)press(&bench, 0.5, AT_REST_MS);
-    (void)press(&bench, 0.1, latency_at(3.7));
-    assert_in_range(press(&bench, 1, latency_at(3.5)), 10, 23);
-}
-
-static void the_calm_that_follows_a_hold_does_not_raise_the_level(void **state) {
-    (void)state;
-    struct bench bench = after_calm_soaks(3);
-    (void)press(&bench, 1, latency_at(3.5));
-    (void)press(&bench, 0.3, latency_at(4.1));
-    const double level = bench.pacer.level;
-    (void)press(&bench, 0.5, latency_at(1.1));
-    assert_false(bench.pacer.is_held);
-    assert_true(bench.pacer.level < level + 1);
-}
-
-static void a_fleet_that_was_already_falling_does_not_cap_the_run(void **state) {
-    (void)state;
-    struct bench bench = after_calm_soaks(0.4);
-    for (int host = 0; host < 20; host++) (void)pacer_note_re_ejection(&bench.pacer, bench.now_ms);
-    assert_in_range(press(&bench, 2, AT_REST_MS), 1, 3);
-    (void)press(&bench, 6, AT_REST_MS);
-    assert_true(press(&bench, 1, AT_REST_MS) > 16);
-}
-
-static void two_hosts_that_die_far_apart_cap_the_pace_only_for_a_while(void **state) {
-    (void)state;
-    struct bench bench = after_calm_soaks(2);
-    (void)pacer_note_re_ejection(&bench.pacer, bench.now_ms);
-    (void)press(&bench, 10, AT_REST_MS);
-    (void)pacer_note_re_ejection(&bench.pacer, bench.now_ms);
-    (void)press(&bench, 10, AT_REST_MS);
-    assert_true(pacer_ceiling(&bench.pacer) > 0);
-    (void)press(&bench, 6, AT_REST_MS);
-    assert_true(pacer_ceiling(&bench.pacer) == 0);
+    struct bench bench = after_calm_soaks(2), held = bench;
+    const double rate = pacer_rate(&bench.pacer);
+    set_pressure(&bench, (struct pressure){PRESSURE_UNKNOWN, 0.1});
+    (void)press(&bench, 5, AT_REST_MS);
+    assert_true(pacer_rate(&bench.pacer) == rate);
+    set_pressure(&held, (struct pressure){PRESSURE_UNKNOWN, 0.95});
+    assert_int_equal(press(&held, 5, AT_REST_MS), 0);
 }
 
 /* Feeds one round of warm-ups. */
@@ -213,20 +244,22 @@ static void the_window_stays_narrow_only_if_that_speeds_warm_ups_up(void **state
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_calm_fleet_doubles_each_soak_and_no_more),
-        cmocka_unit_test(a_few_milliseconds_of_jitter_are_no_strain),
-        cmocka_unit_test(admission_holds_over_strain_4_until_the_strain_proves_not_to_be_its_doing),
-        cmocka_unit_test(a_baseline_taken_in_a_bad_moment_does_not_hide_strain),
+        cmocka_unit_test(a_calm_fleet_nearly_doubles_each_soak),
+        cmocka_unit_test(the_level_settles_where_answers_take_four_times_as_long),
+        cmocka_unit_test(strain_holds_both_flows_until_it_has_outlasted_them),
+        cmocka_unit_test(strain_that_few_hosts_show_is_seen),
+        cmocka_unit_test(a_rest_that_was_measured_in_a_bad_moment_does_not_hide_strain),
         cmocka_unit_test(nothing_grows_without_readings_or_while_unused),
-        cmocka_unit_test(re_ejections_stop_admission_and_leave_a_lasting_ceiling),
-        cmocka_unit_test(one_host_that_falls_by_itself_does_not_cap_the_whole_run),
-        cmocka_unit_test(stated_rates_hold),
-        cmocka_unit_test(a_remembered_level_is_approached_and_still_watched),
-        cmocka_unit_test(a_remembered_level_is_kept_through_noise_and_passed_only_with_clear_room),
-        cmocka_unit_test(a_fleet_that_was_already_falling_does_not_cap_the_run),
-        cmocka_unit_test(two_hosts_that_die_far_apart_cap_the_pace_only_for_a_while),
-        cmocka_unit_test(strain_far_under_a_remembered_level_drops_it),
         cmocka_unit_test(the_calm_that_follows_a_hold_does_not_raise_the_level),
+        cmocka_unit_test(a_burst_of_falls_that_nothing_foretold_cuts_once_and_for_long),
+        cmocka_unit_test(a_fall_that_comes_late_in_a_hold_is_put_down_to_the_peak),
+        cmocka_unit_test(one_host_that_falls_by_itself_does_not_cap_the_whole_run),
+        cmocka_unit_test(a_fleet_that_was_already_falling_does_not_cap_the_run),
+        cmocka_unit_test(checks_that_keep_failing_by_themselves_do_not_wear_the_pace_down),
+        cmocka_unit_test(stated_rates_hold),
+        cmocka_unit_test(a_remembered_level_is_taken_up_at_once_and_still_watched),
+        cmocka_unit_test(pressure_steers_and_holds_even_where_no_host_answers),
+        cmocka_unit_test(unknown_pressure_leaves_the_pace_where_it_is),
         cmocka_unit_test(the_window_stays_narrow_only_if_that_speeds_warm_ups_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,22 +4,11 @@
 
 #include "engine/host/soak.h"
 #include "engine/host/tally.h"
+#include "engine/timers.h"
 #include "engine/valves/cohort.h"
 #include "engine/valves/pace.h"
-#include "engine/timers.h"
-
 
 enum { BACKLOGS_A_SOAK = 4, DECK_SPARES = 2 };
-
-bool admission_has_turn(struct engine *engine, struct cell_run *cell) {
-    pace_review(engine, cell, true);
-    const int64_t due_ms = pacer_due_ms(&cell->pacer);
-    if (cell_await(engine, cell, due_ms)) return true;
-    if (due_ms < TIME_NEVER) note_progress(engine, due_ms);
-    wake_cell_at(engine, cell, pacer_review_ms(&cell->pacer));
-    cell->admit_wait = cell->pacer.is_held ? WAIT_STRAIN : WAIT_RATE;
-    return false;
-}
 
 /* Only the hosts that will be admitted soon are read every poll; the rest wait in the sweep. */
 static void fill_deck(struct engine *engine, struct cell_run *cell, uint32_t at_least) {
@@ -37,7 +26,7 @@ static void fill_deck(struct engine *engine, struct cell_run *cell, uint32_t at_
 }
 
 static void admit_front(struct engine *engine, struct cell_run *cell) {
-    if (has_balancer(engine)) pacer_admit(&cell->pacer, engine->now_ms);
+    if (has_balancer(engine)) pacer_take_turn(&cell->pacer, PACED_ADMISSIONS, engine->now_ms);
     cell->cohort.admitted++;
     cell->cohort.followers++;
     soak_begin(engine, cell_front(cell, &cell->ready));
@@ -47,13 +36,14 @@ static void admit_cohort(struct engine *engine, struct cell_run *cell) {
     const uint32_t size = cohort_size(engine, cell);
     const bool more_may_come =
         cell->count[TALLY_IN_SLOT] > 0 || cell->start_wait == WAIT_WINDOW ||
-        cell->start_wait == WAIT_CANARY ||
+        cell->start_wait == WAIT_CANARY || cell->start_wait == WAIT_RATE ||
+        cell->start_wait == WAIT_STRAIN ||
         cell->ready.count + cell->count[TALLY_BLOCKED] < cell->count[TALLY_WARM];
     if (cell->ready.count < size && more_may_come) {
         cell->admit_wait = WAIT_COHORT;
         return;
     }
-    if (!admission_has_turn(engine, cell)) return;
+    if (!pace_await_turn(engine, cell, PACED_ADMISSIONS)) return;
     cell->cohort.is_cold = true;
     cell->cohort.was_crushed = false;
     cell->cohort.round++;
@@ -80,20 +70,21 @@ void admission_advance(struct engine *engine, struct cell_run *cell) {
               has_balancer(engine) ? (none_serves ? cohort_size(engine, cell) : 0) : cell->size);
     if (!has_balancer(engine)) {
         while (cell->ready.count > 0) admit_front(engine, cell);
-    } else if (cell->ready.count > 0 && is_surveyed(engine) && !engine->ending.has_given_up &&
-               closed_guard(engine) < 0) {
+    } else if (cell->ready.count > 0 && is_surveyed(engine) && !engine->ending.has_given_up) {
         if (!balancer_is_fresh(engine) || ramp_is_shedding(cell)) return;
-        if (none_serves) {
+        if (closed_guard(engine, FLOW_ADMISSIONS) >= 0) {
+            cell->admit_wait = WAIT_GUARD;
+        } else if (none_serves) {
             admit_cohort(engine, cell);
         } else if (!cell_await(engine, cell, cell->cohort.regroup_until_ms)) {
             cell->admit_wait = WAIT_COHORT;
         } else {
             while (cell->ready.count > 0 && !has_backlog(engine, cell) &&
-                   admission_has_turn(engine, cell))
+                   pace_await_turn(engine, cell, PACED_ADMISSIONS))
                 admit_front(engine, cell);
         }
     }
-    if (cell->count[TALLY_SOAKING] == 0 && !cell->pacer.is_held) return;
+    if (cell->count[TALLY_SOAKING] == 0 && !pacer_is_held(&cell->pacer, PACED_ADMISSIONS)) return;
     pace_review(engine, cell, cell->admit_wait == WAIT_RATE);
     wake_cell_at(engine, cell, pacer_review_ms(&cell->pacer));
 }

@@ -3,6 +3,4 @@
 
 #include "engine/state.h"
 
-/* Whether the pacer has a turn now; if not, the cell is woken when it may have. */
-bool admission_has_turn(struct engine *engine, struct cell_run *cell);
 void admission_advance(struct engine *engine, struct cell_run *cell);

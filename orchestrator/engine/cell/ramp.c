@@ -7,6 +7,7 @@
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
+#include "engine/valves/pressure.h"
 
 
 enum {
@@ -216,6 +217,13 @@ static bool has_errors(const struct engine *engine, const struct ramp *ramp) {
     return ramp->errors >= TELLING_ERRORS && (double)ramp->errors > allowed + 2 * sqrt(allowed);
 }
 
+/* The first step stays, since no traffic at all is no cure. */
+static bool is_pressed(const struct engine *engine, const struct ramp *ramp) {
+    const struct pressure pressure = pressure_on(engine, FLOW_TRAFFIC);
+    return ramp->is_counting && ramp->share_percent > step_above(engine, 0) &&
+           pressure.state == PRESSURE_KNOWN && pressure.fraction > 1;
+}
+
 static bool hold_is_clean(struct engine *engine, struct cell_run *cell, int64_t hold_ms) {
     struct ramp *ramp = &cell->ramp;
     const double most_percent = engine->settings->traffic->max_error_percent;
@@ -250,6 +258,7 @@ static void fall_back(struct engine *engine, struct cell_run *cell) {
     const char *reason = has_errors(engine, ramp)
                              ? SAY(engine, "%.3g%% of requests fail", ramp->error_percent)
                              : "a host fell over";
+    if (is_pressed(engine, ramp)) reason = pressure_problem(engine, FLOW_TRAFFIC);
     count_fall(engine, ramp);
     if (has_errors(engine, ramp)) pacer_note_trouble(&cell->pacer, engine->now_ms);
     const double bound = fmin(ramp->share_percent, carried_percent(cell, TALLY_RELIED) + 0.5);
@@ -263,6 +272,7 @@ static void step_up(struct engine *engine, struct cell_run *cell) {
     if (ramp->falls < FALLS_MAX || next != ramp->fell_from_percent ||
         cell->count[TALLY_RELIED] > ramp->fell_with_hosts) {
         move_share(engine, cell, next, "the hold was clean");
+        cell->ramp.blamed_until_ms = engine->now_ms + engine->settings->traffic->hold_ms / 4;
         return;
     }
     halt_after_flight(engine,
@@ -276,6 +286,9 @@ static void climb(struct engine *engine, struct cell_run *cell) {
     const struct traffic_settings *traffic = engine->settings->traffic;
     if (engine->hindrance != WAIT_NOTHING || is_ending(engine) ||
         ramp_is_looking(engine, cell) || ramp_blocked_step(engine, cell) > 0)
+        return;
+    if (closed_guard(engine, FLOW_TRAFFIC) >= 0 ||
+        (ramp->share_percent < FULL && pressure_problem(engine, FLOW_TRAFFIC)))
         return;
     if (ramp->share_percent == 0) {
         move_share(engine, cell, step_above(engine, 0), "a host serves");
@@ -301,7 +314,7 @@ static void steer(struct engine *engine, struct cell_run *cell) {
         move_share(engine, cell, 0, "no host serves");
     } else if (ramp->is_active) {
         const bool is_harmed =
-            has_errors(engine, ramp) || (ramp->has_incident && ramp->is_counting);
+            has_errors(engine, ramp) || is_pressed(engine, ramp) || (ramp->has_incident && ramp->is_counting);
         if (ramp->share_percent > 0 && is_harmed) fall_back(engine, cell);
         if (ramp->is_sent) climb(engine, cell);
     } else if (is_short && has_work && has_errors(engine, ramp)) {

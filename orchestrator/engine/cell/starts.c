@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "engine/capacity.h"
-#include "engine/cell/admission.h"
 #include "engine/disrupt.h"
 #include "engine/halt.h"
 #include "engine/host/moves.h"
@@ -12,6 +11,7 @@
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/timers.h"
+#include "engine/valves/pace.h"
 
 
 /* Each canary that waits for peers lets one more start, so that a large quorum forms in a few
@@ -28,7 +28,7 @@ static enum wait_kind find_obstacle(const struct engine *engine, const struct ce
     if (!balancer_is_fresh(engine)) return WAIT_BALANCER;
     if (ramp_is_looking(engine, cell)) return WAIT_TRAFFIC;
     if (!has_canary_turn(engine)) return WAIT_CANARY;
-    if (cell->count[TALLY_IN_SLOT] >= batch_size(engine, cell->size)) return WAIT_BATCH;
+    if (cell->count[TALLY_IN_SLOT] >= pace_batch(engine, cell)) return WAIT_BATCH;
     return count_at_store(engine, cell) >= cell->window->limit ? WAIT_WINDOW : WAIT_NOTHING;
 }
 
@@ -113,9 +113,10 @@ static struct host_run *pick(struct engine *engine, struct cell_run *cell) {
 static int64_t queue_ms(const struct engine *engine, const struct cell_run *cell) {
     if (!has_balancer(engine) || engine->policy.stops_hosts) return 0;
     const double ahead = cell->count[TALLY_WARM] + cell->count[TALLY_IN_SLOT];
-    const int64_t turn_ms = cell->pacer.is_held ? 0 : pacer_due_ms(&cell->pacer) - engine->now_ms;
-    return ms_max(0, turn_ms) +
-           (int64_t)fmin(ahead / cell->pacer.level * (double)soak_ms(engine), (double)TIME_NEVER);
+    const int64_t due_ms = pacer_due_ms(&cell->pacer, PACED_ADMISSIONS);
+    const double ahead_ms = ahead / pacer_unheld_rate(&cell->pacer, PACED_ADMISSIONS) * (double)MS_PER_SECOND;
+    return (due_ms < TIME_NEVER ? ms_max(0, due_ms - engine->now_ms) : 0) +
+           (int64_t)fmin(ahead_ms, (double)TIME_NEVER);
 }
 
 static bool can_finish_in_time(struct engine *engine, struct cell_run *cell) {
@@ -139,13 +140,6 @@ static bool can_finish_in_time(struct engine *engine, struct cell_run *cell) {
     cell->start_wait = WAIT_RATE;
     wake_cell_at(engine, cell, engine->now_ms + poll_ms(engine));
     return false;
-}
-
-static bool takes_pacer_turn(struct engine *engine, struct cell_run *cell) {
-    if (!engine->policy.paces_turns) return true;
-    if (!admission_has_turn(engine, cell)) return false;
-    pacer_admit(&cell->pacer, engine->now_ms);
-    return true;
 }
 
 static void take_out_failed_hosts(struct engine *engine, struct cell_run *cell) {
@@ -184,7 +178,7 @@ void starts_advance(struct engine *engine, struct cell_run *cell) {
         cell->start_wait = find_obstacle(engine, cell);
         struct host_run *host = cell->start_wait == WAIT_NOTHING ? pick(engine, cell) : NULL;
         if (!host && cell->start_wait == WAIT_FLOOR) halt_if_failures_hold_floor(engine, cell);
-        if (!host || !can_finish_in_time(engine, cell) || !takes_pacer_turn(engine, cell)) return;
+        if (!host || !can_finish_in_time(engine, cell) || !pace_take_start(engine, cell)) return;
         cell->start_wait = WAIT_NOTHING;
         host->is_newcomer = host->was_stopped = counts_as(host, TALLY_TO_START);
         rotation_take_charge(engine, host);

@@ -2,29 +2,17 @@
 
 #include <math.h>
 
-static const double START_LEVEL = 3;
-static const double HEALTHY_START_LEVEL_MAX = 6;
-static const double LEAST_LEVEL = 0.5;
-static const double STEADY_STRAIN = 3.5;
-static const double HOLD_STRAIN = 4;
-static const double CALM_RATIO = 1.2;
-static const double GENTLE_STEEPNESS = 2;
-static const double SHARP_STEEPNESS = 4;
-static const double LEAST_LOAD_RATIO = 1.05; /* Keeps the steepness finite. */
-static const double LEAD = 0.25;             /* See admissions_each_ms. */
-static const double HOLD_FACTOR = 0.9;
-static const double CUT_FACTOR = 0.75;
-/* One host may have fallen by itself, so its ceiling is brief, and longer each time. Several that
- * fall together show a limit. */
-static const double PATIENCE_AFTER_ONE = 4, PATIENCE_AS_REMEMBERED = 24, PATIENCE_WHEN_SURE = 100;
-static const double PATIENCE_FACTOR = 3, PATIENCE_IN_DOUBT = 2;
-static const double HINT_START = 0.95, HINT_REACHED = 0.85;
-static const double HINT_STRAIN_ALLOWANCE = 0.5, HINT_PASSING_STRAIN = 2.75;
-static const double HINT_ZONE_TO = 1.25, HINT_ZONE_GROWTH = 0.08;
-static const double STRAINED_ZONE_TO = 1.25;
-static const double SHAKY_ZONE_FROM = 0.8, SHAKY_ZONE_TO = 1.15, SHAKY_ZONE_GROWTH = 0.08;
-enum { LEAST_TELLING_LOAD = 3 };
-enum { REVIEWS_A_SOAK = 16 };
+static const double FIRST_LEVEL = 4, HEALTHY_FIRST_LEVEL = 6, LEAST_LEVEL = 0.5;
+static const double LEAD_OF_STARTS = 1.25;
+/* Utilisations. A pressure at its limit counts as FULL. */
+#define FULL 0.9
+static const double WARNING = 0.55, TARGET = FULL * PRESSURE_TARGET, HOLD = 0.8;
+/* Growth is in doublings a soak. */
+static const double GAIN = 3, MOST_GROWTH = 0.9, GROWTH_AT_CEILING = 0.025;
+static const double MARGIN = 0.9;
+static const double LATE_TIMER = 0.02; /* Of a turn. */
+/* In soaks. */
+static const double QUIET_AFTER_FAILURE = 0.15, LONGEST_LAG = 0.5;
 
 static double to_level(const struct pacer *pacer, double rate) {
     return rate * (double)pacer->soak_ms / (double)MS_PER_SECOND;
@@ -34,331 +22,319 @@ static double to_rate(const struct pacer *pacer, double level) {
     return level * (double)MS_PER_SECOND / (double)pacer->soak_ms;
 }
 
-static bool is_fixed(const struct pacer *pacer) { return pacer->limits.fixed > 0; }
-
-static double within_max(const struct pacer *pacer, double level) {
-    if (is_fixed(pacer)) return to_level(pacer, pacer->limits.fixed);
-    return pacer->limits.max > 0 ? fmin(level, to_level(pacer, pacer->limits.max)) : level;
+static double soaks_since(const struct pacer *pacer, int64_t time_ms) {
+    return (double)(pacer->now_ms - time_ms) / (double)pacer->soak_ms;
 }
 
-static void set_level(struct pacer *pacer, double level) {
-    const double start = to_level(pacer, pacer->limits.start);
-    pacer->level =
-        within_max(pacer, fmax(level, start > 0 ? fmin(start, LEAST_LEVEL) : LEAST_LEVEL));
+static bool is_fixed(const struct pacer *pacer) { return pacer->limits.fixed > 0; }
+
+static uint32_t load(const struct throttle *throttle) { return turns_in_soak(&throttle->turns, 0); }
+
+static void set_level(struct pacer *pacer, enum paced paced, double level) {
+    const struct rate_settings *limits = &pacer->limits;
+    const double start = to_level(pacer, limits->start);
+    level = fmax(level, start > 0 ? fmin(start, LEAST_LEVEL) : LEAST_LEVEL);
+    if (paced == PACED_ADMISSIONS && limits->max > 0)
+        level = fmin(level, to_level(pacer, limits->max));
+    if (paced == PACED_ADMISSIONS && is_fixed(pacer)) level = to_level(pacer, limits->fixed);
+    pacer->throttles[paced].level = level;
+}
+
+void pacer_restore_rate(struct pacer *pacer, double rate) {
+    set_level(pacer, PACED_ADMISSIONS, to_level(pacer, rate));
+    const double level = 2 * pacer->throttles[PACED_ADMISSIONS].level;
+    const double ceiling = pacer->throttles[PACED_STARTS].ceiling;
+    set_level(pacer, PACED_STARTS, ceiling > 0 ? fmin(level, ceiling) : level);
+}
+
+void pacer_restore_ceiling(struct pacer *pacer, double rate) {
+    pacer->throttles[PACED_ADMISSIONS].ceiling = to_level(pacer, rate);
+    pacer->throttles[PACED_STARTS].ceiling = to_level(pacer, rate) * LEAD_OF_STARTS;
+}
+
+void pacer_forget_harm(struct pacer *pacer) {
+    pacer_restore_ceiling(pacer, 0);
+    pacer->unwarned_falls = 0;
 }
 
 void pacer_init(struct pacer *pacer, const struct pace_settings *pace,
                 const struct run_hints *hints, uint32_t slots) {
     *pacer = (struct pacer){.limits = pace->rate,
                             .soak_ms = ms_max(pace->soak_ms, 1),
-                            .credit = 1,
-                            .strain = 1,
-                            .is_calm = true};
-    const double safe_level = to_level(pacer, hints->safe_rate);
-    pacer->hint = hints->is_near_limit ? safe_level : 0;
-    pacer_restore_ceiling(pacer, hints->ceiling_rate);
-    double level = fmax(START_LEVEL, fmin(slots, HEALTHY_START_LEVEL_MAX));
-    level = fmax(level, safe_level * HINT_START);
-    if (pacer->hint > 0) level = safe_level * HINT_START;
-    if (pacer->ceiling > 0) level = fmin(level, pacer->ceiling);
-    set_level(pacer, pace->rate.start > 0 ? to_level(pacer, pace->rate.start) : level);
+                            .throttles = {{.credit = 1}, {.credit = 1}},
+                            .strain = 1};
+    double ceiling = hints->is_near_limit ? hints->safe_rate : 0;
+    if (hints->ceiling_rate > 0) ceiling = hints->ceiling_rate;
+    const double first = to_rate(pacer, fmax(FIRST_LEVEL, fmin(slots, HEALTHY_FIRST_LEVEL)));
+    const double rate = ceiling > 0 ? ceiling : fmax(first, hints->safe_rate);
+    pacer_restore_ceiling(pacer, ceiling);
+    pacer_restore_rate(pacer, pace->rate.start > 0 ? pace->rate.start : rate);
 }
 
 void pacer_tune(struct pacer *pacer, const struct pace_settings *pace) {
-    const double rate = to_rate(pacer, pacer->level);
-    const double ceiling = pacer_ceiling(pacer);
+    const double rate = pacer_unheld_rate(pacer, PACED_ADMISSIONS), ceiling = pacer_ceiling(pacer);
     const bool has_new_start = pace->rate.start > 0 && pace->rate.start != pacer->limits.start;
     pacer->limits = pace->rate;
     pacer->soak_ms = ms_max(pace->soak_ms, 1);
-    pacer->newest_slice = pacer->credit_ms * PACER_SLICES / pacer->soak_ms;
-    pacer->is_held = pacer->is_held && !is_fixed(pacer);
-    pacer_restore_rate(pacer, has_new_start ? pace->rate.start : rate);
+    for (enum paced paced = 0; paced < PACED_COUNT && is_fixed(pacer); paced++)
+        pacer->throttles[paced].is_held = FULL * pacer->throttles[paced].pressure.fraction > HOLD;
     pacer_restore_ceiling(pacer, ceiling);
+    pacer_restore_rate(pacer, has_new_start ? pace->rate.start : rate);
 }
 
-void pacer_restore_rate(struct pacer *pacer, double rate) {
-    set_level(pacer, to_level(pacer, rate));
+bool pacer_is_held(const struct pacer *pacer, enum paced paced) {
+    return pacer->throttles[paced].is_held;
 }
-void pacer_restore_ceiling(struct pacer *pacer, double rate) {
-    pacer->patience = PATIENCE_AS_REMEMBERED;
-    pacer->ceiling = to_level(pacer, rate);
+
+double pacer_unheld_rate(const struct pacer *pacer, enum paced paced) {
+    return to_rate(pacer, pacer->throttles[paced].level);
 }
+
 double pacer_rate(const struct pacer *pacer) {
-    return pacer->is_held ? 0 : to_rate(pacer, pacer->level);
+    return pacer_is_held(pacer, PACED_ADMISSIONS) ? 0 : pacer_unheld_rate(pacer, PACED_ADMISSIONS);
 }
-double pacer_ceiling(const struct pacer *pacer) { return to_rate(pacer, pacer->ceiling); }
 
-void pacer_forget_harm(struct pacer *pacer) { pacer->ceiling = pacer->shaky_load = 0; }
+double pacer_ceiling(const struct pacer *pacer) {
+    return to_rate(pacer, pacer->throttles[PACED_ADMISSIONS].ceiling);
+}
+
+/* That of a queue whose answers take `strain` times as long as when it is empty. */
+static double utilisation(const struct pacer *pacer, const struct throttle *throttle) {
+    return fmax(is_fixed(pacer) ? 0 : 1 - 1 / pacer->strain, FULL * throttle->pressure.fraction);
+}
 
 void pacer_note_latency(struct pacer *pacer, double latency_ms, bool is_serving, int64_t now_ms) {
-    const bool needs_more = pacer->load <= 1 && pacer->gauge.at_rest.count < LATENCY_SAMPLES / 2;
+    const uint32_t count = pacer->gauge.early.count;
+    const bool needs_more = is_serving
+                                ? count < LATENCY_SAMPLES / 2 && pacer->admissions <= 1
+                                : count < LATENCY_SAMPLES && pacer->admissions < LATENCY_SAMPLES;
     strain_note_latency(&pacer->gauge, latency_ms, is_serving,
-                        pacer->admitted_ms == 0 || needs_more, now_ms);
+                        pacer->admissions + pacer->starts == 0 || needs_more, now_ms);
 }
 
 void pacer_note_check_time(struct pacer *pacer, double check_ms) {
-    strain_note_check_time(&pacer->gauge, check_ms, pacer->load == 0);
+    strain_note_check_time(&pacer->gauge, check_ms, pacer->admissions + pacer->starts <= 1);
 }
 
-void pacer_note_trouble(struct pacer *pacer, int64_t now_ms) { pacer->trouble_ms = now_ms; }
+void pacer_note_pressure(struct pacer *pacer, enum paced paced, struct pressure pressure) {
+    pacer->throttles[paced].pressure = pressure;
+}
+
+void pacer_note_trouble(struct pacer *pacer, int64_t now_ms) { pacer->burst.sign_ms = now_ms; }
+
+/* Hosts warm up in waves, so a cell that has shown no limit may save up some turns. Otherwise
+ * there is only enough to make up for a late timer. */
+static double most_credit(const struct pacer *pacer, const struct throttle *throttle) {
+    const bool is_stated = is_fixed(pacer) || pacer->limits.max > 0 || pacer->limits.start > 0;
+    const bool may_save = !is_stated && throttle->ceiling == 0 && pacer->admissions > 0 &&
+                          throttle->pressure.state == PRESSURE_NONE &&
+                          utilisation(pacer, throttle) < WARNING / 2;
+    const double slack =
+        fmax(pacer->admissions > 0 ? LATE_TIMER : 0, throttle->level / (double)pacer->soak_ms);
+    return fmax(1 + slack, may_save ? (throttle->level - load(throttle)) / 3 : 0);
+}
+
+static void pass_time(struct pacer *pacer, int64_t now_ms) {
+    const double soaks = (double)(now_ms - pacer->now_ms) / (double)pacer->soak_ms;
+    const int64_t slices =
+        now_ms * SLICES_A_SOAK / pacer->soak_ms - pacer->now_ms * SLICES_A_SOAK / pacer->soak_ms;
+    for (enum paced paced = 0; paced < PACED_COUNT && soaks > 0; paced++) {
+        struct throttle *throttle = &pacer->throttles[paced];
+        turns_age(&throttle->turns, slices);
+        if (!throttle->is_held) throttle->credit += throttle->level * soaks;
+        if (throttle->credit > 1)
+            throttle->credit = fmin(throttle->credit, most_credit(pacer, throttle));
+    }
+    pacer->now_ms = now_ms;
+}
 
 uint32_t pacer_recent_admissions(struct pacer *pacer, int64_t now_ms) {
-    const int64_t slice = now_ms * PACER_SLICES / pacer->soak_ms;
-    for (int64_t old = ms_max(pacer->newest_slice, slice - PACER_SLICES) + 1; old <= slice; old++) {
-        pacer->load -= pacer->slices[old % PACER_SLICES];
-        pacer->slices[old % PACER_SLICES] = 0;
-    }
-    pacer->newest_slice = slice;
-    return pacer->load;
+    pass_time(pacer, now_ms);
+    return load(&pacer->throttles[PACED_ADMISSIONS]);
 }
 
-/* While the level grows, admissions run a little ahead of it, or a soak's worth would never reach
- * it. */
-static double admissions_each_ms(const struct pacer *pacer) {
-    return within_max(pacer, pacer->level * (1 + LEAD * fmax(0, pacer->growth))) /
-           (double)pacer->soak_ms;
+int64_t pacer_due_ms(const struct pacer *pacer, enum paced paced) {
+    const struct throttle *throttle = &pacer->throttles[paced];
+    if (throttle->is_held) return TIME_NEVER;
+    const double soaks = fmax(0, 1 - throttle->credit) / throttle->level;
+    return pacer->now_ms + (int64_t)ceil(soaks * (double)pacer->soak_ms - 1e-6);
 }
 
-/* Hosts warm up in waves, so a calm cell may save up a few turns. Under a stated rate there is only
- * enough to make up for a late timer. */
-static double most_credit(const struct pacer *pacer) {
-    const bool is_stated = is_fixed(pacer) || pacer->limits.max > 0 || pacer->limits.start > 0;
-    const bool may_save =
-        !is_stated && pacer->is_calm && pacer->ceiling == 0 && pacer->admitted_ms > 0;
-    const double slack =
-        pacer->was_binding ? fmax(0.02, admissions_each_ms(pacer)) : admissions_each_ms(pacer);
-    return fmax(1 + slack, may_save ? pacer->level / 3 : 0);
-}
-
-static void earn_credit(struct pacer *pacer, int64_t now_ms) {
-    const double earned =
-        pacer->is_held ? 0 : admissions_each_ms(pacer) * (double)(now_ms - pacer->credit_ms);
-    pacer->credit = fmin(most_credit(pacer), pacer->credit + earned);
-    pacer->credit_ms = now_ms;
-    (void)pacer_recent_admissions(pacer, now_ms);
-}
-
-int64_t pacer_due_ms(const struct pacer *pacer) {
-    if (pacer->is_held) return TIME_NEVER;
-    const double wait_ms = fmax(0, 1 - pacer->credit) / admissions_each_ms(pacer);
-    const int64_t earned_ms = pacer->credit_ms + (int64_t)ceil(wait_ms - 1e-6);
-    /* Near a known limit, a level is rounded to the nearest whole host, and not up. */
-    const bool knows_limit = pacer->ceiling > 0 || pacer->shaky_load > 0 || pacer->hint > 0;
-    const double margin = pacer->load > 0 && knows_limit ? 0.5 : 0;
-    if (is_fixed(pacer) || pacer->load + margin < pacer->level) return earned_ms;
-    const int64_t next_slice_ms =
-        ((pacer->newest_slice + 1) * pacer->soak_ms + PACER_SLICES - 1) / PACER_SLICES;
-    return ms_max(earned_ms, next_slice_ms);
-}
-
-void pacer_admit(struct pacer *pacer, int64_t now_ms) {
-    earn_credit(pacer, now_ms);
-    /* A cohort runs up a debt, which a stated rate repays in full, and a found one within a soak.
-     */
-    pacer->credit -= 1;
+void pacer_take_turn(struct pacer *pacer, enum paced paced, int64_t now_ms) {
+    struct throttle *throttle = &pacer->throttles[paced];
+    pass_time(pacer, now_ms);
+    /* A cohort runs up a debt: a stated rate repays it in full, and a found one within a soak. */
+    throttle->credit -= 1;
     if (!is_fixed(pacer) && pacer->limits.max == 0)
-        pacer->credit = fmax(pacer->credit, 1 - fmax(pacer->level, 1));
-    pacer->slices[pacer->newest_slice % PACER_SLICES]++;
-    pacer->load++;
-    pacer->admissions++;
-    pacer->admitted_ms = now_ms;
+        throttle->credit = fmax(throttle->credit, 1 - fmax(throttle->level, 1));
+    turns_add(&throttle->turns);
+    ++*(paced == PACED_STARTS ? &pacer->starts : &pacer->admissions);
 }
 
+static void set_ceiling(struct pacer *pacer, enum paced paced, double level) {
+    struct throttle *throttle = &pacer->throttles[paced];
+    throttle->ceiling = fmax(LEAST_LEVEL, level);
+    set_level(pacer, paced, fmin(throttle->level, throttle->ceiling));
+}
+
+/* Harm may lag, and a hold empties the last soak, so the blame goes to the peak. */
 struct pacer_move pacer_note_re_ejection(struct pacer *pacer, int64_t now_ms) {
     struct pacer_move move = {.from = pacer_rate(pacer)};
-    earn_credit(pacer, now_ms);
-    /* Ejections that follow a cut, with no admission between, come from the same overshoot. */
-    if (is_fixed(pacer) || pacer->load == 0) return move;
-    const bool is_same_overshoot = pacer->cut_ms >= pacer->admitted_ms;
-    if (is_same_overshoot) {
-        if (!pacer->is_cut_in_doubt) pacer->patience = PATIENCE_WHEN_SURE;
-        return move;
+    struct burst *burst = &pacer->burst;
+    pass_time(pacer, now_ms);
+    burst->sign_ms = now_ms;
+    const struct throttle *admissions = &pacer->throttles[PACED_ADMISSIONS];
+    if (turns_peak(&admissions->turns) > FIRST_LEVEL && utilisation(pacer, admissions) < WARNING)
+        pacer->unwarned_falls++;
+    if (is_fixed(pacer) || burst->kind == BURST_OF_EJECTIONS) return move;
+    for (enum paced paced = 0; paced < PACED_COUNT; paced++) {
+        const uint32_t peak = turns_peak(&pacer->throttles[paced].turns);
+        if (peak == 0) continue;
+        /* A fleet that falls under its first few turns was most likely falling already. */
+        const double least = pacer->throttles[paced].ceiling == 0 ? FIRST_LEVEL : 0;
+        set_ceiling(pacer, paced, fmax(peak, least) * MARGIN * MARGIN);
+        pacer->throttles[paced].is_held = true;
+        move.reason = "a host was ejected again";
     }
-    /* A fleet that falls at the first few admissions was most likely falling already. */
-    pacer->is_cut_in_doubt = pacer->cuts == 0 && pacer->admissions <= START_LEVEL;
-    pacer->patience =
-        pacer->is_cut_in_doubt
-            ? PATIENCE_IN_DOUBT
-            : fmin(PATIENCE_WHEN_SURE, PATIENCE_AFTER_ONE * pow(PATIENCE_FACTOR, pacer->cuts));
-    pacer->cuts++;
-    pacer->ceiling = fmax(LEAST_LEVEL, CUT_FACTOR * fmax(pacer->load, pacer->held_load));
-    set_level(pacer, fmin(pacer->level, pacer->ceiling));
-    pacer->cut_ms = now_ms;
-    pacer->is_held = true;
-    move.reason = "a host was ejected again";
+    if (!move.reason) return move;
+    *burst = (struct burst){BURST_OF_EJECTIONS, now_ms, now_ms};
+    move.to = pacer_rate(pacer);
     return move;
 }
 
-/* Returns how steeply latency has risen with load: 0 when it has not, 1 when in proportion. */
-static double measure_strain(struct pacer *pacer, int64_t now_ms) {
-    const int64_t since_ms = now_ms - pacer->soak_ms / PACER_SLICES;
-    /* What is left a soak after the last admission is the fleet's own load, and more hosts ease it.
-     */
-    if (pacer->load == 0) strain_rebase(&pacer->gauge, since_ms);
-    const struct strain strain = strain_measure(&pacer->gauge, since_ms);
-    const double load = fmax(1, pacer->load);
-    pacer->strain = strain.level;
-    pacer->is_calm = strain.ratio <= CALM_RATIO;
-    if (pacer->is_calm) {
-        pacer->calm_load = load;
-        pacer->has_braked = false;
-        return 0;
-    }
-    return log(strain.ratio) / log(fmax(load / fmax(1, pacer->calm_load), LEAST_LOAD_RATIO));
-}
-
-static bool is_troubled(const struct pacer *pacer, int64_t now_ms) {
-    return now_ms - pacer->trouble_ms < pacer->soak_ms / 4;
-}
-
-/* Strain well before the load that the fleet bore last time shows that the fleet has changed. */
-static void test_hint(struct pacer *pacer) {
-    if (pacer->hint == 0 || pacer->has_reached_hint) return;
-    pacer->has_reached_hint = pacer->load + 0.5 >= pacer->hint * HINT_REACHED;
-    if (pacer->has_reached_hint || pacer->load == 0 || pacer->strain <= STEADY_STRAIN) return;
-    pacer->hint = 0;
-    set_level(pacer, fmin(pacer->level, pacer->load));
-}
-
-/* The level that an earlier run kept up is not given up for a little noise. */
-static double strain_allowance(const struct pacer *pacer) {
-    const bool is_proven =
-        pacer->level <= pacer->hint && pacer->ceiling == 0 && pacer->shaky_load == 0;
-    return is_proven ? HINT_STRAIN_ALLOWANCE : 0;
-}
-
-/* That level may have been the very limit, so it is passed only with clear room. */
-static bool may_pass_hint(const struct pacer *pacer) {
-    return pacer->hint == 0 ||
-           (pacer->strain <= HINT_PASSING_STRAIN && pacer->load + 1 >= pacer->hint);
-}
-
-/* Holding helps only while an admission can still be the cause. */
-static const char *reason_to_hold(const struct pacer *pacer, int64_t now_ms) {
-    if (pacer->load == 0) return NULL;
-    if (pacer->cut_ms >= pacer->admitted_ms && pacer->load > pacer->ceiling / 2)
-        return "a host was ejected again";
-    if (is_troubled(pacer, now_ms)) return "a serving host has just failed a check";
-    return pacer->strain > HOLD_STRAIN + strain_allowance(pacer)
-               ? "the serving hosts are near ejection"
-               : NULL;
-}
-
-/* A failed check may mark the fleet's limit. If one fails again under far less load, it did not. */
-static void note_shaky_load(struct pacer *pacer) {
-    const bool is_unrelated =
-        pacer->load < fmax(LEAST_TELLING_LOAD, pacer->shaky_load * SHAKY_ZONE_FROM);
-    const bool has_recurred =
-        pacer->shaky_load > 0 && pacer->load < pacer->shaky_load * SHAKY_ZONE_TO + 1;
-    pacer->shaky_load = is_unrelated || pacer->load < pacer->level / 2 ? 0 : pacer->load;
-    if (pacer->shaky_load == 0) return;
-    const double level = fmin(pacer->load * HOLD_FACTOR, pacer->load - 1);
-    set_level(pacer, fmin(pacer->level, level));
-    if (!has_recurred || (pacer->ceiling > 0 && pacer->ceiling <= level)) return;
-    pacer->ceiling = level;
-    pacer->patience = PATIENCE_AS_REMEMBERED;
-}
-
-/* The level runs ahead of the load. At a hold, or when latency turns sharply up, it is brought
- * back; unless so little of it is in use that it cannot be the cause. */
-static void brake(struct pacer *pacer, bool begins_hold, double steepness, int64_t now_ms) {
-    const bool is_used = pacer->load >= pacer->level / 2;
-    if (begins_hold) pacer->held_load = pacer->load;
-    if (!pacer->is_held) pacer->held_load = 0;
-    if (begins_hold && is_troubled(pacer, now_ms)) {
-        note_shaky_load(pacer);
-    } else if (begins_hold && is_used) {
-        pacer->strained_load = pacer->load;
-        set_level(pacer, fmin(pacer->level, fmax(pacer->load, pacer->level * HOLD_FACTOR)));
-    } else if (is_used && steepness > SHARP_STEEPNESS && !pacer->has_braked &&
-               pacer->level > pacer->hint) {
-        pacer->has_braked = true;
-        set_level(pacer, fmin(pacer->level, fmax(pacer->load + 0.5, pacer->level * CUT_FACTOR)));
+/* Checks also fail for reasons of their own, and those must not wear the pace down. So they say
+ * nothing of a pace that is hardly used, and lower a ceiling only if latency bears them out. */
+static void begin_burst(struct pacer *pacer) {
+    pacer->burst.kind = BURST_OF_FAILURES;
+    for (enum paced paced = 0; paced < PACED_COUNT; paced++) {
+        const struct throttle *throttle = &pacer->throttles[paced];
+        const double peak = turns_peak(&throttle->turns);
+        const double least = utilisation(pacer, throttle) > WARNING ? 0 : throttle->ceiling;
+        if (peak >= fmax(FIRST_LEVEL, throttle->level / 2))
+            set_ceiling(pacer, paced, fmax(least, fmin(throttle->level, peak * MARGIN)));
     }
 }
 
-/* Growth slows near a level that is known, or suspected, to be the fleet's limit. */
-static double caution(const struct pacer *pacer) {
-    const double level = pacer->level;
-    if (level >=
-            fmin(pacer->shaky_load * SHAKY_ZONE_FROM * SHAKY_ZONE_FROM, pacer->shaky_load - 1) &&
-        level < pacer->shaky_load * SHAKY_ZONE_TO)
-        return SHAKY_ZONE_GROWTH;
-    return level > pacer->hint && level < pacer->hint * HINT_ZONE_TO ? HINT_ZONE_GROWTH : 1;
+/* Hosts that went on falling after the hold show that the harm lags, and that the limit was passed
+ * so much earlier. */
+static void end_burst(struct pacer *pacer) {
+    const struct burst *burst = &pacer->burst;
+    const double lag = soaks_since(pacer, burst->cut_ms) - soaks_since(pacer, burst->sign_ms);
+    for (enum paced paced = 0; paced < PACED_COUNT && burst->kind == BURST_OF_EJECTIONS; paced++) {
+        const double ceiling = pacer->throttles[paced].ceiling;
+        if (ceiling > FIRST_LEVEL)
+            set_ceiling(pacer, paced, ceiling * exp2(-MOST_GROWTH * fmin(lag, LONGEST_LAG)));
+    }
+    pacer->burst.kind = BURST_OVER;
 }
 
-/* After a hold the fleet has room only because the load has dipped, which says nothing for more. */
-static bool is_easing(const struct pacer *pacer) {
-    return pacer->level + 1 >= pacer->strained_load &&
-           pacer->level < pacer->strained_load * STRAINED_ZONE_TO &&
-           pacer->load + 0.5 < pacer->level;
+/* Holding helps only while a turn can still be the cause. */
+static void follow_burst(struct pacer *pacer, bool is_idle) {
+    const double quiet =
+        pacer->burst.kind == BURST_OF_EJECTIONS ? LONGEST_LAG : QUIET_AFTER_FAILURE;
+    const bool is_on = !is_idle && soaks_since(pacer, pacer->burst.sign_ms) < quiet;
+    if (is_on && pacer->burst.kind == BURST_OVER) begin_burst(pacer);
+    if (!is_on && pacer->burst.kind != BURST_OVER) end_burst(pacer);
 }
 
-/* In doublings a soak. */
-static double find_growth(const struct pacer *pacer, double steepness, bool is_binding,
-                          int64_t now_ms) {
-    const double steady = STEADY_STRAIN + strain_allowance(pacer);
-    const double room = fmax(-1, (steady - pacer->strain) / (steady - 1));
-    if (room <= 0) return pacer->load >= pacer->level / 2 ? room / 2 : 0;
-    const bool is_used = pacer->load + 1 >= pacer->level * (is_binding ? 0.5 : 0.75);
-    const bool is_informed = now_ms - strain_last_sample_ms(&pacer->gauge) <= pacer->soak_ms / 2;
-    if (!is_used || !is_informed || pacer->is_held || is_easing(pacer)) return 0;
-    const double boldness = pacer->strained_load > 0 ? room : sqrt(room);
-    return boldness / fmax(1, steepness / GENTLE_STEEPNESS) * caution(pacer);
+static bool has_latency(const struct pacer *pacer) {
+    return soaks_since(pacer, strain_last_sample_ms(&pacer->gauge)) <= LONGEST_LAG;
 }
 
-static void steer_level(struct pacer *pacer, double growth, double soaks) {
-    double level = pacer->level * exp2(growth * soaks);
-    if (growth > 0 && level > pacer->hint && pacer->level < pacer->hint * HINT_ZONE_TO &&
-        !may_pass_hint(pacer)) {
-        level = fmax(pacer->level, pacer->hint);
-        growth = 0;
-    }
-    if (pacer->ceiling > 0 && level > pacer->ceiling) {
-        level = fmin(level, pacer->ceiling);
-        growth = 0;
-        pacer->patience -= soaks;
-    }
-    if (pacer->ceiling > 0 && pacer->patience <= 0) {
-        pacer->shaky_load = pacer->is_cut_in_doubt ? 0 : pacer->ceiling / SHAKY_ZONE_FROM;
-        pacer->is_cut_in_doubt = false;
-        pacer->ceiling = 0;
-    }
-    pacer->growth = growth;
-    set_level(pacer, level);
+/* Latency that outlasts our doings is the fleet's own load, which more hosts will ease. */
+static void measure_strain(struct pacer *pacer, bool is_idle) {
+    if (is_idle && turns_kept(&pacer->throttles[PACED_ADMISSIONS].turns) <= FIRST_LEVEL &&
+        turns_kept(&pacer->throttles[PACED_STARTS].turns) <= 3 * FIRST_LEVEL)
+        strain_rebase(&pacer->gauge, pacer->now_ms - pacer->soak_ms / SLICES_A_SOAK);
+    const int64_t since_ms = pacer->now_ms - pacer->soak_ms / (2 * SLICES_A_SOAK);
+    pacer->strain = has_latency(pacer) ? strain_measure(&pacer->gauge, since_ms) : 1;
+}
+
+static double find_growth(const struct pacer *pacer, const struct throttle *throttle) {
+    const double now = fmax(utilisation(pacer, throttle), 0.01), level = throttle->level;
+    if (throttle->pressure.state == PRESSURE_UNKNOWN || load(throttle) + 2 < level / 2) return 0;
+    if (now > TARGET) return load(throttle) >= level / 2 ? GAIN * log2(TARGET / now) : 0;
+    /* The calm after a hold comes of the hold, and says nothing for a higher level. */
+    if (soaks_since(pacer, throttle->held_ms) < 1 + LONGEST_LAG) return 0;
+    if (!has_latency(pacer) && throttle->pressure.state == PRESSURE_NONE) return 0;
+    /* What shows now may be the work of older turns, which were fewer. */
+    const uint32_t felt = turns_in_soak(&throttle->turns, (uint32_t)(LONGEST_LAG * SLICES_A_SOAK));
+    const double coming = now * fmax(1, level / (felt + 1));
+    const double growth = fmin(MOST_GROWTH, GAIN * log2(TARGET / coming));
+    if (throttle->ceiling == 0) return fmax(0, growth);
+    const double distance = fabs(log2(level / throttle->ceiling));
+    /* Where nothing warns, the only way to learn that the limit stands is to lose hosts again. */
+    const double caution = count_max(1, pacer->unwarned_falls);
+    return fmax(0, fmin(growth, (GROWTH_AT_CEILING + distance / 2) / caution));
+}
+
+/* A hold gives relief only as older turns fade. With few of those it has to come early, so the
+ * utilisation is judged as it will be when a soak holds all the turns of this level. */
+static bool is_too_high(const struct pacer *pacer, const struct throttle *throttle) {
+    const double now = utilisation(pacer, throttle), used = (load(throttle) + 1) / throttle->level;
+    const bool is_new = throttle->ceiling > 0 &&
+                        turns_in_soak(&throttle->turns, SLICES_A_SOAK) < throttle->level / 2;
+    return now > HOLD || (is_new && now > WARNING && used > 0.5 && now / used > FULL);
+}
+
+static void steer(struct pacer *pacer, enum paced paced, double soaks) {
+    struct throttle *throttle = &pacer->throttles[paced];
+    const bool is_high = is_too_high(pacer, throttle);
+    /* A level that grows runs ahead of the turns that were really taken. */
+    const double peak = is_high && !throttle->is_held ? turns_peak(&throttle->turns) : 0;
+    throttle->is_held = is_high || pacer->burst.kind != BURST_OVER;
+    if (throttle->is_held) throttle->held_ms = pacer->now_ms;
+    if (peak >= throttle->level / 2) set_level(pacer, paced, fmin(throttle->level, peak));
+    if (soaks > 0)
+        set_level(pacer, paced, throttle->level * exp2(find_growth(pacer, throttle) * soaks));
+    if (throttle->level > 2 * throttle->ceiling) throttle->ceiling = 0;
+}
+
+/* Near the limit, starts that only lengthen the queue may be using up the room of admissions. */
+static void rein_in_starts(struct pacer *pacer, double soaks) {
+    struct throttle *starts = &pacer->throttles[PACED_STARTS];
+    const double least = pacer->throttles[PACED_ADMISSIONS].level;
+    if (pacer->has_queue && utilisation(pacer, starts) > WARNING && starts->level > least)
+        starts->level = fmax(least, starts->level * exp2(-MOST_GROWTH * soaks));
+    pacer->has_queue = false;
+}
+
+static const char *explain(const struct pacer *pacer, struct pacer_move move) {
+    const struct throttle *throttle = &pacer->throttles[PACED_ADMISSIONS];
+    const bool is_pressed = throttle->pressure.fraction >= PRESSURE_TARGET;
+    if (move.to == move.from) return NULL;
+    if (move.from == 0) return "the fleet has settled";
+    if (move.to > move.from) return "the fleet has room";
+    if (pacer->burst.kind != BURST_OVER) return "a serving host has just failed a check";
+    if (is_pressed) return "pressure is near its limit";
+    return move.to == 0 ? "the serving hosts are near ejection"
+                        : "the serving hosts are slowing down";
 }
 
 int64_t pacer_review_ms(const struct pacer *pacer) {
-    return pacer->reviewed_ms + ms_max(1, pacer->soak_ms / REVIEWS_A_SOAK);
+    return pacer->reviewed_ms + ms_max(1, pacer->soak_ms / SLICES_A_SOAK);
 }
 
-struct pacer_move pacer_review(struct pacer *pacer, bool is_binding, int64_t now_ms) {
+struct pacer_move pacer_review(struct pacer *pacer, bool has_queue, int64_t now_ms) {
     struct pacer_move move = {.from = pacer_rate(pacer)};
+    pass_time(pacer, now_ms);
+    pacer->has_queue = pacer->has_queue || has_queue;
     const bool is_due = now_ms >= pacer_review_ms(pacer);
-    const bool was_held = pacer->is_held;
-    earn_credit(pacer, now_ms);
-    const double steepness =
-        is_due || now_ms >= pacer_due_ms(pacer) ? measure_strain(pacer, now_ms) : 0;
+    if (!is_due && pacer_due_ms(pacer, PACED_ADMISSIONS) > now_ms &&
+        pacer_due_ms(pacer, PACED_STARTS) > now_ms)
+        return move;
     const double soaks =
-        fmin((double)(now_ms - pacer->reviewed_ms) / (double)pacer->soak_ms, 2.0 / REVIEWS_A_SOAK);
-    if (is_due) pacer->reviewed_ms = now_ms;
-    pacer->was_binding = is_binding;
-    if (is_fixed(pacer)) return move;
-
-    test_hint(pacer);
-    const char *hold = reason_to_hold(pacer, now_ms);
-    pacer->is_held = hold != NULL;
-    brake(pacer, hold && !was_held, steepness, now_ms);
-    if (is_due) steer_level(pacer, find_growth(pacer, steepness, is_binding, now_ms), soaks);
-    move.to = pacer_rate(pacer);
-    if (move.to == move.from) return move;
-    if (hold) {
-        move.reason = hold;
-    } else if (was_held) {
-        move.reason = "the serving hosts have settled";
-    } else {
-        move.reason = move.to > move.from ? "the serving hosts have room"
-                                          : "the serving hosts are slowing down";
+        is_due ? fmin(soaks_since(pacer, pacer->reviewed_ms), 2.0 / SLICES_A_SOAK) : 0;
+    const bool is_idle =
+        load(&pacer->throttles[PACED_ADMISSIONS]) + load(&pacer->throttles[PACED_STARTS]) == 0;
+    measure_strain(pacer, is_idle);
+    follow_burst(pacer, is_idle || is_fixed(pacer));
+    for (enum paced paced = 0; paced < PACED_COUNT; paced++) steer(pacer, paced, soaks);
+    if (is_due) {
+        rein_in_starts(pacer, soaks);
+        pacer->reviewed_ms = now_ms;
     }
+    move.to = pacer_rate(pacer);
+    move.reason = explain(pacer, move);
     return move;
 }

@@ -5,10 +5,10 @@
 #include "base/units.h"
 #include "engine/pacing/median.h"
 
-static const double JITTER_MS = 3;
-static const double FINE_JITTER_MS = 1;
-static const double LEAST_BASELINE_MS = 10;
-static const double LEAST_FINE_BASELINE_MS = 2;
+/* What the controller's own scheduling, and a balancer's whole milliseconds, may add. */
+static const double JITTER_MS = 2;
+/* Noisy hosts are judged on as many samples as bring chance down to about this much. */
+static const double PRECISION = 0.12;
 enum { LEAST_SAMPLES = 5 };
 
 static void add(struct latencies *latencies, double latency_ms, int64_t now_ms) {
@@ -17,68 +17,65 @@ static void add(struct latencies *latencies, double latency_ms, int64_t now_ms) 
     latencies->at_ms[slot] = now_ms;
 }
 
-struct summary {
-    double median_ms;
-    double error_ms; /* About how far chance may have moved the median. */
-};
-
-static struct summary summarize(const struct latencies *latencies, int64_t since_ms) {
+/* Of the samples since since_ms, or of the last few if those are fewer. */
+static struct latency summarize(const struct latencies *latencies, int64_t since_ms, double few) {
     double values[LATENCY_SAMPLES];
     uint32_t count = 0;
     for (; count < count_min(latencies->count, LATENCY_SAMPLES); count++) {
         const uint32_t slot = (latencies->count - 1 - count) % LATENCY_SAMPLES;
-        if (count >= LEAST_SAMPLES && latencies->at_ms[slot] < since_ms) break;
+        if (count >= few && latencies->at_ms[slot] < since_ms) break;
         values[count] = latencies->ms[slot];
     }
-    if (count == 0) return (struct summary){0, 0};
     const double middle = median(values, count);
-    return (struct summary){middle, (values[count * 3 / 4] - values[count / 4]) / sqrt(count)};
+    return (struct latency){middle, middle > 0 ? values[(count - 1) * 4 / 5] / middle : 1, count};
+}
+
+/* The factor by which chance may have moved a quantile of so many samples. */
+static double chance(double spread, uint32_t samples) {
+    return pow(spread, sqrt(2.0 / count_max(1, samples)));
 }
 
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
-                         bool is_at_rest, int64_t now_ms) {
-    if (is_at_rest || gauge->at_rest.count == 0) add(&gauge->at_rest, latency_ms, now_ms);
+                         bool is_early, int64_t now_ms) {
+    if (is_early || gauge->early.count < LEAST_SAMPLES) {
+        add(&gauge->early, latency_ms, now_ms);
+        gauge->at_rest.samples = 0;
+    }
     if (!is_serving) return;
     add(&gauge->serving, latency_ms, now_ms);
-    if (gauge->serving.count % LATENCY_SAMPLES != 0) return;
-    const struct summary lately = summarize(&gauge->serving, 0);
-    const double at_most_ms = lately.median_ms + 2 * lately.error_ms;
-    gauge->lowest_ms = gauge->lowest_ms > 0 ? fmin(gauge->lowest_ms, at_most_ms) : at_most_ms;
+    if (is_early || gauge->serving.count % LATENCY_SAMPLES != 0) return;
+    /* Rest may have been measured in a bad moment, or while a few hosts bore all the traffic. */
+    if (gauge->at_rest.samples == 0) gauge->at_rest = summarize(&gauge->early, 0, 0);
+    const struct latency lately = summarize(&gauge->serving, 0, 0);
+    const double error = chance(lately.spread, lately.samples);
+    gauge->at_rest.median_ms = fmin(gauge->at_rest.median_ms, lately.median_ms * error * error);
 }
 
-void strain_note_check_time(struct strain_gauge *gauge, double check_ms, bool is_at_rest) {
+void strain_note_check_time(struct strain_gauge *gauge, double check_ms, bool is_early) {
     gauge->check_ms = check_ms;
-    if (is_at_rest) gauge->check_baseline_ms = check_ms;
+    if (is_early || check_ms < gauge->check_at_rest_ms) gauge->check_at_rest_ms = check_ms;
 }
 
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms) {
-    gauge->standing_ms = summarize(&gauge->serving, since_ms).median_ms;
-    gauge->check_baseline_ms = gauge->check_ms;
+    if (gauge->serving.count > 0)
+        gauge->at_rest = summarize(&gauge->serving, since_ms, LEAST_SAMPLES);
+    gauge->check_at_rest_ms = gauge->check_ms;
 }
 
-static double rise(double latency_ms, double baseline_ms, double jitter_ms,
-                   double least_baseline_ms) {
-    return 1 + fmax(0, latency_ms - baseline_ms - jitter_ms) / fmax(baseline_ms, least_baseline_ms);
+static double rise(double now_ms, double at_rest_ms) {
+    return at_rest_ms > 0 ? (now_ms - JITTER_MS) / at_rest_ms : 1;
 }
 
-struct strain strain_measure(struct strain_gauge *gauge, int64_t since_ms) {
-    const struct summary at_rest = summarize(&gauge->at_rest, 0);
-    const struct summary now = summarize(&gauge->serving, since_ms);
-    /* As more hosts share the fleet's own load, what it costs each of them falls. */
-    if (gauge->standing_ms > 0)
-        gauge->standing_ms = fmin(gauge->standing_ms, summarize(&gauge->serving, 0).median_ms);
-    const double at_rest_ms =
-        gauge->lowest_ms > 0 ? fmin(at_rest.median_ms, gauge->lowest_ms) : at_rest.median_ms;
-    const double baseline_ms = fmax(gauge->standing_ms, at_rest_ms);
-    const double noise_ms = fmin(at_rest.error_ms, baseline_ms) + now.error_ms;
-    const double by_checks = rise(gauge->check_ms, fmax(gauge->check_baseline_ms, baseline_ms),
-                                  JITTER_MS, LEAST_BASELINE_MS);
-    return (struct strain){
-        .level = fmax(by_checks, rise(now.median_ms, baseline_ms, fmax(JITTER_MS, noise_ms),
-                                      LEAST_BASELINE_MS)),
-        .ratio = fmax(by_checks, rise(now.median_ms, baseline_ms,
-                                      fmax(FINE_JITTER_MS, 2 * noise_ms), LEAST_FINE_BASELINE_MS)),
-    };
+double strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
+    const struct latency rest =
+        gauge->at_rest.samples > 0 ? gauge->at_rest : summarize(&gauge->early, 0, 0);
+    const double few = fmax(LEAST_SAMPLES, pow(log(rest.spread) / PRECISION, 2));
+    const struct latency now = summarize(&gauge->serving, since_ms, few);
+    const double error = chance(rest.spread, now.samples) * chance(rest.spread, rest.samples);
+    const double by_probes = fmax(rise(now.median_ms, rest.median_ms),
+                                  rise(now.median_ms * now.spread, rest.median_ms * rest.spread));
+    const double by_checks = rise(gauge->check_ms, fmax(gauge->check_at_rest_ms, rest.median_ms));
+    return fmax(1, fmax(by_checks, rest.samples >= LEAST_SAMPLES ? by_probes / error : 1));
 }
 
 int64_t strain_last_sample_ms(const struct strain_gauge *gauge) {

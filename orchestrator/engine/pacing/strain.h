@@ -1,5 +1,5 @@
-/* strain.h: how hard the serving hosts of a cell are pressed, from how much slower they answer than
- * at rest. 1 is calm. Pure: no I/O, clock or allocation. */
+/* strain.h: how many times as long as at rest the serving hosts of a cell take to answer.
+ * Pure: no I/O, clock or allocation. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,30 +13,26 @@ struct latencies {
     uint32_t count; /* Ever added; the newest is at (count - 1) % LATENCY_SAMPLES. */
 };
 
+struct latency {
+    double median_ms;
+    double spread; /* The 80th percentile over the median. */
+    uint32_t samples;
+};
+
 /* A zeroed gauge is ready. */
 struct strain_gauge {
-    struct latencies at_rest, serving;
-    double standing_ms; /* Latency that the fleet's own load causes, where that is more than at
-                           rest. */
-    double
-        lowest_ms; /* Of the serving hosts, which bounds a baseline taken in a bad moment; or 0. */
-    double check_ms, check_baseline_ms;
+    struct latencies early, serving;
+    struct latency at_rest;
+    double check_ms, check_at_rest_ms;
 };
 
-struct strain {
-    double level;
-    /* Latency over its baseline as a plain ratio, with only the noise taken off. It moves sooner
-     * than level on hosts that answer in a few milliseconds. */
-    double ratio;
-};
-
-/* is_at_rest: too few hosts have been admitted lately to have caused any of it. */
+/* is_early: the run has done too little to have caused any of it. */
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
-                         bool is_at_rest, int64_t now_ms);
-void strain_note_check_time(struct strain_gauge *gauge, double check_ms, bool is_at_rest);
-/* Takes the present latency as the calm one. */
+                         bool is_early, int64_t now_ms);
+void strain_note_check_time(struct strain_gauge *gauge, double check_ms, bool is_early);
+/* Takes the present latency as the resting one. */
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms);
-/* From the samples since since_ms, or the last few if those are fewer. */
-struct strain strain_measure(struct strain_gauge *gauge, int64_t since_ms);
+/* At least 1. From the samples since since_ms, or the last few if those are fewer. */
+double strain_measure(const struct strain_gauge *gauge, int64_t since_ms);
 /* When a serving host last answered, or 0. */
 int64_t strain_last_sample_ms(const struct strain_gauge *gauge);

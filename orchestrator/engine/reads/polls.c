@@ -63,10 +63,10 @@ static void enforce_guard(struct engine *engine, uint32_t guard) {
     const char *state = poll->verdict == VERDICT_FAIL ? "failing" : "unknown";
     const char *length = halts ? "" : SAY(engine, " after %s", duration_text(patience_ms).text);
     halt_at_once(engine,
-        SAY(engine, "guard %s is %s%s: %s", rule->name, state, length,
+        SAY(engine, "%s %s is %s%s: %s", guard_noun(rule), rule->name, state, length,
             poll->problem ? poll->problem : "no reading"),
         SAY(engine,
-            "Mend what the guard watches, or go on without it: relight resume PLAN --waive %s",
+            "Mend what the %s watches, or go on without it: relight resume PLAN --waive %s", guard_noun(rule),
             rule->name));
 }
 
@@ -90,7 +90,7 @@ void polls_send(struct engine *engine) {
 }
 
 void poll_note_answer(struct engine *engine, struct poll *poll, const struct event *event,
-                        enum verdict verdict, const char *subject) {
+                        enum verdict verdict, const char *subject, const char *effect) {
     poll->is_asking = false;
     if (event->ticket.serial <= engine->void_through) return;
     const bool is_good = verdict == VERDICT_PASS;
@@ -100,7 +100,7 @@ void poll_note_answer(struct engine *engine, struct poll *poll, const struct eve
         poll->bad_since_ms = 0;
     } else if (!is_good && poll->bad_since_ms == 0) {
         outbox_notice(engine, NULL, NULL,
-                            SAY(engine, "%s holds the run: %s", subject,
+                            SAY(engine, "%s %s: %s", subject, effect,
                                 event->problem ? event->problem : "no reading"));
         poll->bad_since_ms = engine->now_ms;
     }

@@ -10,7 +10,7 @@ void poll_hasten(struct poll *poll, int64_t time_ms);
 void polls_await_balancer(struct engine *engine, struct host_run *host, int64_t time_ms);
 /* subject names the service, for a notice. */
 void poll_note_answer(struct engine *engine, struct poll *poll, const struct event *event,
-                      enum verdict verdict, const char *subject);
+                      enum verdict verdict, const char *subject, const char *effect);
 
 void polls_void(struct engine *engine);
 void polls_send(struct engine *engine);

@@ -64,7 +64,7 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     const bool was_fresh = balancer_is_fresh(engine);
     const enum verdict before = engine->balancer.verdict;
     poll_note_answer(engine, &engine->balancer, event,
-                event->balancer.ok ? VERDICT_PASS : VERDICT_UNKNOWN, "the balancer");
+                event->balancer.ok ? VERDICT_PASS : VERDICT_UNKNOWN, "the balancer", "holds the run");
     for (uint32_t index = 0; index < engine->awaiting_count; index++) {
         struct host_run *host = &engine->hosts[engine->awaiting[index]];
         host->rotation.awaits_reading = false;
@@ -97,15 +97,26 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     }
 }
 
+static void receive_guard(struct engine *engine, const struct event *event) {
+    const struct guard_rule *rule = &engine->settings->guards[event->ticket.index];
+    struct poll *poll = &engine->guards[event->ticket.index];
+    const enum verdict before = poll->verdict;
+    const bool had_room = poll->pressure < PRESSURE_TARGET * rule->limit;
+    poll_note_answer(engine, poll, event, event->verdict,
+                     SAY(engine, "%s %s", guard_noun(rule), rule->name),
+                     rule->limit > 0 ? "is unknown, so the pace stays as it is" : "holds the run");
+    if (poll->verdict == VERDICT_PASS) poll->pressure = event->pressure;
+    if (poll->verdict != before || had_room != (poll->pressure < PRESSURE_TARGET * rule->limit))
+        wake_cells(engine);
+}
+
 void readings_receive_poll(struct engine *engine, const struct event *event) {
     if (event->kind == EVENT_BALANCER_READ) {
         receive_balancer(engine, event);
     } else if (event->kind == EVENT_AUTHORITY_READ) {
-        poll_note_answer(engine, &engine->authority, event, event->verdict, "the authority");
+        poll_note_answer(engine, &engine->authority, event, event->verdict, "the authority", "holds the run");
     } else {
-        const uint32_t guard = event->ticket.index;
-        poll_note_answer(engine, &engine->guards[guard], event, event->verdict,
-                    SAY(engine, "guard %s", engine->settings->guards[guard].name));
+        receive_guard(engine, event);
     }
 }
 

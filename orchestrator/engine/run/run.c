@@ -45,7 +45,7 @@ static enum wait_kind find_hindrance(const struct engine *engine) {
     if (!is_surveyed(engine)) return WAIT_SURVEY;
     if (most_are_in_doubt(engine)) return WAIT_DOUBT;
     if (has_common_cause(engine)) return WAIT_COMMON_CAUSE;
-    if (closed_guard(engine) >= 0) return WAIT_GUARD;
+    if (closed_guard(engine, FLOW_STARTS) >= 0) return WAIT_GUARD;
     if (waits_for_authority(engine)) return WAIT_AUTHORITY;
     if (is_paused(engine)) return WAIT_PAUSED;
     return engine->phase == PHASE_WORKING ? WAIT_NOTHING : WAIT_HOOK;
@@ -124,6 +124,8 @@ static const char *advice_on_stall(const struct engine *engine, enum wait_kind k
     case WAIT_BALANCER:
     case WAIT_AUTHORITY:
     case WAIT_GUARD: return "See which reading fails: relight check PLAN --live";
+    case WAIT_STRAIN:
+        return "Relieve what is under strain, then resume. To go on past a pressure, add --waive NAME.";
     case WAIT_FLOOR:
         return "Bring back the hosts that are out or broken (relight diagnose PLAN), or lower "
                "pace.min_serving in a new run.";

@@ -9,6 +9,8 @@
 #include "engine/host/health.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
+#include "engine/valves/pace.h"
+#include "engine/valves/pressure.h"
 
 enum { SLOW_INTERVAL_MAX_MS = 10000 };
 static const double NOTABLE_CHANGE = 0.1;
@@ -127,8 +129,15 @@ static const char *describe_authority(struct engine *engine) {
                engine->authority.problem ? engine->authority.problem : "no answer yet");
 }
 
+static const char *describe_guard(struct engine *engine, enum flow flow) {
+    const int guard = closed_guard(engine, flow);
+    if (guard < 0) return NULL;
+    const char *problem = engine->guards[guard].problem;
+    return SAY(engine, "guard %s: %s", engine->settings->guards[guard].name,
+               problem ? problem : "no reading yet");
+}
+
 static const char *describe_hindrance(struct engine *engine) {
-    const int guard = closed_guard(engine);
     switch (engine->hindrance) {
     case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->kept->pause);
     case WAIT_HOOK: return "a hook is running";
@@ -141,10 +150,7 @@ static const char *describe_hindrance(struct engine *engine) {
         if (most_turn_us_away(engine)) return status_turned_away(engine);
         return SAY(engine, "%u of %u hosts are in doubt, so the fault may be ours",
                    engine->count[TALLY_DOUBT], engine->host_count);
-    case WAIT_GUARD:
-        return SAY(engine, "guard %s: %s", engine->settings->guards[guard].name,
-                   engine->guards[guard].problem ? engine->guards[guard].problem
-                                                 : "no reading yet");
+    case WAIT_GUARD: return describe_guard(engine, FLOW_STARTS);
     default:
         return SAY(engine, "looking at the fleet: %u of %u hosts to go",
                    engine->count[TALLY_UNSURVEYED], engine->host_count);
@@ -158,6 +164,9 @@ static const char *describe_traffic(struct engine *engine, const struct cell_run
                    share);
     if (blocked > 0)
         return SAY(engine, "traffic is at %u%%, and %u%% needs more hosts", share, blocked);
+    const char *held = describe_guard(engine, FLOW_TRAFFIC);
+    if (!held) held = pressure_problem(engine, FLOW_TRAFFIC);
+    if (held) return SAY(engine, "traffic stays at %u%%: %s", share, held);
     if (cell->ramp.problem)
         return SAY(engine, "traffic is at %u%%, and its errors are unknown: %s", share,
                    cell->ramp.problem);
@@ -169,12 +178,8 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
     const uint32_t warm = cell->count[TALLY_WARM];
     switch (kind) {
     case WAIT_RATE:
-        return SAY(engine, "the pace of %s (%u warm)", rate_text(pacer_rate(&cell->pacer)).text,
-                   warm);
-    case WAIT_STRAIN:
-        return SAY(engine,
-                   "admission is held while the serving hosts settle (strain %.1f, %u warm)",
-                   cell->pacer.strain, warm);
+    case WAIT_STRAIN: return pace_describe(engine, cell);
+    case WAIT_GUARD: return describe_guard(engine, FLOW_ADMISSIONS);
     case WAIT_COHORT:
         return SAY(engine,
                    "gathering enough warm hosts to carry the waiting traffic together (%u so far)",
@@ -186,7 +191,7 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
             return SAY(engine, "a second witness against %u hosts that fail our probes but carry traffic (%u carry, %u must stay); --broken is one",
                        cell->count[TALLY_ONE_WITNESS], cell->count[TALLY_CARRYING], cell->setup->floor);
         return group_describe(&engine->scratch, cell->refused_by ? cell->refused_by : cell->group);
-    case WAIT_BATCH: return SAY(engine, "the batch of %u", batch_size(engine, cell->size));
+    case WAIT_BATCH: return SAY(engine, "the batch of %u", pace_batch(engine, cell));
     case WAIT_WINDOW:
         return SAY(engine, "warm-ups slowed down, so only %u run at once", cell->window->limit);
     case WAIT_HEADROOM: return SAY(engine, "room for another peer: %s", capacity_problem(engine));

@@ -28,7 +28,7 @@ static void repeat_turns(struct cell_run *cell) {
         if (cell->hosts[index]->kept->paced_ms > 0) heap_set(&turns, index, cell->hosts[index]->kept->paced_ms);
     }
     for (; turns.count > 0; heap_remove(&turns, turns.entries[0].id))
-        pacer_admit(&cell->pacer, turns.entries[0].key);
+        pacer_take_turn(&cell->pacer, PACED_ADMISSIONS, turns.entries[0].key);
     heap_free(&turns);
 }
 
@@ -36,8 +36,8 @@ static void take_up_valves(const struct engine *engine, struct cell_run *cell) {
     const struct kept_cell *kept = cell->kept;
     const uint32_t hosts = engine->settings->has_store_per_cell ? cell->size : engine->host_count;
     if (kept->window < hosts) cell->window->limit = (uint32_t)kept->window;
-    if (!isnan(kept->rate)) pacer_restore_rate(&cell->pacer, kept->rate);
     if (!isnan(kept->ceiling)) pacer_restore_ceiling(&cell->pacer, kept->ceiling);
+    if (!isnan(kept->rate)) pacer_restore_rate(&cell->pacer, kept->rate);
     repeat_turns(cell);
     cell->ramp.share_percent = kept->share_percent;
     cell->ramp.is_active = kept->owes_share;
