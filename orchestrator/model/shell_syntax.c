@@ -200,7 +200,7 @@ static void read_opening(struct reader *reader) {
         char byte = *reader->at;
         opening.is_quoted |= strchr("'\"\\", byte) != NULL;
         if (byte == quote || (!quote && strchr("'\"", byte))) {
-            quote = quote ? '\0' : byte;
+            quote = (char)(quote ? '\0' : byte);
             continue;
         }
         if (!quote && byte == '\\' && reader->at[1]) reader->at++;
@@ -330,7 +330,7 @@ static void read_script_word(struct reader *reader) {
     read_word(reader);
     for (char quote = '\0'; at && at < reader->at;) {
         if (*at == quote || (!quote && strchr("'\"", *at))) {
-            quote = quote ? '\0' : *at;
+            quote = (char)(quote ? '\0' : *at);
             at++;
         } else if (quote == '\'') {
             text_add_char(&script, *at++);
