@@ -47,7 +47,7 @@ def whole_run(bench):
     show("requests a host", counts.requests / HOSTS)
     show("maps fetched a host", counts.maps / HOSTS)
     show("peak memory", cost.megabytes, "MB", at_most=200)
-    show(f"longest turn of the loop ({turn_cpu_ms:.0f} ms of CPU)", turn_ms, "ms", at_most=250)
+    show(f"longest turn of the loop ({turn_cpu_ms:.0f} ms of CPU)", turn_ms, "ms", at_most=100)
 
 
 class Watch:

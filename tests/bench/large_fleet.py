@@ -30,6 +30,10 @@ class Counts(NamedTuple):
     restarted_hosts: int
 
 
+def address_of(number):
+    return f"127.{1 + number // 62_500}.{number // 250 % 250}.{number % 250 + 1}"
+
+
 def metrics_page(size):
     line = 'http_request_seconds_bucket{{handler="/api/v1/item{0}",le="0.25"}} {0}\n'
     return "".join(line.format(number) for number in range(size // len(line))) + FIGURES
@@ -54,13 +58,13 @@ def allow_all_descriptors():
 class LargeFleet:
     """plan has identity, probe and headroom gates, and gains a section with each service."""
 
-    def __init__(self, bench, size, warmup_seconds=0, metrics_bytes=8_000):
+    def __init__(self, bench, size, warmup_seconds=0, metrics_bytes=8_000, members=None):
         self.bench = bench
         self.names = [f"fe{number:05}.example.net" for number in range(size)]
-        self.addresses = [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(size)]
+        self.addresses = [address_of(number) for number in range(size)]
         pages = [
             bench.write("metrics", metrics_page(metrics_bytes)),
-            bench.write("members", json.dumps({"members": self.names})),
+            bench.write("members", json.dumps(members or {"members": self.names})),
         ]
         server = bench.processes.start(
             [PROGRAMS / "many_endpoints", *pages, warmup_seconds * 1000],

@@ -1,4 +1,4 @@
-/* Stands for a whole fleet of HTTP hosts: one process in which each address of 127.1.0.0/16 is a
+/* Stands for a whole fleet of HTTP hosts: one process in which each address of 127.0.0.0/14 is a
  * host. It accepts nothing from beyond the loopback device.
  *
  * Usage: many_endpoints METRICS_FILE MEMBERS_FILE WARMUP_MS
@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-enum { PAGE_BYTES_MAX = 64 << 20, BACKLOG = 4096, HOSTS_MAX = 1 << 16, REQUEST_BYTES_MAX = 1024 };
+enum { PAGE_BYTES_MAX = 64 << 20, BACKLOG = 4096, HOSTS_MAX = 1 << 18, REQUEST_BYTES_MAX = 1024 };
 
 struct endpoint {
     uint32_t boot;
