@@ -67,11 +67,11 @@ def test_every_host_is_listed_in_the_order_that_the_run_takes(relight, hosts, wr
 
 
 def test_a_long_order_is_folded_without_being_changed(relight, hosts, write_plan):
-    pace = {"order": ["n150"], "last": ["n007"], "batch": 50}
-    plan = write_plan(hosts.plan(hosts={"list": ["n[001-300]"]}, pace=pace))
-    assert len(set(forecast(relight, "restart", plan)["order"])) == 300
+    pace = {"order": ["n150"], "last": ["n007"], "batch": 100, "soak": "10s", "poll": "2s"}
+    plan = write_plan(hosts.plan(hosts={"list": ["n[001-210]"]}, pace=pace))
+    assert len(set(forecast(relight, "restart", plan)["order"])) == 210
     shown = relight("restart", plan, "--dry-run", "--offline").expect(0).stdout
-    assert "Hosts, in order: n150, n[001-006,008-149,151-300], n007\n" in shown
+    assert "Hosts, in order: n150, n[001-006,008-149,151-210], n007\n" in shown
 
 
 @pytest.mark.parametrize(

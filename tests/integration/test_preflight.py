@@ -150,3 +150,11 @@ def test_check_seeks_the_program_of_an_ssh_line_without_running_it(
     missing = [finding["level"] for finding in findings if "has no program" in finding["reason"]]
     assert missing == ([level] if level else [])
     assert not ran.exists()
+
+
+def test_a_probe_that_is_turned_away_from_mid_run_halts_it(relight, hosts, write_plan):
+    run = hosts.start_held(relight, "restart", write_plan(hosts.plan(pace={"stall": "2s"})))
+    hosts.server.routes["/work"] = (401, "")
+    hosts.release("h2")
+    assert "401" in run.expect(3).summary["reason"]
+    assert hosts.restarts == {"h1": 1, "h2": 1}

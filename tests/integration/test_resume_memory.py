@@ -150,3 +150,18 @@ def test_a_restart_under_way_is_sent_once_though_the_clock_steps_on(relight, hos
     hosts.restarts["h2"] += 1
     resumed.expect(0)
     assert hosts.each_restarted_once()
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_abort_closes_what_a_hook_opened(relight, hosts, two_cells, is_killed):
+    points = ["before_run", "before_cell", "after_cell", "after_run"]
+    plan = two_cells(hooks={point: hosts.hook(point) for point in points})
+    run = hosts.start_held(relight, "restart", plan)
+    if is_killed:
+        run.kill()
+    abort = relight.start("abort", plan)
+    wait_until_journaled(relight, act="abort")
+    hosts.release("h2")
+    abort.expect(0)
+    run.wait()
+    assert hosts.calls == points

@@ -3,10 +3,12 @@
 import json
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
 import time
+from datetime import datetime
 
 import pytest
 
@@ -226,3 +228,13 @@ def test_a_detached_run_goes_on_with_the_lock(relight, hosts, plan, cleanup):
     assert hosts.each_restarted_once()
     log = (relight.state_dir / "test.log").read_text()
     assert json.loads(log.splitlines()[-1])["run"] == journal_path(relight.state_dir).stem
+
+
+def test_a_failing_canary_shows_when_it_will_be_given_up(relight, hosts, plan):
+    hosts.cold.add("h1")
+    run = relight.start("restart", plan, "--yes", "--json", "--set", "warmup.timeout=10m")
+    run.wait_until(lambda: any("503" in line["reason"] for line in run.find("waiting")), "it waits")
+    shown = re.search(r"fails at (\S+)Z", relight("status", plan).stdout)[1]
+    (began,) = run.find("transition", to="warming")
+    left = datetime.fromisoformat(shown) - datetime.fromisoformat(began["time"][:-1])
+    assert round(left.total_seconds() / 60) == 10
