@@ -47,7 +47,7 @@ demo: ## Restart, break and recover a practice fleet; installs what it lacks
 
 generated: $(BUILD)/relight ## Rewrite the plan's JSON Schema and reference page from the key tables
 	$< schema --format json >plans/plan.schema.json
-	$< schema --format md >docs/plan.md
+	$< schema --format md >docs/reference/plan.md
 
 clean: ## Delete everything that was built
 	rm -rf $(BUILD)

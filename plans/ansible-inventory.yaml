@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=plan.schema.json
-# Hosts from an Ansible inventory (docs/inventories.md). `relight hosts` on this plan lists them.
+# Hosts from an Ansible inventory (docs/reference/inventories.md). `relight hosts` on this plan lists them.
 version: 1
 name: edge
 

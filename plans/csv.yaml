@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=plan.schema.json
-# Hosts from a spreadsheet (docs/inventories.md), behind a jump host (docs/calls.md).
+# Hosts from a spreadsheet (docs/reference/inventories.md), behind a jump host (docs/reference/calls.md).
 version: 1
 name: cache
 

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=plan.schema.json
-# Hosts from the file that Prometheus scrapes by (docs/inventories.md), with a page as the authority.
+# Hosts from the file that Prometheus scrapes by (docs/reference/inventories.md), with a page as the authority.
 version: 1
 name: api
 

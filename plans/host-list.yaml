@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=plan.schema.json
-# Hosts from a plain list (docs/inventories.md), which must hold the value of one key in etcd.
+# Hosts from a plain list (docs/reference/inventories.md), which must hold the value of one key in etcd.
 version: 1
 name: shards
 

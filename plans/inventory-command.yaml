@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=plan.schema.json
-# Hosts from a program's output (docs/inventories.md): the way to Ansible's plugins and its vault.
+# Hosts from a program's output (docs/reference/inventories.md): the way to Ansible's plugins and its vault.
 version: 1
 name: web
 

@@ -1,4 +1,4 @@
-# A restart that people and their alerting hear about. docs/notify.md explains each key.
+# A restart that people and their alerting hear about. docs/reference/notify.md explains each key.
 # Before running it: export SLACK_WEBHOOK_URL=https://hooks.slack.com/services/...
 version: 1
 name: edge

@@ -1,4 +1,4 @@
-/* records.h: the fields of each kind of record. docs/journal.md describes them. */
+/* records.h: the fields of each kind of record. docs/reference/journal.md describes them. */
 #pragma once
 
 #include "journal/fields.h"

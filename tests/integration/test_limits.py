@@ -1,4 +1,4 @@
-"""Input past each limit in docs/limits.md is refused in a second of CPU, under a cap on memory."""
+"""Input past each limit in the manual is refused in a second of CPU, under a cap on memory."""
 
 import json
 import resource

@@ -18,7 +18,7 @@ def schema_errors(plan):
     return [error.message for error in jsonschema.Draft7Validator(schema).iter_errors(plan)]
 
 
-@pytest.mark.parametrize("form, path", [("json", SCHEMA), ("md", ROOT / "docs" / "plan.md")])
+@pytest.mark.parametrize("form, path", [("json", SCHEMA), ("md", ROOT / "docs/reference/plan.md")])
 def test_generated_files_match_the_key_tables(relight, form, path):
     is_current = relight("schema", "--format", form).expect(0).stdout == path.read_text()
     assert is_current, f"{path.name} is out of date: run `make generated`"

@@ -1,5 +1,5 @@
 /* scenario.h: a run and the fleet that it meets, read from a few lines of text.
- * docs/simulator.md describes the form. */
+ * docs/internals/simulator.md describes the form. */
 #pragma once
 
 #include "model/run.h"

@@ -37,7 +37,7 @@ static const char *find_runbook(struct round *round) {
     struct path found;
     const char *folder = dirname(own.text);
     for (size_t index = 0; index < COUNT_OF(manuals); index++) {
-        const char *guess = arena_format(&round->arena, "%s/../%s/drills/%s.md", folder,
+        const char *guess = arena_format(&round->arena, "%s/../%s/reference/drills/%s.md", folder,
                                          manuals[index], round->drill->name);
         if (realpath(guess, found.text)) return arena_format(&round->arena, "%s", found.text);
     }

@@ -1,5 +1,6 @@
-/* pacer.h: decides when a cell may start its next host, and when it may admit one. docs/pacing.md
- * explains the law. Pure: no I/O, clock or allocation. now_ms never decreases between calls. */
+/* pacer.h: decides when a cell may start its next host, and when it may admit one.
+ * docs/reference/pacing.md explains the law. Pure: no I/O, clock or allocation. now_ms never
+ * decreases between calls. */
 #pragma once
 
 #include "engine/pacing/strain.h"

@@ -1,4 +1,4 @@
-"""Journals written from docs/journal.md alone, for runs too large or too long to carry out."""
+"""Journals written from the manual alone, for runs too large or too long to carry out."""
 
 import json
 from datetime import datetime, timedelta, timezone
