@@ -71,6 +71,13 @@ $(BUILD)/librelight.a: $(call objects,$(BUILD),$(CORE))
 $(BUILD)/relight: $(call objects,$(BUILD),$(MAIN)) $(BUILD)/librelight.a
 	$(link)
 
+# relight carries the recipes inside it, in whichever tree it is built.
+RECIPES := $(sort $(wildcard plans/recipes/*.yaml))
+RECIPE_HOLDERS := $(foreach tree,objects sanitize/objects fuzz/objects,$(BUILD)/$(tree)/orchestrator/cli/recipes.o)
+$(RECIPE_HOLDERS): $(RECIPES) $(wildcard plans/recipes)
+$(RECIPE_HOLDERS) $(BUILD)/lint/orchestrator/cli/recipes.passed: private LANGUAGE += \
+	-DEACH_RECIPE='$(patsubst plans/recipes/%.yaml,RECIPE("%"),$(RECIPES))'
+
 # The practice fleet carries its plans inside it.
 $(BUILD)/objects/orchestrator/drill/supervisor/plans.o: plans/practice.yaml $(wildcard plans/drill-*.yaml)
 

@@ -2,7 +2,7 @@
 # Installs the Debian or Ubuntu packages that are missing for the given purposes.
 # No service is started or left enabled, and those that were there before are not touched.
 #
-# Usage: install-packages.sh PURPOSE...     (build, deb, demo, test, cluster, lint, fuzz, bench)
+# Usage: install-packages.sh PURPOSE...     (build, deb, demo, test, cluster, recipes, lint, fuzz, bench)
 set -euo pipefail
 
 readonly POLICY=/usr/sbin/policy-rc.d
@@ -34,6 +34,12 @@ packages_for() {
         if grep -qx ID=debian /etc/os-release; then echo chromium; fi
         ;;
     cluster) echo ca-certificates ;;
+    recipes)
+        packages_for test
+        echo zookeeper mariadb-server galera-4 rsync lsof iproute2 python3-pymysql
+        echo patroni postgresql python3-etcd python3-psycopg2
+        echo ca-certificates
+        ;;
     fuzz)
         echo clang
         # Until Debian 12 and Ubuntu 24.04, libFuzzer came with clang itself.
@@ -45,7 +51,7 @@ packages_for() {
         echo ansible clustershell pdsh
         ;;
     *)
-        echo "unknown purpose \"$1\": use build, deb, demo, test, cluster, lint, fuzz or bench" >&2
+        echo "unknown purpose \"$1\": use build, deb, demo, test, cluster, recipes, lint, fuzz or bench" >&2
         return 2
         ;;
     esac

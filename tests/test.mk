@@ -16,9 +16,9 @@ BENCH_SCRIPTS := $(if $(B),$(B:%=tests/bench/bench_%.py),$(sort $(wildcard tests
 
 with_programs = RELIGHT="$(abspath $(1))/relight" RELIGHT_FLEET="$(abspath $(BUILD))/relight-fleet"
 
-.PHONY: test test-fast unit checks integration test-cluster sanitize seeds bench $(TEST_PROGRAMS:=.run)
+.PHONY: test test-fast unit checks integration test-cluster test-recipes sanitize seeds bench $(TEST_PROGRAMS:=.run)
 
-test: ## Every test but the cluster's; installs what it lacks
+test: ## Every test but the cluster's and the recipes'; installs what it lacks
 	$(INSTALL_PACKAGES) build test
 	echo "Building relight and its tests..."
 	$(MAKE) test-fast
@@ -35,15 +35,23 @@ checks: $(BUILD)/librelight.a ## Which folder includes which, and that the engin
 	tests/checks/purity.sh $< $(patsubst %.c,$(BUILD)/objects/%.o,$(filter orchestrator/engine/%,$(CORE)))
 
 integration: all sanitize ## Tests against real services; T=restart runs only test_restart.py
-	$(call with_programs,$(SANITIZED)) tests/tools/run-pytest.sh -m "not cluster" -n 4 \
+	$(call with_programs,$(SANITIZED)) tests/tools/run-pytest.sh -m "not cluster and not recipes" -n 4 \
 		$(if $(T),$(T:%=tests/integration/test_%.py),tests/integration) $(PYTEST_FLAGS)
 
 test-cluster: ## Tests against Consul and Kubernetes, which come from conda-forge
 	$(INSTALL_PACKAGES) build test cluster
-	tests/tools/install-cluster.sh $(BUILD)/cluster
+	tests/tools/install-conda.sh cluster $(BUILD)/cluster
 	$(MAKE) all sanitize
 	PATH="$$PATH:$(abspath $(BUILD))/cluster/bin" $(call with_programs,$(SANITIZED)) \
 		tests/tools/run-pytest.sh -m cluster tests/integration $(PYTEST_FLAGS)
+
+test-recipes: ## Each recipe against the real service; T=galera runs only that one
+	$(INSTALL_PACKAGES) build recipes
+	tests/tools/install-conda.sh recipes $(BUILD)/recipes
+	$(MAKE) all sanitize
+	PATH="$$PATH:$(abspath $(BUILD))/recipes/bin" $(call with_programs,$(SANITIZED)) \
+		tests/tools/run-pytest.sh -m recipes -n 2 \
+		$(if $(T),$(patsubst %,tests/integration/test_recipe_%.py,$(subst -,_,$(T))),tests/integration) $(PYTEST_FLAGS)
 
 sanitize: $(SANITIZED)/relight ## Build build/sanitize/relight, with ASan and UBSan
 

@@ -12,6 +12,7 @@ from harness.etcd import Etcd
 from harness.fleet import Fleet
 from harness.gated_fleet import GatedFleet
 from harness.haproxy import HAProxy
+from harness.machines import Machines
 from harness.processes import Processes
 from harness.programs import ROOT
 from harness.sshd import Sshd
@@ -88,6 +89,17 @@ def etcd(processes, cleanup):
 def sshd(processes, new_folder):
     """sshd() starts one."""
     return lambda *given, **named: Sshd(processes, new_folder("sshd"), *given, **named)
+
+
+@pytest.fixture
+def machines(processes, cleanup, new_folder):
+    """machines(3) makes that many, each with an address, an sshd and a systemd."""
+
+    def make(count, **named):
+        made = Machines(processes, new_folder("machines"), count, **named)
+        return cleanup.enter_context(closing(made))
+
+    return make
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@
 #include "base/escape.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/recipes.h"
 #include "cli/views/first_plan.h"
 #include "run/session.h"
 
@@ -39,15 +40,28 @@ static int check_flags(const struct options *options, struct error *err) {
     return 0;
 }
 
+static int check_recipe_flags(const struct options *options, const struct recipe *recipe,
+                              struct error *err) {
+    static const enum flag sources[] = {FLAG_HOSTS, FLAG_INVENTORY, FLAG_HAPROXY, FLAG_KUBERNETES};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        bool names_hosts = sources[i] == FLAG_HOSTS || sources[i] == FLAG_INVENTORY;
+        if (!option_given(options, sources[i])) continue;
+        if (names_hosts && recipe_asks_for_hosts(recipe->text)) continue;
+        return error_set(err, ERROR_INPUT, "leave it out, and edit the plan once it is written",
+                         "the recipe %s takes no %s", recipe->name, flag_specs[sources[i]].name);
+    }
+    return 0;
+}
+
 /* The file's name without its extension, made fit to name a plan. */
-static const char *name_after(struct arena *arena, const char *path) {
+static const char *name_after(struct arena *arena, const char *path, const char *otherwise) {
     const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     size_t length = strcspn(base, ".");
     char *name = arena_bytes(arena, base, length < NAME_BYTES_MAX ? length : NAME_BYTES_MAX);
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && *at != '_') *at = '-';
     name += strspn(name, "-");
-    return name[0] && !text_equal(name, "plan") ? name : "fleet";
+    return name[0] && !text_equal(name, "plan") ? name : otherwise;
 }
 
 /* A plan's paths start at its own folder, and the operator's at the current one. */
@@ -60,11 +74,12 @@ static const char *as_seen_from(struct arena *arena, const char *plan_path, cons
 }
 
 static struct first_plan describe(struct arena *arena, const struct options *options,
-                                  const char *path) {
+                                  const struct recipe *recipe, const char *path) {
     const char *socket = option_value(options, FLAG_HAPROXY);
     bool is_address = socket && strchr(socket, ':') && !strchr(socket, '/');
     return (struct first_plan){
-        .name = name_after(arena, path),
+        .recipe = recipe ? recipe->text : NULL,
+        .name = name_after(arena, path, recipe ? recipe->name : "fleet"),
         .host_set = option_value(options, FLAG_HOSTS),
         .inventory = as_seen_from(arena, path, option_value(options, FLAG_INVENTORY)),
         .group = option_value(options, FLAG_GROUP),
@@ -116,10 +131,11 @@ static json_t *list_guesses(const char *text) {
 }
 
 static void tell(const char *path, uint32_t host_count, const json_t *guesses) {
+    const char *lead = json_array_size(guesses) > 0 ? " Fill in:" : "";
     if (host_count > 0)
-        output_prose("Wrote %s, for %u host%s. Fill in:", path, host_count, plural(host_count));
+        output_prose("Wrote %s, for %u host%s.%s", path, host_count, plural(host_count), lead);
     else
-        output_prose("Wrote %s. Fill in:", path);
+        output_prose("Wrote %s.%s", path, lead);
     for (size_t i = 0; i < json_array_size(guesses); i++) {
         const json_t *guess = json_array_get(guesses, i);
         output_prose("  line %-3d %s", (int)json_integer_value(json_object_get(guess, "line")),
@@ -146,12 +162,13 @@ static int try_hosts(const char *path, const struct first_plan *plan, uint32_t *
     return 0;
 }
 
-static int run(const struct options *options, struct error *err) {
-    if (check_flags(options, err) != 0) return -1;
+static int write_plan(struct arena *arena, const struct options *options, struct error *err) {
+    const char *service = option_value(options, FLAG_FOR);
+    const struct recipe *recipe = service ? recipes_find(arena, service, err) : NULL;
+    if (service && (!recipe || check_recipe_flags(options, recipe, err) != 0)) return -1;
     const char *path = options->arguments.count > 0 ? options->arguments.items[0] : default_path;
-    struct arena arena = {0};
     struct text text = {0};
-    struct first_plan plan = describe(&arena, options, path);
+    struct first_plan plan = describe(arena, options, recipe, path);
     first_plan_add(&text, &plan);
     uint32_t host_count = 0;
     int rc = write_new(path, text_string(&text), err);
@@ -164,21 +181,55 @@ static int run(const struct options *options, struct error *err) {
         tell(path, host_count, guesses);
     json_decref(guesses);
     text_free(&text);
+    return rc;
+}
+
+static void list_recipes(struct arena *arena, bool as_json) {
+    const struct recipe_list all = recipes_list(arena);
+    for (size_t i = 0; i < all.count; i++) {
+        const struct recipe *recipe = &all.items[i];
+        if (as_json) {
+            output_event("recipe",
+                         json_pack("{s:s, s:s, s:s}", "name", recipe->name, "summary",
+                                   recipe->summary, "tested_against", recipe->tested_against));
+        } else {
+            output_prose("%s", recipe->name);
+            output_prose("  %s", recipe->summary);
+            output_prose("  Tested against %s", recipe->tested_against);
+        }
+    }
+    if (!as_json) output_prose("Start from one: relight init --for NAME");
+}
+
+static int run(const struct options *options, struct error *err) {
+    if (check_flags(options, err) != 0) return -1;
+    struct arena arena = {0};
+    int rc = 0;
+    if (text_equal(option_value(options, FLAG_FOR), "list"))
+        list_recipes(&arena, option_given(options, FLAG_JSON));
+    else
+        rc = write_plan(&arena, options, err);
     arena_free(&arena);
     return rc == 0 ? EXIT_DONE : -1;
 }
+
+static const struct flag_spec own_specs[FLAG_COUNT] = {
+    [FLAG_FOR] = {"--for", "RECIPE", "Start from the plan for a known service; list names them."},
+};
 
 const struct command init_command = {
     .name = "init",
     .summary = "Write a first plan.",
     .details = "Writes a short, commented plan from what you have, to plan.yaml unless you name "
                "another file, and says what to fill in. The hosts come from --hosts, --inventory "
-               "or --kubernetes, or else from --haproxy, which also becomes the balancer. It "
+               "or --kubernetes, or else from --haproxy, which also becomes the balancer. With "
+               "--for, the plan is a recipe that has been tested against that service. It "
                "never overwrites a file.",
     .arguments = "[FILE]",
     .example = "relight init edge.yaml --inventory hosts.ini --haproxy /run/haproxy/admin.sock",
     .flags = FLAG_BIT(FLAG_HOSTS) | FLAG_BIT(FLAG_INVENTORY) | FLAG_BIT(FLAG_GROUP) |
              FLAG_BIT(FLAG_HAPROXY) | FLAG_BIT(FLAG_BACKEND) | FLAG_BIT(FLAG_KUBERNETES) |
-             FLAG_BIT(FLAG_NAMESPACE),
+             FLAG_BIT(FLAG_NAMESPACE) | FLAG_BIT(FLAG_FOR),
+    .own_specs = own_specs,
     .run = run,
 };

@@ -1,5 +1,7 @@
 #include "cli/views/first_plan.h"
 
+#include <string.h>
+
 #include "base/escape.h"
 #include "check/review.h"
 
@@ -11,19 +13,28 @@ static void add_line(struct text *out, const char *lead, const char *value, cons
     text_add_format(out, "%s\n", tail);
 }
 
+static void add_name(struct text *out, const struct first_plan *plan) {
+    add_line(out, "name: ", plan->name, "   # names the fleet's lock and its journals");
+}
+
 static void add_haproxy(struct text *out, const struct first_plan *plan) {
     text_add(out, "  haproxy:\n");
     add_line(out, "    sockets: [", plan->haproxy_socket, "]");
     add_line(out, "    backends: [", plan->backend, "]");
 }
 
+static void add_named_hosts(struct text *out, const struct first_plan *plan) {
+    add_line(out, "  list: [", plan->host_set, "]");
+    add_line(out, "  file: ", plan->inventory, "");
+    add_line(out, "  group: ", plan->group, "");
+}
+
 static void add_hosts(struct text *out, const struct first_plan *plan) {
     text_add(out, "\nhosts:\n");
     if (plan->host_set) {
-        add_line(out, "  list: [", plan->host_set, "]");
+        add_named_hosts(out, plan);
     } else if (plan->inventory) {
-        add_line(out, "  file: ", plan->inventory, "");
-        add_line(out, "  group: ", plan->group, "");
+        add_named_hosts(out, plan);
         text_add(out, "  # cell_from: zone      # the variable that parts the fleet into cells\n");
     } else if (plan->selector) {
         text_add(out, "  kubernetes:\n");
@@ -71,10 +82,32 @@ static const char pace[] = "\npace:\n"
                            "\n# Worth adding next: membership and headroom. `relight schema "
                            "--format md` lists every key.\n";
 
-void first_plan_add(struct text *out, const struct first_plan *plan) {
+/* The one line under `hosts:`, if that is a list; else NULL. */
+static const char *host_list_in(const char *recipe) {
+    const char *section = strstr(recipe, "\nhosts:\n  list: [");
+    return section ? section + strlen("\nhosts:\n") : NULL;
+}
+
+bool recipe_asks_for_hosts(const char *recipe) { return host_list_in(recipe) != NULL; }
+
+static void add_recipe(struct text *out, const struct first_plan *plan) {
+    const char *host_list = plan->host_set || plan->inventory ? host_list_in(plan->recipe) : NULL;
+    for (const char *line = plan->recipe; *line;) {
+        const char *next = strchr(line, '\n') + 1;
+        if (text_starts_with(line, "name: "))
+            add_name(out, plan);
+        else if (line == host_list)
+            add_named_hosts(out, plan);
+        else
+            text_add_bytes(out, line, (size_t)(next - line));
+        line = next;
+    }
+}
+
+static void add_general_plan(struct text *out, const struct first_plan *plan) {
     text_add(out, "# A relight plan. It runs commands, so review it as you would a script.\n"
                   "version: 1\n");
-    add_line(out, "name: ", plan->name, "   # names the fleet's lock and its journals");
+    add_name(out, plan);
     text_add(out, "vars:\n");
     /* HAProxy knows each server's port, and that label would win over a var. */
     if (plan->host_set || plan->inventory || plan->selector || !plan->haproxy_socket)
@@ -87,4 +120,11 @@ void first_plan_add(struct text *out, const struct first_plan *plan) {
     text_add(out, probes);
     add_balancer(out, plan);
     text_add(out, pace);
+}
+
+void first_plan_add(struct text *out, const struct first_plan *plan) {
+    if (plan->recipe)
+        add_recipe(out, plan);
+    else
+        add_general_plan(out, plan);
 }

@@ -8,6 +8,7 @@
 
 /* What the operator has; NULL for what they have not. */
 struct first_plan {
+    const char *recipe; /* Its text. */
     const char *name;
     const char *host_set;
     const char *inventory;
@@ -18,4 +19,6 @@ struct first_plan {
     const char *namespace;
 };
 
+/* Whether the recipe leaves its hosts to the operator, or finds them itself. */
+bool recipe_asks_for_hosts(const char *recipe);
 void first_plan_add(struct text *out, const struct first_plan *plan);

@@ -11,7 +11,13 @@ from harness.programs import require_program, unavailable
 from harness.waiting import wait_until
 
 SPARE_UID = 61307
-AS_USER = f"setpriv --reuid {SPARE_UID} --regid {SPARE_UID} --clear-groups"
+
+
+def as_user(uid):
+    return f"setpriv --reuid {uid} --regid {uid} --clear-groups"
+
+
+AS_USER = as_user(SPARE_UID)
 
 
 def own_cgroups():
@@ -24,9 +30,12 @@ def own_cgroups():
 
 
 class UserManager:
-    """Put `path` in PATH, and `systemctl --user` reaches this manager."""
+    """Put `path` in PATH, and `systemctl --user` reaches this manager. `mounts` maps a
+    name to a folder, which its services see as /run/NAME even if they could not reach it."""
 
-    def __init__(self, processes):
+    def __init__(self, processes, uid=SPARE_UID, mounts=None):
+        self._uid = uid
+        self._mounts = mounts or {}
         self._systemctl = require_program("systemctl")
         if os.geteuid() != 0 or processes.run(["unshare", "-m", "true"]).returncode != 0:
             unavailable("a private systemd needs root, with the right to mount")
@@ -40,32 +49,37 @@ class UserManager:
     def start(self, services, others=None):
         """services maps a unit's name to the lines of its [Service] section. Other units
         are whole files, by their names."""
+        self.load(services, others)
+        started = self.systemctl("start", *self._units)
+        assert started.returncode == 0, started
+
+    def load(self, services, others=None):
+        """Starts the manager with these units, and none of them."""
         folder = self.folder
         folder.chmod(0o755)
         for name in ("units", "bin", "run"):
             (folder / name).mkdir()
-        os.chown(folder / "run", SPARE_UID, SPARE_UID)
+        os.chown(folder / "run", self._uid, self._uid)
         for target in ("default", "basic", "shutdown"):
             (folder / f"units/{target}.target").write_text("[Unit]\nDescription=stub\n")
         for name, lines in services.items():
             (folder / f"units/{name}.service").write_text(f"[Service]\n{lines}\n")
         for name, text in (others or {}).items():
             (folder / "units" / name).write_text(text)
-        session = f"{AS_USER} env -i HOME={folder} XDG_RUNTIME_DIR={folder}/run"
+        session = f"{as_user(self._uid)} env -i HOME={folder} XDG_RUNTIME_DIR={folder}/run"
         (folder / "bin/systemctl").write_text(f'#!/bin/sh\nexec {session} {self._systemctl} "$@"\n')
         (folder / "bin/systemctl").chmod(0o755)
         script = [
             *(f"echo $$ > {cgroup}/cgroup.procs" for cgroup in self._make_cgroups()),
             "mount -t tmpfs tmpfs /run",
             "mkdir -p /run/systemd/system",
+            *(f"mount --bind -m {path} /run/{name}" for name, path in self._mounts.items()),
             f"exec {session} SYSTEMD_UNIT_PATH={folder}/units SYSTEMD_GENERATOR_PATH={folder}/none"
             f" SYSTEMD_ENVIRONMENT_GENERATOR_PATH={folder}/none /lib/systemd/systemd --user",
         ]
         self.process = self._processes.start(["unshare", "-m", "sh", "-ec", "\n".join(script)])
         self.process.wait_until((folder / "run/systemd/private").exists, "systemd listens")
         self._units = [*(others or {}), *services]
-        started = self.systemctl("start", *self._units)
-        assert started.returncode == 0, started
 
     def _make_cgroups(self):
         for parent in own_cgroups():
@@ -76,7 +90,7 @@ class UserManager:
                 unavailable(f"a private systemd needs a cgroup: {error}")
             self._cgroups.append(cgroup)
             for path in (cgroup, *cgroup.iterdir()):
-                os.chown(path, SPARE_UID, SPARE_UID)
+                os.chown(path, self._uid, self._uid)
         return self._cgroups
 
     def systemctl(self, *arguments):

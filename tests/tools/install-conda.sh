@@ -1,16 +1,20 @@
 #!/bin/bash
-# Installs what Debian lacks from conda-forge into FOLDER: Consul, Kubernetes and a recent sshd.
+# Installs what Debian lacks from conda-forge into FOLDER.
 #
-# Usage: install-cluster.sh FOLDER
+# Usage: install-conda.sh PURPOSE FOLDER     (cluster or recipes)
 set -euo pipefail
 
-readonly PACKAGES=(consul kubernetes-server kubernetes-client openssh)
-folder=$(realpath --canonicalize-missing "$1")
+case $1 in
+cluster) readonly PACKAGES=(consul kubernetes-server kubernetes-client openssh) ;;
+recipes) readonly PACKAGES=(opensearch) ;;
+*) echo "unknown purpose \"$1\": use cluster or recipes" >&2 && exit 2 ;;
+esac
+folder=$(realpath --canonicalize-missing "$2")
 
 [[ $(cat "$folder/installed" 2>/dev/null) != "${PACKAGES[*]}" ]] || exit 0
 if ! command -v micromamba >/dev/null; then
     cat >&2 <<MESSAGE
-The cluster tests need programs that Debian lacks: ${PACKAGES[*]}.
+make test-$1 needs programs that Debian lacks: ${PACKAGES[*]}.
 They come from conda-forge, by micromamba, which is not on the PATH. It is a single file, and needs
 no root: see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
 Or go without them: "make test" runs every other test, and ".ci/run --without-cluster" all else.
