@@ -29,6 +29,8 @@ const struct flag_spec flag_specs[FLAG_COUNT] = {
                     "Also take charge of hosts and traffic shares that someone else left out."},
     [FLAG_DRY_RUN] = {"--dry-run", NULL, "Read the fleet, change nothing, forecast the run."},
     [FLAG_OFFLINE] = {"--offline", NULL, "With --dry-run or status: do not read the fleet."},
+    [FLAG_ASSUME_DOWN] = {"--assume-down", "SET",
+                          "With --dry-run: take these hosts, or all, to be stopped."},
     [FLAG_UNDO] = {"--undo", NULL, "Bring retired hosts back."},
     [FLAG_RETRY_FAILED] = {"--retry-failed", NULL, "Give the hosts that failed another try."},
     [FLAG_TAKE_OVER] = {"--take-over", "JOURNAL", "Continue a run that another machine began."},

@@ -72,6 +72,7 @@ int request_from_flags(struct options *options, struct error *err) {
         .adopts = option_given(options, FLAG_ADOPT),
         .retries_failed = option_given(options, FLAG_RETRY_FAILED),
         .is_offline = option_given(options, FLAG_OFFLINE),
+        .assumed_down = options->flags[FLAG_ASSUME_DOWN],
         .is_confirmed = option_given(options, FLAG_YES),
         .expected_plan_digest = option_value(options, FLAG_EXPECT_PLAN),
         .expected_run_digest = option_value(options, FLAG_EXPECT_RUN),
@@ -81,6 +82,10 @@ int request_from_flags(struct options *options, struct error *err) {
         .warn = warn_once,
         .say = output_warning,
     };
+    if (request->assumed_down.count > 0 && !option_given(options, FLAG_DRY_RUN)) {
+        return error_set(err, ERROR_INPUT, "add --dry-run; --broken names hosts that are truly bad",
+                         "--assume-down is for a dry run");
+    }
     if (read_finish_by(option_value(options, FLAG_FINISH_BY), &request->finish_by_ms, err) != 0)
         return -1;
     return read_cutoff(option_value(options, FLAG_STARTED_BEFORE),

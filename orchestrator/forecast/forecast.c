@@ -154,6 +154,11 @@ static struct engine_settings lighten(const struct forecast_model *assumed) {
     return settings;
 }
 
+bool forecast_is_within(const struct forecast *forecast, int64_t limit_ms) {
+    const struct sim_result *result = &forecast->typical.result;
+    return result->has_ended && result->outcome == RUN_DONE && forecast->p95_ms <= limit_ms;
+}
+
 void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast) {
     const uint32_t hosts = assumed->setup->fleet->host_count;

@@ -34,6 +34,19 @@ void forecast_model_add_fault(struct forecast_model *assumed, struct fault fault
     assumed->faults[assumed->model.fault_count++] = fault;
 }
 
+void forecast_model_assume_outage(struct forecast_model *assumed) {
+    uint32_t count = 0;
+    for (host_id host = 0; assumed->assumed_down && host < assumed->setup->fleet->host_count;
+         host++) {
+        if (!assumed->assumed_down[host]) continue;
+        assumed->hosts[host].ailment = AILMENT_STOPPED;
+        count++;
+    }
+    if (count > 0)
+        forecast_model_assume(assumed, "but %u host%s stopped (--assume-down)", count,
+                              count == 1 ? " has" : "s have");
+}
+
 void forecast_model_free(struct forecast_model *assumed) {
     free(assumed->faults);
     arena_free(&assumed->arena);

@@ -14,6 +14,8 @@ enum { ASSUMPTIONS_MAX = 32 };
 struct forecast_model {
     const struct engine_settings *settings;
     const struct run_setup *setup;
+    /* By host_id: hosts to be placed as stopped, however they stand. May be NULL. */
+    const bool *assumed_down;
     struct fleet_model model;
     struct host_model *hosts;
     uint32_t *shares_percent;
@@ -47,3 +49,5 @@ void forecast_model_place_hosts(struct forecast_model *assumed, const struct hos
                                 const struct server_view *views,
                                 const struct cell_traffic *traffic);
 void forecast_model_assume_hosts(struct forecast_model *assumed);
+/* After either: stops the hosts of assumed_down. */
+void forecast_model_assume_outage(struct forecast_model *assumed);

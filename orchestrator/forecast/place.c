@@ -8,17 +8,17 @@ static bool is_recovery(const struct forecast_model *assumed) {
 }
 
 void forecast_model_assume_hosts(struct forecast_model *assumed) {
+    const bool is_outage = is_recovery(assumed) && !assumed->assumed_down;
     for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
         const struct run_host *setup = &assumed->setup->hosts[host];
         assumed->hosts[host].is_out = setup->custody != CUSTODY_NONE;
-        if (setup->custody == CUSTODY_RETIRED || (is_recovery(assumed) && setup->is_selected))
+        if (setup->custody == CUSTODY_RETIRED || (is_outage && setup->is_selected))
             assumed->hosts[host].ailment = AILMENT_STOPPED;
     }
     forecast_model_assume(
         assumed, "the fleet was not read: %s",
-        is_recovery(assumed)
-            ? "every selected host is taken to be stopped, and all to fit their limits"
-            : "every host is taken to serve");
+        is_outage ? "every selected host is taken to be stopped, and all to fit their limits"
+                  : "every host is taken to serve");
 }
 
 static enum ailment find_ailment(const struct host_look *look, const struct server_view *view) {

@@ -10,6 +10,7 @@ struct hooks_plan;
 struct lock_plan;
 struct journal_plan;
 struct model_plan;
+struct objective_plan;
 struct metrics_plan;
 struct headroom_plan;
 struct shutdown_plan;
@@ -135,6 +136,7 @@ struct plan {
     const struct lock_plan *lock;
     const struct journal_plan *journal;
     const struct model_plan *model;
+    const struct objective_plan *objective;
     const struct metrics_plan *metrics;
 
     const char *path;   /* As the operator typed it. */

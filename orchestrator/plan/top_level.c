@@ -6,6 +6,7 @@
 #include "plan/headroom_plan.h"
 #include "plan/metrics_plan.h"
 #include "plan/model_plan.h"
+#include "plan/objective_plan.h"
 #include "plan/plan.h"
 #include "plan/sections.h"
 #include "plan/shutdown_plan.h"
@@ -107,6 +108,8 @@ static const struct key plan_keys[] = {
      .adapter_kind = ADAPTER_NOTIFIER},
     {"model", KEY_SECTION, PLAN(model), .help = "What a forecast assumes with no run on record.",
      .section = &model_section},
+    {"objective", KEY_SECTION, PLAN(objective), .help = "How soon the fleet has to recover.",
+     .section = &objective_section},
     {"metrics", KEY_SECTION, PLAN(metrics),
      .help = "Writes a live run's figures as Prometheus text.", .section = &metrics_section},
 };

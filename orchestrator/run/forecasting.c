@@ -288,6 +288,7 @@ void forecasting_prepare(struct controller *controller) {
     forecasting->settings = plan_engine_settings(controller->plan, setup->mode);
     forecasting->settings.balancer = balancers_traits(controller->balancers);
     forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
+    forecasting->assumed.assumed_down = controller->fleet_lock->session.assumed_down;
     name_aliases(&forecasting->assumed, setup);
     assume_opening_acts(controller);
 }
@@ -301,6 +302,7 @@ void forecasting_take(struct controller *controller) {
     } else {
         read_fleet(forecasting, controller, &survey);
     }
+    forecast_model_assume_outage(&forecasting->assumed);
     forecasting->start_ms = clock_wall_ms();
     begin_simulating(controller);
     REQUIRE(forecasting->finished);

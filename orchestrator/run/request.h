@@ -27,7 +27,8 @@ struct run_request {
     int64_t finish_by_ms;
     bool adopts;
     bool retries_failed;
-    bool is_offline; /* For a dry run: the fleet is not read. */
+    bool is_offline;               /* For a dry run: the fleet is not read. */
+    struct text_list assumed_down; /* For a dry run: sets of hosts, or "all". */
 
     bool is_confirmed; /* Nobody need be asked before a new run. */
     const char *expected_plan_digest;

@@ -118,13 +118,27 @@ int selection_mark_broken(struct text_list sets, const struct fleet *fleet, cons
     return 0;
 }
 
+static int mark_assumed_down(struct session *session, struct error *err) {
+    const struct fleet *fleet = &session->fleet;
+    const struct text_list sets = session->request->assumed_down;
+    if (sets.count > 0) session->assumed_down = memory_new(fleet->host_count, sizeof(bool));
+    for (size_t i = 0; i < sets.count; i++) {
+        if (text_equal(sets.items[i], "all")) {
+            for (host_id id = 0; id < fleet->host_count; id++) session->assumed_down[id] = true;
+        } else if (match_host_set(fleet, sets.items[i], session->assumed_down, err) != 0) {
+            return error_locate(err, (struct place){"--assume-down", 0});
+        }
+    }
+    return 0;
+}
+
 int selection_apply(struct session *session, struct error *err) {
     const struct fleet *fleet = &session->fleet;
     session->selected = memory_new(fleet->host_count, sizeof *session->selected);
     if (apply_names(&session->request->selection, fleet, session->selected, err) != 0) return -1;
     for (size_t i = 0; i < session->passed_over.count; i++)
         session->selected[fleet_find_host(fleet, session->passed_over.items[i])] = false;
-    if (apply_start_times(session, err) != 0) return -1;
+    if (mark_assumed_down(session, err) != 0 || apply_start_times(session, err) != 0) return -1;
     for (host_id id = 0; id < fleet->host_count; id++)
         session->selected_count += session->selected[id];
     session->broken = memory_new(fleet->host_count, sizeof *session->broken);

@@ -3,7 +3,8 @@
 
 #include "run/session.h"
 
-/* Sets the session's selected, selected_count and broken; an empty selection is an error. */
+/* Sets the session's selected, selected_count, broken and assumed_down. An empty selection is an
+ * error. */
 int selection_apply(struct session *session, struct error *err);
 /* Marks the hosts of these sets, as --broken gives them. Each must be selected. */
 int selection_mark_broken(struct text_list sets, const struct fleet *fleet, const bool *selected,

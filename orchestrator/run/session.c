@@ -179,6 +179,7 @@ void session_close(struct session *session) {
     }
     free(session->selected);
     free(session->broken);
+    free(session->assumed_down);
     fleet_free(&session->fleet);
     plan_free(session->plan);
     *session = (struct session){0};

@@ -17,7 +17,8 @@ struct session {
     struct text_list passed_over; /* Hosts that the inventory has lost, and no selection takes. */
     bool *selected;               /* By host_id. */
     uint32_t selected_count;
-    bool *broken; /* By host_id: the selected hosts that the request calls broken. */
+    bool *broken;       /* By host_id: the selected hosts that the request calls broken. */
+    bool *assumed_down; /* By host_id; NULL unless a dry run is to make up an outage. */
 };
 
 /* Loads the plan, with --set, and readies the loop and the caller. The session must not move

@@ -81,10 +81,41 @@ def test_offline_alone_is_refused(relight, paper_plan):
     )
 
 
+def test_an_assumed_outage_is_held_to_the_objective(relight, paper_plan):
+    total = ["--offline", "--assume-down", "all"]
+    assert "within_objective" not in dry_run(relight, "recover", paper_plan(), *total)
+    met = dry_run(relight, "recover", paper_plan(objective={"recover_within": "2h"}), *total)
+    assert (met["within_objective"], met["hosts"], met["lowest_serving"]) == (True, 60, 0)
+
+    plan = paper_plan(objective={"recover_within": f"{int(met['seconds']['p50']) + 1}s"})
+    assert dry_run(relight, "recover", plan, *total, status=1)["within_objective"] is False
+    assert (
+        "MISSES the objective" in relight.run("recover", plan, "--dry-run", *total).expect(1).stdout
+    )
+    # A true outage has to be recovered from, however long that takes.
+    assert dry_run(relight, "recover", plan, "--offline")["within_objective"] is False
+    assert "within_objective" not in dry_run(relight, "restart", plan, "--offline")
+
+
+def test_only_the_named_hosts_are_assumed_down_and_only_in_a_dry_run(relight, paper_plan):
+    some = ["--offline", "--assume-down", "a[01-02]", "--assume-down", "b07"]
+    assert sorted(dry_run(relight, "recover", paper_plan(), *some)["order"]) == [
+        "a01",
+        "a02",
+        "b07",
+    ]
+    unknown = relight.run("recover", paper_plan(), "--dry-run", "--offline", "--assume-down", "z9")
+    assert "--assume-down" in unknown.expect(2).stderr
+    real = relight.run("recover", paper_plan(), "--yes", "--assume-down", "all")
+    assert "--dry-run" in real.expect(2).stderr
+
+
 def test_it_reads_the_fleet_and_changes_nothing(relight, fleet):
     hosts = fleet(hosts=8, warmup="100ms")
     latched, out = hosts.names[3], hosts.names[5]
     backend = hosts.stats()["hosts"][out]["backend"]
+    outage = dry_run(relight, "recover", hosts.plan, "--assume-down", "all")
+    assert (outage["outcome"], outage["hosts"], outage["lowest_serving"]) == ("done", 8, 0)
     hosts.fault(latched, "latched")
     forecast = dry_run(relight, "recover", hosts.plan)
     assert (forecast["first_hosts"], forecast["lowest_serving"]) == ([latched], 7)

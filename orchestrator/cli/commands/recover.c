@@ -12,6 +12,7 @@ const struct command recover_command = {
                "plan's recover keys replace those of pace. With nothing broken it exits with 0.",
     .example = "relight recover edge.yaml --reason \"incident 4711\" --detach",
     .needs_plan = true,
-    .flags = SELECTION_FLAGS | RUN_FLAGS | FLAG_BIT(FLAG_BROKEN) | FLAG_BIT(FLAG_ONLY),
+    .flags = SELECTION_FLAGS | RUN_FLAGS | FLAG_BIT(FLAG_BROKEN) | FLAG_BIT(FLAG_ONLY) |
+             FLAG_BIT(FLAG_ASSUME_DOWN),
     .run = run,
 };

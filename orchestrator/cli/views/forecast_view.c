@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/views/host_script.h"
 #include "model/names.h"
+#include "plan/objective_plan.h"
 #include "report/phrase.h"
 
 enum {
@@ -83,6 +84,18 @@ static const char *reason_of(const struct forecasting *forecasting) {
 static bool may_be_late(const struct forecasting *forecasting) {
     const int64_t finish_by_ms = forecasting->assumed.setup->finish_by_ms;
     return finish_by_ms > 0 && forecasting->start_ms + forecasting->forecast.p95_ms > finish_by_ms;
+}
+
+/* 0 where there is none, as for any run but a recovery. */
+static int64_t objective_ms(const struct controller *controller) {
+    const struct objective_plan *objective = controller->plan->objective;
+    return objective && controller->header.setup.mode == MODE_RECOVER ? objective->recover_within_ms
+                                                                      : 0;
+}
+
+static bool misses_objective(const struct controller *controller) {
+    return objective_ms(controller) > 0 &&
+           !forecast_is_within(&controller->forecasting.forecast, objective_ms(controller));
 }
 
 static uint32_t total_floor(const struct run_setup *setup) {
@@ -286,11 +299,17 @@ static void show_text(const struct forecasting *forecasting, const struct contro
     if (controller->around.fleet->origin)
         text_add_format(&out, "The hosts are in %s.\n", controller->around.fleet->origin);
     add_verdict(&out, forecasting);
+    if (objective_ms(controller) > 0)
+        text_add_format(&out, "That %s the objective, to recover within %s.\n",
+                        misses_objective(controller) ? "MISSES" : "meets",
+                        duration_text(objective_ms(controller)).text);
     if (forecasting->forecast.typical.touched_hosts > 0) show_course(&out, forecasting, script);
     text_add(&out, "\nIt assumes that:\n");
     for (size_t index = 0; index < assumed->assumption_count; index++)
         text_add_format(&out, "  - %s\n", assumed->assumptions[index]);
-    text_add_format(&out, "\nTo run exactly this, add --expect-run %s\n", controller->run_digest);
+    if (!assumed->assumed_down)
+        text_add_format(&out, "\nTo run exactly this, add --expect-run %s\n",
+                        controller->run_digest);
     flush_prose(&out, stdout);
     text_free(&out);
 }
@@ -320,6 +339,9 @@ static void show_json(const struct forecasting *forecasting, const struct contro
         list_hosts(forecasting, FIRST_HOSTS_MAX), "limited_by", limited_by, "commands", script);
     json_object_set_new(fields, "order", list_hosts(forecasting, UINT32_MAX));
     json_object_set_new(fields, "run_digest", json_string(controller->run_digest));
+    if (objective_ms(controller) > 0)
+        json_object_set_new(fields, "within_objective",
+                            json_boolean(!misses_objective(controller)));
     if (assumed->setup->finish_by_ms > 0)
         json_object_set_new(fields, "may_miss_finish_by", json_boolean(may_be_late(forecasting)));
     if (controller->around.fleet->origin)
@@ -339,5 +361,8 @@ int forecast_show(const struct controller *controller, bool as_json) {
         show_text(forecasting, controller, script);
     }
     json_decref(script);
-    return outcome_of(forecasting) == RUN_HALTED ? EXIT_HALTED : EXIT_DONE;
+    if (outcome_of(forecasting) == RUN_HALTED) return EXIT_HALTED;
+    /* In a true outage, a runbook must not stop because the recovery is going to be slow. */
+    return forecasting->assumed.assumed_down && misses_objective(controller) ? EXIT_TROUBLE
+                                                                             : EXIT_DONE;
 }

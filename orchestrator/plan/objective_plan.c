@@ -1,0 +1,10 @@
+#include "plan/objective_plan.h"
+
+static const struct key objective_keys[] = {
+    {"recover_within", KEY_DURATION, offsetof(struct objective_plan, recover_within_ms),
+     KEY_REQUIRED | KEY_POSITIVE,
+     .help = "`recover --dry-run --assume-down` exits with 1 if its p95 is longer."},
+};
+
+const struct section objective_section = {"objective", sizeof(struct objective_plan),
+                                          SECTION_KEYS(objective_keys)};
