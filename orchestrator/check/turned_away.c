@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "adapters/transport/transport.h"
+#include "health/condition.h"
 #include "live/clock.h"
 #include "live/loop.h"
 #include "live/reads/balancer_set.h"
@@ -119,7 +120,7 @@ void review_turned_away(const struct review *review, const struct probe_trial *t
     take_sample(&sample, around.loop, trial->is_urgent);
     transport_cancel(around.caller);
     while (sample.looking > 0) loop_run_for(around.loop, TURN_MS);
-    if (2 * sample.turned_away > sample.carrying) {
+    if (are_most(sample.turned_away, sample.carrying)) {
         findings_add(review->findings, FINDING_FAULT, "probes", plan_place(plan, "probes"),
                      "a probe is turned away by %u of the %u serving hosts that were asked, so the "
                      "plan is at fault and not the hosts; %s: %s",

@@ -1,7 +1,9 @@
 /* place.c: gives a forecast's model its hosts, as they stand when the run would begin. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "forecast/forecast_model.h"
+#include "health/diagnosis.h"
 
 static bool is_recovery(const struct forecast_model *assumed) {
     return assumed->setup->mode == MODE_RECOVER;
@@ -21,15 +23,65 @@ void forecast_model_assume_hosts(struct forecast_model *assumed) {
                   : "every host is taken to serve");
 }
 
-static enum ailment find_ailment(const struct host_look *look, const struct server_view *view) {
-    const bool is_up =
-        view && view->open_servers > 0 && (view->check == CHECK_UP || view->check == CHECK_SHAKY);
+/* One that makes the engine see in the model what it would see in the fleet. */
+static enum ailment find_ailment(const struct triage_host *host) {
+    const struct host_look *look = host->look;
+    const bool is_up = balancer_word_of(host->view, false) == BALANCER_SAYS_UP;
     if (look->probes.verdict == VERDICT_PASS || look->probes.verdict == VERDICT_UNREAD)
         return look->map.verdict == VERDICT_FAIL ? AILMENT_WRONG_MAP : AILMENT_NONE;
-    if (look->probes.contact == CONTACT_ANSWERED && look->probes.verdict == VERDICT_FAIL)
+    switch (look->probes.contact) {
+    case CONTACT_NOT_TRIED: break;
+    case CONTACT_ANSWERED:
+        if (host->condition.state == HEALTH_DOUBT) break;
         return is_up ? AILMENT_LATCHED : AILMENT_BROKEN;
-    if (is_up || look->probes.contact == CONTACT_NOT_TRIED) return AILMENT_UNREACHABLE;
-    return look->probes.contact == CONTACT_REFUSED ? AILMENT_STOPPED : AILMENT_HUNG;
+    case CONTACT_REFUSED:
+        /* Beside peers that we do reach, the balancer is only late. */
+        return is_up && host->peers.well == 0 ? AILMENT_UNREACHABLE : AILMENT_STOPPED;
+    case CONTACT_SILENT:
+        if (is_up) return AILMENT_HANGS_GREEN;
+        return look->identity.is_out_of_reach ? AILMENT_DEAD : AILMENT_HUNG;
+    }
+    return AILMENT_UNREACHABLE;
+}
+
+static bool lacks_only_peers(const struct triage_host *host) {
+    struct text evidence = {0};
+    const enum cause cause = diagnose(
+        &(struct host_signs){.look = host->look, .view = host->view, .peers = host->peers},
+        &evidence);
+    text_free(&evidence);
+    return cause == CAUSE_LACKS_PEERS && host->next_step == NEXT_WAIT;
+}
+
+/* The model has one quorum for all cells, so of several it is assumed for none. */
+static void place_ailments(struct forecast_model *assumed, const struct host_look *looks,
+                           const struct server_view *views) {
+    const struct fleet *fleet = assumed->setup->fleet;
+    struct triage_host *found = memory_new(fleet->host_count, sizeof *found);
+    uint32_t gone = 0, waiting = 0, running = 0;
+    for (host_id id = 0; id < fleet->host_count; id++)
+        found[id] = (struct triage_host){.look = &looks[id], .view = views ? &views[id] : NULL};
+    triage_fleet(assumed->setup, found);
+    for (host_id id = 0; id < fleet->host_count; id++) {
+        enum ailment ailment = find_ailment(&found[id]);
+        if (ailment != AILMENT_DEAD && fleet->cell_count == 1 && lacks_only_peers(&found[id])) {
+            ailment = AILMENT_NONE;
+            waiting++;
+        }
+        gone += ailment == AILMENT_DEAD;
+        running += ailment != AILMENT_DEAD && ailment != AILMENT_STOPPED;
+        assumed->hosts[id].ailment = ailment;
+    }
+    free(found);
+    if (gone > 0)
+        forecast_model_assume(assumed,
+                              "no connection reaches %u host%s, so no restart call would either",
+                              gone, plural(gone));
+    if (waiting == 0) return;
+    assumed->model.quorum = running + 1;
+    forecast_model_assume(assumed,
+                          "%u failing host%s will be well again once stopped peers have started",
+                          waiting, plural(waiting));
 }
 
 /* What a good host cannot show now, it will not show after a restart either. */
@@ -39,7 +91,7 @@ static unsigned find_quirks(const struct host_look *look) {
     if (look->map.verdict == VERDICT_UNKNOWN) quirks |= BIT(QUIRK_KEEPS_WRONG_MAP);
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         if (look->resources[resource].verdict == VERDICT_UNKNOWN)
-            quirks |= BIT(QUIRK_HIDES_HEADROOM);
+            quirks |= BIT(QUIRK_LACKS_METRICS);
     }
     return quirks;
 }
@@ -89,13 +141,13 @@ void forecast_model_place_hosts(struct forecast_model *assumed, const struct hos
                                 const struct cell_traffic *traffic) {
     const struct fleet *fleet = assumed->setup->fleet;
     uint32_t stopped = 0, ailing = 0, out = 0, unreadable = 0;
+    place_ailments(assumed, looks, views);
     for (host_id id = 0; id < fleet->host_count; id++) {
         struct host_model *host = &assumed->hosts[id];
-        host->ailment = find_ailment(&looks[id], views ? &views[id] : NULL);
         host->quirks = find_quirks(&looks[id]);
         host->is_out = views && views[id].open_servers == 0;
         stopped += host->ailment == AILMENT_STOPPED;
-        ailing += host->ailment != AILMENT_NONE;
+        ailing += host->ailment != AILMENT_NONE || assumed->model.quorum > 0;
         out += host->is_out;
         unreadable += host->quirks != 0;
     }

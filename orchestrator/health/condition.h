@@ -54,6 +54,13 @@ struct condition {
     unsigned witnesses;
 };
 
+static inline bool are_most(uint32_t part, uint32_t whole) { return 2 * (uint64_t)part > whole; }
+
+/* Whether so many hosts answer that the silence of the rest is their own. */
+static inline bool peers_answer(uint32_t answering, uint32_t silent) {
+    return answering > 0 && answering >= silent;
+}
+
 /* view may be NULL. */
 enum balancer_word balancer_word_of(const struct server_view *view, bool is_drained_by_us);
 struct condition condition_judge(const struct testimony *testimony);

@@ -7,6 +7,8 @@
 #include "observe/gauge.h"
 
 enum { LATCHED_REPEATS = 3, SLOW_TIMES_USUAL = 10, SLOW_LEAST_MS = 500 };
+/* How long a restart tells against another, unless its process is known to be the one that runs. */
+#define RECENT_RESTART_MS (60 * MS_PER_MINUTE)
 /* The use that we read wobbles, and our own connection may be among it. */
 #define AT_LIMIT_ROOM 2.0
 #define AT_LIMIT_PERCENT 1.0
@@ -18,12 +20,28 @@ const struct cause_card cause_cards[CAUSE_COUNT] = {
     [CAUSE_FD_LIMIT] = {"fd_limit", "at the descriptor limit", RESTART_MAY_HELP,
                         "It clears a leak for a while. If load or peers hold the descriptors, shed "
                         "traffic or raise the limit first."},
+    [CAUSE_TURNED_AWAY] = {"turned_away", "turning the probe away", RESTART_DOES_NOT_HELP,
+                           "Most serving hosts do, so the plan is at fault. Correct the probe's "
+                           "path, credentials or tls."},
+    [CAUSE_RESTART_FAILED] = {"restart_failed", "its last restart failed", RESTART_DOES_NOT_HELP,
+                              "Another would fail too, unless the cause is gone. Try the plan's "
+                              "restart call by hand, and read the service's log."},
+    [CAUSE_FAILS_SINCE_RESTART] =
+        {"fails_since_restart", "not well since its restart", RESTART_DOES_NOT_HELP,
+         "The process is new. Unless it is still starting, look at what was deployed, at its "
+         "settings and at what it depends on."},
+    [CAUSE_LACKS_PEERS] = {"lacks_peers", "failing while its peers are stopped",
+                           RESTART_DOES_NOT_HELP,
+                           "It may lack only a quorum, and hold the last good copy of its data. "
+                           "Start the stopped hosts first."},
+    [CAUSE_FAILS_CLIENTS] = {"fails_clients", "failing real requests", RESTART_MAY_HELP,
+                             "Its probes do not show the fault. To restart it, name it to "
+                             "`relight recover --broken`."},
     [CAUSE_STOPPED] = {"stopped", "stopped", RESTART_HELPS,
-                       "Nothing listens. `relight recover` starts it if the others have room."},
+                       "Nothing listens."},
     [CAUSE_UNREACHABLE] = {"unreachable", "unreachable from here only", RESTART_DOES_NOT_HELP,
                            "The balancer reaches it. Check the plan's address, and this machine's "
-                           "route, firewall and "
-                           "name service."},
+                           "route, firewall and name service."},
     [CAUSE_SILENT] = {"silent", "silent", RESTART_MAY_HELP,
                       "The process is frozen or has no free worker, or the machine or the way to "
                       "it is down."},
@@ -43,8 +61,8 @@ const struct cause_card cause_cards[CAUSE_COUNT] = {
                        "It frees the workers. Shed traffic first, or they block again while what "
                        "they wait for is slow."},
     [CAUSE_LATCHED] = {"latched", "latched error", RESTART_HELPS,
-                       "The process repeats a stored error. `relight recover` restarts only such "
-                       "broken hosts."},
+                       "The process repeats a stored error. A dependency that always fails in "
+                       "the same words looks alike, so read the error."},
     [CAUSE_FAILING] = {"failing", "failing its probes", RESTART_MAY_HELP,
                        "Check what the error names; a restart does not mend a dependency."},
     [CAUSE_EJECTED] = {"ejected", "down at the balancer only", RESTART_DOES_NOT_HELP,
@@ -56,8 +74,7 @@ const struct cause_card cause_cards[CAUSE_COUNT] = {
     [CAUSE_UNKNOWN] = {"unknown", "not fully read", RESTART_DOES_NOT_HELP,
                        "Mend the reading first: while it is unknown, no gate passes."},
     [CAUSE_HELD] = {"held_out", "held out by relight", RESTART_MAY_HELP,
-                    "`relight status` says why. `relight recover` puts this process back, and "
-                    "`relight restart --hosts` replaces it."},
+                    "`relight status` says why. `relight restart --hosts` replaces the process."},
     [CAUSE_NONE] = {"healthy", "healthy", RESTART_DOES_NOT_HELP, "Nothing is wrong."},
 };
 
@@ -95,7 +112,7 @@ static enum cause cause_of_silence(const struct host_signs *signs) {
                        look->resources[RESOURCE_THREADS].verdict == VERDICT_PASS ||
                        look->resources[RESOURCE_FDS].verdict == VERDICT_PASS;
     if (was_reached && look->symptoms.timed_out) return cause_of_failure(&look->symptoms);
-    return health_of(signs) == CHECK_UP ? CAUSE_UNREACHABLE : CAUSE_SILENT;
+    return health_of(signs) == CHECK_UP && !signs->peers.answer ? CAUSE_UNREACHABLE : CAUSE_SILENT;
 }
 
 static enum cause cause_of_refusal(const struct host_signs *signs) {
@@ -107,6 +124,7 @@ static enum cause cause_while_serving(const struct host_signs *signs) {
     const struct host_look *look = signs->look;
     if (look->symptoms.is_throttled) return CAUSE_THROTTLED;
     if (is_slow(signs)) return CAUSE_OVERLOADED;
+    if (requests_mostly_fail(signs->requests)) return CAUSE_FAILS_CLIENTS;
     if (look->probes.verdict == VERDICT_PASS && health_of(signs) == CHECK_DOWN)
         return CAUSE_EJECTED;
     bool is_unknown = look->probes.verdict == VERDICT_UNKNOWN ||
@@ -119,7 +137,7 @@ static enum cause cause_while_serving(const struct host_signs *signs) {
     return is_unknown ? CAUSE_UNKNOWN : CAUSE_NONE;
 }
 
-static enum cause cause_of(const struct host_signs *signs) {
+static enum cause own_cause(const struct host_signs *signs) {
     const struct host_look *look = signs->look;
     const struct resource_use *threads = &look->resources[RESOURCE_THREADS];
     bool is_unanswered = look->probes.verdict == VERDICT_UNKNOWN;
@@ -133,6 +151,40 @@ static enum cause cause_of(const struct host_signs *signs) {
     if (look->probes.verdict == VERDICT_FAIL || look->symptoms.is_intermittent)
         return cause_of_failure(&look->symptoms);
     return cause_while_serving(signs);
+}
+
+static bool runs_process(const struct host_look *look, const char *identity) {
+    return identity && look->identity.verdict == VERDICT_PASS &&
+           text_equal(look->identity.value, identity);
+}
+
+/* A host that failed only its clients shows nothing while it has none, so the journal speaks for
+ * it until another process runs. */
+static bool still_fails_clients(const struct host_signs *signs) {
+    const struct last_restart *last = &signs->last_restart;
+    if (last->result != RESTART_FAILED_CLIENTS || requests_mostly_pass(signs->requests))
+        return false;
+    if (last->identity && signs->look->identity.verdict == VERDICT_PASS)
+        return runs_process(signs->look, last->identity);
+    return last->age_ms < RECENT_RESTART_MS;
+}
+
+/* What looks like a case for a restart may be none, given the peers and the journal. */
+static enum cause cause_of(const struct host_signs *signs) {
+    const struct host_look *look = signs->look;
+    const struct last_restart *last = &signs->last_restart;
+    const enum cause own = own_cause(signs);
+    const bool fails_probes =
+        look->probes.verdict == VERDICT_FAIL || look->probes.verdict == VERDICT_UNKNOWN;
+    if (look->probes.was_turned_away && signs->peers.turn_us_away) return CAUSE_TURNED_AWAY;
+    if (!fails_probes && look->map.verdict != VERDICT_FAIL)
+        return own >= CAUSE_FAILS_CLIENTS && still_fails_clients(signs) ? CAUSE_FAILS_SINCE_RESTART
+                                                                        : own;
+    if (cause_cards[own].help == RESTART_DOES_NOT_HELP || own == CAUSE_FD_LIMIT) return own;
+    if (fails_probes && own != CAUSE_STOPPED && signs->peers.lack_quorum) return CAUSE_LACKS_PEERS;
+    if (last->age_ms >= RECENT_RESTART_MS && !runs_process(look, last->identity)) return own;
+    if (last->result == RESTART_GAVE_NO_PROCESS) return CAUSE_RESTART_FAILED;
+    return last->result == RESTART_NEVER_PASSED ? CAUSE_FAILS_SINCE_RESTART : own;
 }
 
 static void add_clause(struct text *evidence, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -184,6 +236,26 @@ static void add_unknowns(const struct host_look *look, struct text *evidence) {
             add_clause(evidence, "%s: %s", resource_words[i], look->resources[i].problem);
 }
 
+static void add_surroundings(const struct host_signs *signs, enum cause cause,
+                             struct text *evidence) {
+    const struct last_restart *last = &signs->last_restart;
+    const int64_t age_ms = ms_max(1, last->age_ms / MS_PER_SECOND) * MS_PER_SECOND;
+    const bool is_of_journal = cause == CAUSE_RESTART_FAILED || cause == CAUSE_FAILS_SINCE_RESTART;
+    if (requests_mostly_fail(signs->requests))
+        add_clause(evidence, "%.0f%% of its real requests fail",
+                   requests_failed_percent(signs->requests));
+    if (cause == CAUSE_LACKS_PEERS)
+        add_clause(evidence, "%u of %u hosts are stopped, and none is well", signs->peers.stopped,
+                   signs->peers.seen);
+    if (is_of_journal && last->result == RESTART_NEVER_PASSED) {
+        add_clause(evidence, "a run restarted it %s ago, and has not seen it pass since",
+                   duration_text(age_ms).text);
+    } else if (is_of_journal) {
+        add_clause(evidence, "%s ago a run found: %s", duration_text(age_ms).text,
+                   last->problem ? last->problem : "no reason was recorded");
+    }
+}
+
 enum cause diagnose(const struct host_signs *signs, struct text *evidence) {
     const struct host_look *look = signs->look;
     enum cause cause = cause_of(signs);
@@ -195,6 +267,7 @@ enum cause diagnose(const struct host_signs *signs, struct text *evidence) {
     add_limits(signs, evidence);
     if (look->map.verdict == VERDICT_FAIL) add_clause(evidence, "%s", look->map.problem);
     add_probes(signs, cause, evidence);
+    add_surroundings(signs, cause, evidence);
     if (cause == CAUSE_UNKNOWN) add_unknowns(look, evidence);
     if (health_of(signs) == CHECK_DOWN) add_clause(evidence, "the balancer has it down");
     if (health_of(signs) == CHECK_UP && look->probes.verdict != VERDICT_PASS)

@@ -7,6 +7,7 @@ import pytest
 
 from harness.limited import Cgroup, Limited
 from harness.looking import looking_plan, page
+from harness.shop import Shop
 from harness.stand_in import hung, metrics
 
 MEMBERS = ["a", "b", "c", "d", "e", "f"]
@@ -135,3 +136,48 @@ def test_a_run_journals_the_evidence_before_it_restarts(relight, write_plan, sta
     (journal,) = relight.state_dir.glob("test.runs/*.jsonl")
     before_restart = journal.read_text().partition('"intent"')[0]
     assert "latched error: probe work: HTTP 500: expired 3 ms ago" in before_restart
+
+
+@pytest.fixture
+def shop():
+    with closing(Shop(4)) as made:
+        yield made
+
+
+def verdict(relight, path, *flags):
+    (line,) = relight("diagnose", path, "--json", *flags).expect(1).find("diagnosis", host="s1")
+    return line["cause"], line["restart_helps"], line["recover_would"]
+
+
+def test_a_canary_with_a_bad_password_is_not_in_need_of_another_restart(relight, write_plan, shop):
+    shop.build = {"/work": 500}
+    path = write_plan(shop.plan())
+    run = relight.start("restart", path, "--yes", "--json")
+    run.wait_for("transition", to="warming")
+    assert verdict(relight, path) == ("fails_since_restart", "no", "restart")
+    shown = relight("diagnose", path, "--hosts=s1").stdout
+    assert "a run restarted it" in shown and "is unfinished" in shown
+
+
+def test_a_restart_that_has_just_failed_is_not_advised_again(relight, write_plan, shop):
+    shop.hosts[0].can_start = False
+    path = write_plan(shop.plan(warmup={"timeout": "1s"}))
+    relight("restart", path, "--yes").expect(3)
+    assert verdict(relight, path) == ("restart_failed", "no", "start")
+    assert "the job failed" in relight("diagnose", path).stdout
+
+
+def test_an_error_that_came_after_a_good_restart_is_latched(relight, write_plan, shop):
+    path = write_plan(shop.plan())
+    relight("restart", path, "--yes", "--hosts=s1").expect(0)
+    shop.hosts[0].faults = {"/work": 500}
+    assert verdict(relight, path) == ("latched", "yes", "restart")
+    assert verdict(relight, path, "--set=pace.min_serving=4")[2] == "await_witness"
+
+
+def test_one_selected_host_is_judged_beside_its_peers(relight, write_plan, shop):
+    path = write_plan(shop.plan())
+    shop.hosts[0].faults = {"/work": 401}
+    assert verdict(relight, path, "--hosts=s1") == ("latched", "yes", "restart")
+    shop.faults = {"/work": 401}
+    assert verdict(relight, path, "--hosts=s1") == ("turned_away", "no", "refuse")

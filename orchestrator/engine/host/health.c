@@ -203,7 +203,7 @@ static struct condition judge(const struct engine *engine, const struct host_run
         .keeps_failing = health->bad_looks >= LOOKS_IN_A_ROW,
         .balancer = balancer_word_of(has_balancer(engine) ? &host->rotation.view : NULL, is_drained_by_us),
         .balancer_had_time = health->at_ms >= health->failing_since_ms + notice_ms(engine),
-        .peers_answer = engine->count[TALLY_ANSWERING] >= count_max(1, engine->count[TALLY_SILENT]),
+        .peers_answer = peers_answer(engine->count[TALLY_ANSWERING], engine->count[TALLY_SILENT]),
         .witnesses = health->probes == VERDICT_PASS ? 0 : find_witnesses(engine, host),
     });
 }
