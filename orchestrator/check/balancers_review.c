@@ -128,7 +128,7 @@ static struct floors review_floors(const struct balancers *balancers, struct are
             findings_add_error(findings, "floor", &err);
         } else {
             findings_add(findings, FINDING_OK, "floor", NOWHERE,
-                         "%u of the hosts are backups, so the floor is kept among the other %u",
+                         "backups (%u) do not count, so the floor is kept among the other %u",
                          backups, fleet->host_count - backups);
         }
     }

@@ -258,11 +258,17 @@ bool capacity_is_assumed(const struct engine *engine, enum resource resource) {
     return isnan(known_cost(engine, resource));
 }
 
+void capacity_name_unread_hosts(struct engine *engine) {
+    if (engine->capacity.has_named_bystanders || engine->count[TALLY_BLIND_BYSTANDER] == 0) return;
+    engine->capacity.has_named_bystanders = true;
+    outbox_warn(engine, NULL, SAY(engine, "stopped hosts are started without knowing whether %s can bear more peers, "
+                    "since no headroom can be read there", outbox_names(engine, TALLY_BLIND_BYSTANDER)));
+}
+
 const char *capacity_problem(struct engine *engine) {
     const struct capacity *capacity = &engine->capacity;
     if (engine->count[TALLY_BLIND] > 0)
-        return SAY(engine, "the headroom of %u running hosts cannot be read",
-                   engine->count[TALLY_BLIND]);
+        return SAY(engine, "the headroom of %s cannot be read", outbox_names(engine, TALLY_BLIND));
     if (isnan(capacity->fits)) return "no running host has shown its headroom yet";
     const enum resource resource = capacity->tightest_resource;
     return SAY(

@@ -38,5 +38,7 @@ bool capacity_is_exceeded(const struct engine *engine);
 enum room capacity_room(const struct engine *engine);
 /* Whether the cost of a peer was neither stated nor measured. */
 bool capacity_is_assumed(const struct engine *engine, enum resource resource);
+/* Before a start. Hosts that the run was told to leave alone hold up none, but are warned of. */
+void capacity_name_unread_hosts(struct engine *engine);
 /* Why none may start. */
 const char *capacity_problem(struct engine *engine);

@@ -179,7 +179,8 @@ enum tally {
     TALLY_PEER,      /* Runs, or is being started. */
     TALLY_ARRIVING,  /* A peer that was stopped, and has not answered yet. */
     TALLY_RETURNING, /* A peer that ran, and is being restarted. */
-    TALLY_BLIND,     /* Good, but its headroom cannot be read. */
+    TALLY_BLIND,     /* Selected and good, but its headroom cannot be read. */
+    TALLY_BLIND_BYSTANDER, /* The same, but not selected. */
     TALLY_BROKEN,    /* At rest, as are the next two. */
     TALLY_DOUBT,
     TALLY_UNSURVEYED,

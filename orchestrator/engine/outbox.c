@@ -1,5 +1,6 @@
 #include "engine/outbox.h"
 
+#include "base/host_set.h"
 #include "engine/apply.h"
 
 struct action *outbox_ask(struct engine *engine, enum action_kind kind, const struct cell_run *cell,
@@ -44,3 +45,24 @@ void outbox_record_valve(struct engine *engine, const struct cell_run *cell, enu
     outbox_record(engine, cell, NULL, (struct fact){FACT_VALVE, .reason = reason, .valve = {valve, from, to}});
 }
 
+
+void outbox_warn(struct engine *engine, const struct host_run *host, const char *text) {
+    outbox_record(engine, NULL, host, (struct fact){FACT_NOTICE, .reason = text, .notice = {.is_warning = true}});
+}
+
+const char *outbox_fold(struct engine *engine, const char *const *names, size_t count) {
+    struct text set = {0};
+    host_set_fold(&set, names, count);
+    const char *folded = outbox_keep(engine, text_string(&set));
+    text_free(&set);
+    return folded;
+}
+
+const char *outbox_names(struct engine *engine, enum tally tally) {
+    const char **names = (const char **)arena_new(&engine->scratch, engine->count[tally], sizeof *names);
+    size_t found = 0;
+    for (host_id id = 0; id < engine->host_count; id++) {
+        if (counts_as(&engine->hosts[id], tally)) names[found++] = host_name(engine, id);
+    }
+    return outbox_fold(engine, names, found);
+}

@@ -127,6 +127,7 @@ struct capacity {
     int64_t blocked_since_ms;
     bool is_full;
     bool has_uncounted_pool;
+    bool has_named_bystanders;
     bool has_lone_host[RESOURCE_COUNT]; /* Only one host had been read at the last count. */
 };
 
@@ -236,7 +237,7 @@ static inline bool is_interrupted(const struct engine *engine) {
     return engine->ending.interruption && engine->kept->stop != STOP_ABORT;
 }
 static inline bool most_turn_us_away(const struct engine *engine) {
-    return engine->count[TALLY_TURNED_AWAY] > 0 && 2 * engine->count[TALLY_TURNED_AWAY] > engine->count[TALLY_CARRYING];
+    return are_most(engine->count[TALLY_TURNED_AWAY], engine->count[TALLY_CARRYING]);
 }
 static inline bool has_common_cause(const struct engine *engine) { return engine->common_cause.since_ms > 0; }
 /* Whether a host that fails now may be failing for a cause that others share. */

@@ -40,6 +40,7 @@ static bool await_room(struct engine *engine, const struct cell_run *cell) {
     if (room == ROOM_FOR_ONE) {
         capacity->blocked_since_ms = 0;
         capacity->is_full = false;
+        capacity_name_unread_hosts(engine);
         return true;
     }
     const int64_t again_ms = isnan(capacity->fits) ? ms_max(1, poll_ms(engine) / 8) : poll_ms(engine);

@@ -87,6 +87,17 @@ static struct requests before_restart(const struct host_run *host) {
     return (struct requests){host->kept->prior.requests, host->kept->prior.failed_requests};
 }
 
+/* That a host failed most of its requests before is no excuse for failing them still. */
+static struct requests usual_for(const struct host_run *host) {
+    const struct requests before = before_restart(host);
+    return requests_mostly_fail(before) ? (struct requests){0} : before;
+}
+
+/* One that an earlier run left out may be there for this very fault. */
+static bool is_on_trial(const struct host_run *host) {
+    return was_restarted(host) || host->setup->custody == CUSTODY_HELD;
+}
+
 /* A cell that is short of hosts fails requests whatever they run, which is the valves' business. */
 static bool is_under_load(const struct host_run *host) {
     const struct cell_run *cell = host->cell;
@@ -96,8 +107,8 @@ static bool is_under_load(const struct host_run *host) {
 enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
     struct client_watch *watch = &host->clients;
     weigh(host);
-    if (!was_restarted(host) || is_under_load(host) || is_excusing(engine)) clients_begin_watch(engine, host);
-    if (!requests_fail_more(watch->window, before_restart(host), peers_meanwhile(host),
+    if (!is_on_trial(host) || is_under_load(host) || is_excusing(engine)) clients_begin_watch(engine, host);
+    if (!requests_fail_more(watch->window, usual_for(host), peers_meanwhile(host),
                             engine->settings->pace.max_error_percent / 100)) {
         watch->suspect_ms = 0;
         if (host->kept->state == HOST_DONE && watch->window.total >= WINDOW_REQUESTS &&
@@ -132,7 +143,6 @@ void clients_close_watch(struct engine *engine, const struct host_run *host) {
         host->rotation.view.is_idle_backup || watch->window.total >= TELLING_REQUESTS)
         return;
     engine->has_warned_of_few_requests = true;
-    outbox_record(engine, NULL, host, (struct fact){FACT_NOTICE, .notice = {.is_warning = true},
-        .reason = SAY(engine, "too few requests (%.0f) were counted in its soak to tell whether it serves "
-                      "clients well, so it was judged by its probes alone", watch->window.total)});
+    outbox_warn(engine, host, SAY(engine, "too few requests (%.0f) were counted in its soak to tell whether it serves "
+                      "clients well, so it was judged by its probes alone", watch->window.total));
 }

@@ -199,6 +199,8 @@ static enum need find_need(const struct engine *engine, const struct host_run *h
     if (was_called(host) && restart_is_proven(engine, host)) return NEED_MET;
     if (host->kept->is_called_broken && (!engine->setup->only_stopped || health->is_stopped)) return NEED_RESTART;
     if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE) return NEED_NONE;
+    /* Out of the traffic, a process that fails only clients always looks well. */
+    if (host->kept->fails_clients && !health_has_other_process(host)) return NEED_RESTART;
     const bool may_spare =
         was_restarted(host) || (engine->policy.is_recovery && falls.rounds == 0 && !was_called(host));
     if (!may_spare) return NEED_RESTART;

@@ -88,7 +88,7 @@ static uint64_t health_tallies(const struct engine *engine, const struct host_ru
            bit_if(!is_at_rest && is_arriving, TALLY_ARRIVING) |
            bit_if(host->kept->state == HOST_RESTARTING && !host->is_newcomer, TALLY_RETURNING) |
            bit_if(is_at_rest && health->state == HEALTH_GOOD && health->lacks_headroom_reading,
-                  TALLY_BLIND) |
+                  host->setup->is_selected ? TALLY_BLIND : TALLY_BLIND_BYSTANDER) |
            bit_if(is_at_rest && is_broken(host), TALLY_BROKEN) |
            bit_if(is_at_rest && health->state == HEALTH_DOUBT, TALLY_DOUBT) |
 bit_if(is_unsurveyed, TALLY_UNSURVEYED) | bit_if(is_unsurveyed && is_at_rest && is_unheard(engine, host), TALLY_UNHEARD);

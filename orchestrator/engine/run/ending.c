@@ -1,6 +1,5 @@
 #include "engine/run/ending.h"
 
-#include "base/host_set.h"
 #include "model/names.h"
 #include "engine/host/hooks.h"
 #include "engine/capacity.h"
@@ -8,21 +7,8 @@
 #include "engine/outbox.h"
 #include "engine/timers.h"
 
-static const char *fold_names(struct engine *engine, const char **names, size_t count) {
-    struct text set = {0};
-    host_set_fold(&set, names, count);
-    const char *folded = outbox_keep(engine, text_string(&set));
-    text_free(&set);
-    return folded;
-}
-
 static void halt_for_room(struct engine *engine) {
     const uint32_t count = engine->count[TALLY_TO_START];
-    const char **names = (const char **)arena_new(&engine->scratch, count, sizeof *names);
-    size_t found = 0;
-    for (host_id id = 0; id < engine->host_count; id++) {
-        if (counts_as(&engine->hosts[id], TALLY_TO_START)) names[found++] = host_name(engine, id);
-    }
     const char *doubt =
         capacity_is_assumed(engine, engine->capacity.tightest_resource)
             ? SAY(engine, "If a peer costs less, resume with --set headroom.%s.per_peer=N. ",
@@ -38,7 +24,7 @@ static void halt_for_room(struct engine *engine) {
                             "%sRaise the limit and resume, or end this run with relight abort PLAN "
                             "and then: relight "
                             "retire PLAN --hosts '%s'",
-                            doubt, fold_names(engine, names, found)));
+                            doubt, outbox_names(engine, TALLY_TO_START)));
 }
 
 static void halt_if_unfinished(struct engine *engine) {
@@ -96,7 +82,7 @@ static struct passed_over find_passed_over(struct engine *engine) {
         names[passed.count++] = host_name(engine, id);
         if (cell->count[TALLY_RELIED] < cell->setup->floor) passed.short_cell = cell;
     }
-    passed.names = fold_names(engine, names, passed.count);
+    passed.names = outbox_fold(engine, names, passed.count);
     return passed;
 }
 

@@ -29,7 +29,7 @@ void run_begin_survey(struct engine *engine) {
 }
 
 static bool most_are_in_doubt(const struct engine *engine) {
-    return most_turn_us_away(engine) || 2 * engine->count[TALLY_DOUBT] > engine->host_count - engine->count[TALLY_IN_FLIGHT];
+    return most_turn_us_away(engine) || are_most(engine->count[TALLY_DOUBT], engine->host_count - engine->count[TALLY_IN_FLIGHT]);
 }
 
 /* Hosts that register themselves leave the authority empty when they all die, and only starting
@@ -120,6 +120,8 @@ static void halt_if_in_doubt(struct engine *engine) {
 static const char *advice_on_stall(const struct engine *engine, enum wait_kind kind) {
     if (kind == WAIT_FLOOR && engine->count[TALLY_ONE_WITNESS] > 0)
         return "Check that the probes are right (relight diagnose PLAN). If the hosts are bad, say so: relight resume PLAN --broken HOSTS";
+    if (kind == WAIT_HEADROOM && engine->count[TALLY_BLIND] > 0)
+        return "Mend that reading and resume, or abort and run again with --exclude for those hosts.";
     switch (kind) {
     case WAIT_BALANCER:
     case WAIT_AUTHORITY:
