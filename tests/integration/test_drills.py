@@ -119,7 +119,7 @@ def test_the_fleets_greeting_leads_from_init_to_a_finished_restart(processes, re
     text = re.sub(r"(?m)^(  unit|restart|identity):.*\n", "", plan.read_text())
     text = re.sub(r'/" +# FILL IN.*', '/work"', text).replace("soak: 60s", "soak: 2s")
     plan.write_text(text + "".join(re.findall(r"(?m)^(?:restart|identity):.*\n", fleet.stdout)))
-    assert "No fault. " in relight("check", plan, "--live").expect(0).stdout
+    assert "No fault" in relight("check", plan, "--live").expect(0).stdout
     relight("restart", plan, "--yes").expect(0)
     folder = re.search(r"RELIGHT_FLEET_DIR=(.*)", fleet.stdout)[1]
     stats = json.loads(processes.run([fleet_path(), "stats", "--dir", folder]).stdout)

@@ -53,10 +53,13 @@ class Etcd(EtcdClient):
         for index in range(size):
             self._wait_for_health(index)
 
-    def restart(self, index):
+    def spawn_again(self, index):
         """Kills the member if it runs, and starts it again on the same data."""
         self.members[index].kill()
         self.members[index] = self._spawn(index)
+
+    def restart(self, index):
+        self.spawn_again(index)
         self._wait_for_health(index)
 
     def close(self):

@@ -1,0 +1,299 @@
+"""Ordinary troubles in which a careless run would cause an outage, judged by hosts and clients."""
+
+from contextlib import closing
+
+import pytest
+
+from harness import free_port, wait_until
+from harness.load import Load
+from harness.nginx import Nginx, lines
+from harness.plans import HOST
+from harness.pools import carrying, servers, settings
+from harness.shop import HUNG_BEHIND_THE_CHECK, Shop
+from harness.verdicts import names, next_steps, run_as_forecast
+
+# No failed request is tried again, and one that is shed gets 429.
+CONFIG = """frontend in
+  bind 127.0.0.1:{port}
+  http-request set-var(txn.share) str(web),map_str_int({share_map},100)
+  http-request return status 429 if {{ rand(100),sub(txn.share) ge 0 }}
+  default_backend web
+backend web
+  retries 0
+  timeout check 1s
+  option httpchk /health
+"""
+TRAFFIC = {"steps": ["50%", "100%"], "hold": "300ms"}
+ERRORS = {
+    "failed": {"http": f"{HOST}/metrics", "metric": "errors"},
+    "total": {"http": f"{HOST}/metrics", "metric": "requests"},
+}
+
+
+@pytest.fixture
+def new_shop(cleanup):
+    return lambda count: cleanup.enter_context(closing(Shop(count)))
+
+
+@pytest.fixture
+def behind_haproxy(haproxy, tmp_path):
+    def start(shop):
+        port, share_map = free_port(), tmp_path / "share.map"
+        share_map.write_text("web 100\n")
+        options = "weight 100 check inter 150ms rise 1 fall 2"
+        proxy = haproxy(CONFIG.format(port=port, share_map=share_map) + servers(shop.hosts, options))
+        proxy.url = f"http://127.0.0.1:{port}/load"
+        keys = {"sockets": [proxy.socket], "share_map": share_map}
+        proxy.key = {"haproxy": {**keys, "check_interval": "150ms", "check_failures": 2}}
+        rows = lambda: (proxy.stat()["web", host.name] for host in shop.hosts)
+        wait_until(lambda: all(row["status"] in ("UP", "DOWN") for row in rows()), "its checks")
+        return proxy
+
+    return start
+
+
+def at_restart(shop, number, action):
+    """Calls action() as the run makes that restart call."""
+    shop.on_restart = lambda _: sum(host.calls for host in shop.hosts) == number and action()
+
+
+def open_servers(proxy):
+    return sum(state == 0 for state, _, _ in settings(proxy).values())
+
+
+@pytest.mark.parametrize("command", [["restart"], ["recover", "--broken=s[1-3]"]])
+def test_a_token_that_expires_in_mid_run_halts_it_and_sheds_nothing(
+    command, new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(8)
+    proxy = behind_haproxy(shop)
+    at_restart(shop, 2, lambda: shop.faults.update({"/work": 401}))
+    path = write_plan(shop.plan(balancer=proxy.key, traffic=TRAFFIC, pace={"batch": 1}))
+    with Load(proxy.url) as load:
+        run = relight(command[0], path, "--yes", "--json", *command[1:]).expect(3)
+    assert "401" in run.summary["reason"] and run.summary["low_shares"] == {}
+    assert load.failures == [] and sum(shop.restarts) == 2 and open_servers(proxy) == 7
+    assert next_steps(relight, path) == {"refuse": names(shop.hosts)}
+
+
+@pytest.mark.parametrize("seen_by", [["/work"], ["/work", "/health"]])
+def test_a_roll_waits_out_a_database_that_fails(
+    seen_by, new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(12)
+    proxy = behind_haproxy(shop)
+    at_restart(shop, 4, lambda: shop.faults.update(dict.fromkeys(["/load", *seen_by], 500)))
+    path = write_plan(shop.plan(balancer=proxy.key, traffic=TRAFFIC))
+    with Load(proxy.url) as load:
+        run = relight.start("restart", path, "--yes", "--json")
+        run.wait_until(lambda: shop.faults, "the database fails")
+        seen = []
+        run.wait_until(lambda: seen.append(open_servers(proxy)) or len(seen) > 40, "40 looks")
+        assert run.find("waiting", on="common_cause") and sum(shop.restarts) == 4
+        shop.faults.clear()
+        run.expect(0)
+    assert min(seen) >= 9 and shop.restarts == [1] * 12 and 429 not in load.failures
+    assert carrying(proxy, "web") == 1200
+
+
+def test_a_build_that_fails_only_clients_is_stopped_by_haproxys_counts(
+    new_shop, behind_haproxy, relight, write_plan, tmp_path
+):
+    shop = new_shop(8)
+    shop.build = {"/load": 500}
+    proxy = behind_haproxy(shop)
+    hook = {"command": ["sh", "-c", 'echo "log of $0" | tee -a failed', "{{name}}"]}
+    path = write_plan(
+        shop.plan(balancer=proxy.key, hooks={"host_failed": hook}, pace={"soak": "5s"})
+    )
+    with Load(proxy.url) as load:
+        wait_until(lambda: load.successes > 200, "the usual traffic")
+        run = relight("restart", path, "--yes", "--json").expect(3)
+        failures, successes = len(load.failures), load.successes
+        wait_until(lambda: load.successes > successes + 50, "more requests")
+    assert "the canary s1 failed: it fails 100% of its real requests" in run.summary["reason"]
+    assert shop.restarts == [1] + [0] * 7 and proxy.status("web", "s1") == "MAINT"
+    assert 0 < len(load.failures) == failures < 60
+    assert (tmp_path / "failed").read_text() == "log of s1\n"
+    assert "log of s1" in relight("report", path).expect(0).stdout
+
+
+def test_a_build_that_fails_only_clients_is_stopped_behind_nginx_by_the_hosts_own_counts(
+    new_shop, processes, new_folder, relight, write_plan
+):
+    shop = new_shop(4)
+    shop.build = {"/load": 500}
+    nginx = Nginx(processes, new_folder("nginx"), lines(shop.hosts))
+    path = write_plan(shop.plan(balancer=nginx.plan(), errors=ERRORS, pace={"soak": "5s"}))
+    with Load(f"{nginx.url}/load") as load:
+        wait_until(lambda: load.successes > 100, "the usual traffic")
+        run = relight("restart", path, "--yes", "--json").expect(3)
+        failures, successes = len(load.failures), load.successes
+        wait_until(lambda: load.successes > successes + 50, "more requests")
+    assert "real requests" in run.summary["reason"] and run.summary["held"] == ["s1"]
+    assert shop.restarts == [1, 0, 0, 0] and 0 < len(load.failures) == failures
+
+
+def test_a_recovery_does_not_leave_a_build_that_fails_clients_back_in_service(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(4)
+    shop.build = {"/load": 500}
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key, pace={"soak": "3s"}))
+    with Load(proxy.url):
+        relight("restart", path, "--yes").expect(3)
+        (line,) = relight("diagnose", path, "--json").find("diagnosis", host="s1")
+        relight("abort", path, "--yes")
+        assert relight("recover", path, "--yes").returncode == 3
+    assert proxy.status("web", "s1") == "MAINT" and shop.restarts[1:] == [0] * 3
+    assert (line["cause"], line["restart_helps"]) == ("fails_since_restart", "no")
+
+
+def test_a_retry_replaces_the_process_that_failed_clients(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(4)
+    shop.build = {"/load": 500}
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key, pace={"soak": "3s"}))
+    with Load(proxy.url) as load:
+        relight("restart", path, "--yes", "--hosts=s1").expect(3)
+        shop.build, failures = {}, len(load.failures)
+        relight("resume", path, "--yes", "--retry-failed", "--set=pace.soak=300ms").expect(0)
+    assert shop.restarts == [2, 0, 0, 0] and len(load.failures) == failures
+
+
+def test_a_fleet_that_always_fails_a_little_still_rolls(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(4)
+    shop.failing_share = 0.05
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key, pace={"soak": "700ms"}))
+    with Load(proxy.url, clients=8) as load:
+        run_as_forecast(relight, "restart", path)
+    assert shop.restarts == [1] * 4 and set(load.failures) == {500}
+
+
+@pytest.mark.parametrize("has_balancer", [True, False])
+def test_machines_that_are_gone_keep_no_stopped_host_down(
+    has_balancer, new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(12)
+    shop.vanish(shop.hosts[:3])
+    shop.stop(shop.hosts[3:9])
+    proxy = behind_haproxy(shop) if has_balancer else None
+    path = write_plan(shop.plan(balancer=proxy and proxy.key))
+    run = run_as_forecast(relight, "recover", path, status=1)
+    assert shop.restarts == [0] * 3 + [1] * 6 + [0] * 3 and shop.serving == 9
+    assert run.summary["failed"] == ["s1", "s2", "s3"]
+    assert not proxy or carrying(proxy, "web") == 900
+
+
+def test_two_hosts_that_hang_behind_a_green_check_are_restarted(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(12)
+    for host in shop.hosts[3:5]:
+        host.faults = HUNG_BEHIND_THE_CHECK
+    path = write_plan(shop.plan(balancer=behind_haproxy(shop).key))
+    steps = next_steps(relight, path)
+    run_as_forecast(relight, "recover", path)
+    assert shop.restarts == [0] * 3 + [1] * 2 + [0] * 7 and shop.serving == 12
+    assert steps["restart"] == ["s4", "s5"]
+
+
+def test_nine_hosts_that_hang_behind_a_green_check_need_the_operators_word(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(12)
+    for host in shop.hosts[:9]:
+        host.faults = HUNG_BEHIND_THE_CHECK
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key))
+    steps = next_steps(relight, path)
+    run = run_as_forecast(relight, "recover", path, status=3)
+    assert "--broken" in run.summary["advice"]
+    assert not any(shop.restarts) and open_servers(proxy) == 12
+    relight("abort", path, "--yes")
+    run_as_forecast(relight, "recover", path, "--broken=s[1-9]")
+    assert shop.restarts == [1] * 9 + [0] * 3 and carrying(proxy, "web") == 1200
+    assert steps["await_witness"] == names(shop.hosts[:9])
+
+
+def test_an_excluded_host_with_unreadable_metrics_is_named_and_the_stopped_start(
+    new_shop, relight, write_plan
+):
+    shop = new_shop(8)
+    shop.hosts[0].faults = {"/metrics": 500}
+    shop.stop(shop.hosts[4:])
+    threads = {"used": {"http": f"{HOST}/metrics", "metric": "threads"}, "limit": 100}
+    path = write_plan(shop.plan(headroom={"threads": threads}, pace={"stall": "5s"}))
+    run = run_as_forecast(relight, "recover", path, "--exclude=s1")
+    assert shop.restarts == [0] * 4 + [1] * 4
+    assert any("s1" in warning for warning in run.summary["warnings"])
+
+
+def test_hosts_that_die_in_mid_run_are_missed_before_the_floor_is_broken(
+    new_shop, relight, write_plan
+):
+    shop = new_shop(400)
+    serving = []
+
+    def watch(_):
+        serving.append(shop.serving)
+        if len(serving) == 1:
+            shop.stop(shop.hosts[305:])
+
+    shop.on_restart = watch
+    path = write_plan(shop.plan(pace={"min_serving": 300, "rate": "1000/s", "sweep": "10/s"}))
+    relight("restart", path, "--yes", "--hosts=s[1-40]").expect(0)
+    assert shop.restarts[:40] == [1] * 40 and min(serving) > 300
+
+
+def test_only_stopped_touches_no_live_process(new_shop, behind_haproxy, relight, write_plan):
+    shop = new_shop(8)
+    shop.hosts[0].faults = {"/work": 500, "/load": 500}
+    shop.stop(shop.hosts[5:])
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key))
+    run = run_as_forecast(relight, "recover", path, "--only=stopped")
+    assert shop.restarts == [0] * 5 + [1] * 3 and carrying(proxy, "web") == 800
+    assert "s1" in run.summary["reason"]
+
+
+def test_no_rack_has_two_hosts_out(new_shop, behind_haproxy, relight, write_plan):
+    shop = new_shop(9)
+    proxy = behind_haproxy(shop)
+    pace = {"min_serving": 3, "batch": 6, "per_label": {"rack": 1}}
+    plan = shop.plan(balancer=proxy.key, pace=pace)
+    racks = {f"web/{host.name}": index // 3 for index, host in enumerate(shop.hosts)}
+    for entry, rack in zip(plan["hosts"]["list"], racks.values()):
+        entry["labels"]["rack"] = rack
+    outs = []
+    shop.on_restart = lambda _: outs.append(
+        [racks[server] for server, (state, _, _) in settings(proxy).items() if state]
+    )
+    with Load(proxy.url) as load:
+        run_as_forecast(relight, "restart", write_plan(plan))
+    assert shop.restarts == [1] * 9 and load.failures == []
+    assert all(len(set(out)) == len(out) for out in outs) and max(map(len, outs)) > 1
+
+
+@pytest.mark.parametrize("traffic", [None, TRAFFIC])
+def test_a_green_fleet_that_a_restart_cures_recovers_unaided(
+    traffic, new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(8)
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key, traffic=traffic))
+    with Load(proxy.url) as load:
+        for host in shop.hosts:
+            host.faults = {"/work": 500, "/load": 500}
+        steps = next_steps(relight, path)
+        run_as_forecast(relight, "recover", path)
+        failures, successes = len(load.failures), load.successes
+        wait_until(lambda: load.successes > successes + 50, "more requests")
+    assert shop.restarts == [1] * 8 and len(load.failures) == failures
+    assert steps == {"restart": names(shop.hosts)}
