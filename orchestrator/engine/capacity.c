@@ -41,9 +41,10 @@ double capacity_measured_cost(const struct engine *engine, enum resource resourc
                : NAN;
 }
 
-static struct peer_cost choose_cost(const struct engine *engine, enum resource resource, double used,
-                                    uint32_t peers) {
-    return peer_cost_choose(engine->settings->per_peer[resource], capacity_measured_cost(engine, resource),
+static struct peer_cost choose_cost(const struct engine *engine, enum resource resource,
+                                    double used, uint32_t peers) {
+    return peer_cost_choose(engine->settings->per_peer[resource],
+                            capacity_measured_cost(engine, resource),
                             engine->setup->hints.per_peer[resource], used, peers);
 }
 
@@ -84,7 +85,8 @@ static void count_host(struct engine *engine, const struct host_run *host, enum 
     if (!usage->is_read || !watches_resource(engine, resource)) return;
     double room = room_for_peers(engine, host, resource);
     if (usage->pool.hosts > 0) {
-        const double shared = pools_room(usage->pool, usage->used, usage->spare, capacity_peer_cost(engine, host, resource));
+        const double shared = pools_room(usage->pool, usage->used, usage->spare,
+                                         capacity_peer_cost(engine, host, resource));
         /* Only a second host can show whether the first one's limit is shared. */
         if (usage->pool.hosts > 1) room = fmin(room, shared);
         if (capacity->has_lone_host[resource]) room = fmin(room, fmax(1, shared));
@@ -144,22 +146,24 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
         capacity_forget_process(engine, host);
         return;
     }
-    if (host->is_newcomer && !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING) | BIT(HOST_RESTARTING)) &&
+    if (host->is_newcomer &&
+        !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING) | BIT(HOST_RESTARTING)) &&
         host->health.contact == CONTACT_ANSWERED) {
         host->is_newcomer = false;
         heap_set(&capacity->joining, host->id, engine->now_ms + notice_lag_ms(engine));
     }
     /* A map of running hosts says how many peers the host has paid for. Else count only the settled
      * ones, which errs towards too little room. */
-    const uint32_t joined = count_min(capacity_settled_peers(engine), host->look.settled_when_asked);
+    const uint32_t joined =
+        count_min(capacity_settled_peers(engine), host->look.settled_when_asked);
     const uint32_t settled = joined - count_min(joined, engine->count[TALLY_RETURNING]);
     const bool is_counted = map_counts_peers(engine, host, look->map.held);
     const uint32_t peers = count_max(1, is_counted ? look->map.held : settled);
     const bool is_exact = is_counted || settled == capacity_peers(engine);
     /* A process that is still starting has yet to pay for its peers. */
-    const bool is_starting =
-        host->kept->state == HOST_RESTARTING ||
-        (host->kept->state == HOST_WARMING && host->health.gate > GATE_HEADROOM && !host->has_yielded);
+    const bool is_starting = host->kept->state == HOST_RESTARTING ||
+                             (host->kept->state == HOST_WARMING &&
+                              host->health.gate > GATE_HEADROOM && !host->has_yielded);
     for (enum resource resource = 0; resource < RESOURCE_COUNT && !is_starting; resource++) {
         const struct resource_use *use = &look->resources[resource];
         struct usage *usage = &host->usage[resource];
@@ -204,7 +208,8 @@ double capacity_least_free_percent(const struct engine *engine, enum resource re
 
 /* Returns how many hosts have been read. */
 static uint32_t count_pools(struct engine *engine, enum resource resource) {
-    struct pool_use **uses = (struct pool_use **)memory_new(engine->host_count, sizeof(struct pool_use *));
+    struct pool_use **uses =
+        (struct pool_use **)memory_new(engine->host_count, sizeof(struct pool_use *));
     uint32_t count = 0, read = 0;
     for (host_id id = 0; id < engine->host_count; id++) {
         struct usage *usage = &engine->hosts[id].usage[resource];
@@ -251,7 +256,8 @@ enum room capacity_room(const struct engine *engine) {
     const bool has_room = isnan(capacity->fits) ? engine->count[TALLY_IN_SLOT] == 0
                                                 : capacity->fits > capacity_peers(engine);
     if (!has_room) return ROOM_FOR_NONE;
-    return engine->count[TALLY_BLIND] > 0 || capacity->has_uncounted_pool ? ROOM_UNKNOWN : ROOM_FOR_ONE;
+    return engine->count[TALLY_BLIND] > 0 || capacity->has_uncounted_pool ? ROOM_UNKNOWN
+                                                                          : ROOM_FOR_ONE;
 }
 
 bool capacity_is_assumed(const struct engine *engine, enum resource resource) {
@@ -261,8 +267,11 @@ bool capacity_is_assumed(const struct engine *engine, enum resource resource) {
 void capacity_name_unread_hosts(struct engine *engine) {
     if (engine->capacity.has_named_bystanders || engine->count[TALLY_BLIND_BYSTANDER] == 0) return;
     engine->capacity.has_named_bystanders = true;
-    outbox_warn(engine, NULL, SAY(engine, "stopped hosts are started without knowing whether %s can bear more peers, "
-                    "since no headroom can be read there", outbox_names(engine, TALLY_BLIND_BYSTANDER)));
+    outbox_warn(engine, NULL,
+                SAY(engine,
+                    "stopped hosts are started without knowing whether %s can bear more peers, "
+                    "since no headroom can be read there",
+                    outbox_names(engine, TALLY_BLIND_BYSTANDER)));
 }
 
 const char *capacity_problem(struct engine *engine) {

@@ -62,8 +62,8 @@ struct health {
 /* How far the balancer has come towards what we want of it. */
 enum aim {
     AIM_NONE,
-    AIM_OWED,    /* No order has succeeded yet. */
-    AIM_SENT,    /* One has, and no reading has shown it yet. */
+    AIM_OWED, /* No order has succeeded yet. */
+    AIM_SENT, /* One has, and no reading has shown it yet. */
     AIM_MET,
     AIM_RENEWED, /* Met, but for its weight or a reload, so an order is owed again. */
     AIM_COUNT,
@@ -171,17 +171,17 @@ struct usage {
 
 /* What a host counts as. Each cell and the engine keep the sums. */
 enum tally {
-    TALLY_RELIED, /* Serves, and the floor may count on it. */
-    TALLY_SOAKED, /* Relied on, and not soaking. */
-    TALLY_USEFUL, /* Of good worth, and not on its way out. */
+    TALLY_RELIED,    /* Serves, and the floor may count on it. */
+    TALLY_SOAKED,    /* Relied on, and not soaking. */
+    TALLY_USEFUL,    /* Of good worth, and not on its way out. */
     TALLY_ANSWERING, /* If only with a refusal. */
     TALLY_SILENT,
-    TALLY_PEER,      /* Runs, or is being started. */
-    TALLY_ARRIVING,  /* A peer that was stopped, and has not answered yet. */
-    TALLY_RETURNING, /* A peer that ran, and is being restarted. */
-    TALLY_BLIND,     /* Selected and good, but its headroom cannot be read. */
+    TALLY_PEER,            /* Runs, or is being started. */
+    TALLY_ARRIVING,        /* A peer that was stopped, and has not answered yet. */
+    TALLY_RETURNING,       /* A peer that ran, and is being restarted. */
+    TALLY_BLIND,           /* Selected and good, but its headroom cannot be read. */
     TALLY_BLIND_BYSTANDER, /* The same, but not selected. */
-    TALLY_BROKEN,    /* At rest, as are the next two. */
+    TALLY_BROKEN,          /* At rest, as are the next two. */
     TALLY_DOUBT,
     TALLY_UNSURVEYED,
     TALLY_UNHEARD, /* Unsurveyed only because it gives no answer. */
@@ -199,12 +199,12 @@ enum tally {
     TALLY_ENTERING, /* Admitted, but the balancer has not been told yet. */
     TALLY_BUSY,     /* A change to it is under way. */
     TALLY_FAILED,
-    TALLY_CARRYING, /* Gets its traffic, and no two witnesses call it bad. */
+    TALLY_CARRYING,    /* Gets its traffic, and no two witnesses call it bad. */
     TALLY_ONE_WITNESS, /* To do, carrying, and failing only by our probes. */
     TALLY_TURNED_AWAY, /* Carrying, but our probes may be what it refuses. */
-    TALLY_STARTING, /* Was stopped, and holds a slot. */
-    TALLY_UNTOUCHED, /* Gets traffic, and has had no turn. */
-    TALLY_WITNESS, /* Of a bearing other than BEARING_NONE. */
+    TALLY_STARTING,    /* Was stopped, and holds a slot. */
+    TALLY_UNTOUCHED,   /* Gets traffic, and has had no turn. */
+    TALLY_WITNESS,     /* Of a bearing other than BEARING_NONE. */
     TALLY_FALLEN,
     TALLY_UNTOUCHED_WITNESS,
     TALLY_UNTOUCHED_FALLEN,
@@ -246,7 +246,7 @@ struct host_run {
 
     bool is_unreconciled; /* An earlier controller changed it, and we have yet to see how it is. */
     bool is_newcomer;     /* It was stopped, so starting it adds a peer. */
-    bool was_stopped; /* When its turn began. */
+    bool was_stopped;     /* When its turn began. */
     bool has_yielded;     /* It waits only for peers, so it holds no slot. */
     bool is_on_deck;      /* Near the front of the warm queue, and so read every poll. */
     bool is_hook_running;
@@ -257,8 +257,8 @@ struct host_run {
     uint32_t cohort_round; /* Of its cell, when it was admitted. */
     enum gate prior_gate;
     uint32_t prior_failure; /* Of the live process that the last restart replaced, or 0. */
-    int64_t lost_ms; /* When it last ceased to be relied on, or to carry. */
-    int64_t state_ms; /* Since when we have watched it in its state. */
+    int64_t lost_ms;        /* When it last ceased to be relied on, or to carry. */
+    int64_t state_ms;       /* Since when we have watched it in its state. */
     int64_t step_ms, progress_ms, high_water;
 };
 
@@ -269,7 +269,9 @@ static inline bool counts_as(const struct host_run *host, enum tally tally) {
 static inline bool is_in(const struct host_run *host, unsigned states) {
     return (BIT(host->kept->state) & states) != 0;
 }
-static inline bool is_in_flight(const struct host_run *host) { return is_in(host, HOSTS_IN_FLIGHT); }
+static inline bool is_in_flight(const struct host_run *host) {
+    return is_in(host, HOSTS_IN_FLIGHT);
+}
 static inline bool is_failing(const struct host_run *host) {
     return state_is_failing(host->health.state);
 }

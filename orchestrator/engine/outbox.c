@@ -42,12 +42,13 @@ void outbox_notice(struct engine *engine, const struct cell_run *cell, const str
 
 void outbox_record_valve(struct engine *engine, const struct cell_run *cell, enum valve valve,
                          double from, double to, const char *reason) {
-    outbox_record(engine, cell, NULL, (struct fact){FACT_VALVE, .reason = reason, .valve = {valve, from, to}});
+    outbox_record(engine, cell, NULL,
+                  (struct fact){FACT_VALVE, .reason = reason, .valve = {valve, from, to}});
 }
 
-
 void outbox_warn(struct engine *engine, const struct host_run *host, const char *text) {
-    outbox_record(engine, NULL, host, (struct fact){FACT_NOTICE, .reason = text, .notice = {.is_warning = true}});
+    outbox_record(engine, NULL, host,
+                  (struct fact){FACT_NOTICE, .reason = text, .notice = {.is_warning = true}});
 }
 
 const char *outbox_fold(struct engine *engine, const char *const *names, size_t count) {
@@ -59,7 +60,8 @@ const char *outbox_fold(struct engine *engine, const char *const *names, size_t 
 }
 
 const char *outbox_names(struct engine *engine, enum tally tally) {
-    const char **names = (const char **)arena_new(&engine->scratch, engine->count[tally], sizeof *names);
+    const char **names =
+        (const char **)arena_new(&engine->scratch, engine->count[tally], sizeof *names);
     size_t found = 0;
     for (host_id id = 0; id < engine->host_count; id++) {
         if (counts_as(&engine->hosts[id], tally)) names[found++] = host_name(engine, id);

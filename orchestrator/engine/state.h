@@ -1,7 +1,7 @@
 /* state.h: all that the engine knows. Private to this folder.
  *
- * What a resumed run must know is in kept.h, and is const here. The rest is transient: timers, calls
- * on their way and readings.
+ * What a resumed run must know is in kept.h, and is const here. The rest is transient: timers,
+ * calls on their way and readings.
  *
  * Events only update knowledge and wake what it concerns. A woken host or cell is then advanced:
  * its function looks at how things stand, does what is due, and sets a timer for what is not.
@@ -36,7 +36,7 @@ struct ramp {
     uint32_t sent_serial;
     uint64_t requests, errors; /* Since since_ms. */
     double error_percent;
-    char *problem; /* Why traffic.errors gave none. */
+    char *problem;           /* Why traffic.errors gave none. */
     int64_t blamed_until_ms; /* Hosts that fall until then were felled by the last step up. */
     int64_t since_ms, look_until_ms, retry_ms, read_ms;
     int64_t blocked_since_ms; /* With nothing else left to do; 0 while its next step is carried. */
@@ -63,7 +63,14 @@ struct cell_clients {
     struct requests unsampled;
 };
 
-enum cell_phase { CELL_WAITING, CELL_OPENING, CELL_ACTIVE, CELL_CLOSING, CELL_ENDED, CELL_PHASE_COUNT };
+enum cell_phase {
+    CELL_WAITING,
+    CELL_OPENING,
+    CELL_ACTIVE,
+    CELL_CLOSING,
+    CELL_ENDED,
+    CELL_PHASE_COUNT
+};
 
 /* One cell in one run. */
 struct cell_run {
@@ -89,7 +96,8 @@ struct cell_run {
     struct cell_clients clients;
     uint32_t stride, peer_turn; /* For cell_scattered. */
     int64_t unsure_since_ms;
-    int64_t admitted_ms, started_ms; /* The last admission, and when a stopped host last left its slot. */
+    int64_t admitted_ms,
+        started_ms; /* The last admission, and when a stopped host last left its slot. */
 
     enum wait_kind start_wait, admit_wait;
     const struct group *refused_by; /* With a start_wait of WAIT_FLOOR. */
@@ -154,8 +162,8 @@ struct common_cause {
 
 /* What differs by the run's mode. */
 struct policy {
-    bool is_recovery;   /* It brings back what is broken or out, and leaves good hosts alone. */
-    bool picks_broken;  /* A host has a turn only if something is wrong with it. */
+    bool is_recovery;  /* It brings back what is broken or out, and leaves good hosts alone. */
+    bool picks_broken; /* A host has a turn only if something is wrong with it. */
     bool may_shed;
     bool stops_hosts;   /* And starts none. */
     bool wakes_retired; /* And touches no other. */
@@ -239,7 +247,9 @@ static inline bool is_interrupted(const struct engine *engine) {
 static inline bool most_turn_us_away(const struct engine *engine) {
     return are_most(engine->count[TALLY_TURNED_AWAY], engine->count[TALLY_CARRYING]);
 }
-static inline bool has_common_cause(const struct engine *engine) { return engine->common_cause.since_ms > 0; }
+static inline bool has_common_cause(const struct engine *engine) {
+    return engine->common_cause.since_ms > 0;
+}
 /* Whether a host that fails now may be failing for a cause that others share. */
 static inline bool is_excusing(const struct engine *engine) {
     return engine->now_ms < engine->common_cause.excuses_until_ms;
@@ -283,13 +293,19 @@ static inline int64_t grace_ms(const struct engine *engine) {
     return notice_ms(engine) + (LOOKS_IN_A_ROW + 1) * poll_ms(engine);
 }
 /* The time in which a host that answers at once shows whether it is broken. */
-static inline int64_t overdue_ms(const struct engine *engine) { return (LOOKS_IN_A_ROW - 1) * poll_ms(engine); }
-static inline bool is_surveyed(const struct engine *engine) { return engine->survey != SURVEY_UNDER_WAY; }
+static inline int64_t overdue_ms(const struct engine *engine) {
+    return (LOOKS_IN_A_ROW - 1) * poll_ms(engine);
+}
+static inline bool is_surveyed(const struct engine *engine) {
+    return engine->survey != SURVEY_UNDER_WAY;
+}
 static inline uint32_t batch_size(const struct engine *engine, uint32_t cell_size) {
     return count_max(1, amount_round_down(engine->settings->pace.batch, cell_size));
 }
 static inline uint32_t canary_count(const struct engine *engine) {
-    return engine->policy.stops_hosts ? 0 : amount_round_up(engine->settings->pace.canary, engine->selected_count);
+    return engine->policy.stops_hosts
+               ? 0
+               : amount_round_up(engine->settings->pace.canary, engine->selected_count);
 }
 static inline bool is_past_canary(const struct engine *engine) {
     return engine->kept->has_canary_passed || canary_count(engine) == 0;

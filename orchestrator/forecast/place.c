@@ -46,9 +46,9 @@ static enum ailment find_ailment(const struct triage_host *host) {
 
 static bool lacks_only_peers(const struct triage_host *host) {
     struct text evidence = {0};
-    const enum cause cause = diagnose(
-        &(struct host_signs){.look = host->look, .view = host->view, .peers = host->peers},
-        &evidence);
+    const enum cause cause =
+        diagnose(&(struct host_signs){.look = host->look, .view = host->view, .peers = host->peers},
+                 &evidence);
     text_free(&evidence);
     return cause == CAUSE_LACKS_PEERS && host->next_step == NEXT_WAIT;
 }

@@ -37,8 +37,7 @@ const struct cause_card cause_cards[CAUSE_COUNT] = {
     [CAUSE_FAILS_CLIENTS] = {"fails_clients", "failing real requests", RESTART_MAY_HELP,
                              "Its probes do not show the fault. To restart it, name it to "
                              "`relight recover --broken`."},
-    [CAUSE_STOPPED] = {"stopped", "stopped", RESTART_HELPS,
-                       "Nothing listens."},
+    [CAUSE_STOPPED] = {"stopped", "stopped", RESTART_HELPS, "Nothing listens."},
     [CAUSE_UNREACHABLE] = {"unreachable", "unreachable from here only", RESTART_DOES_NOT_HELP,
                            "The balancer reaches it. Check the plan's address, and this machine's "
                            "route, firewall and name service."},
@@ -101,7 +100,8 @@ static enum cause cause_of_bad_map(const struct host_look *look) {
 }
 
 static enum cause cause_of_failure(const struct symptoms *symptoms) {
-    if (symptoms_show_overload(symptoms)) return symptoms->is_throttled ? CAUSE_THROTTLED : CAUSE_OVERLOADED;
+    if (symptoms_show_overload(symptoms))
+        return symptoms->is_throttled ? CAUSE_THROTTLED : CAUSE_OVERLOADED;
     if (symptoms->timed_out) return CAUSE_BLOCKED;
     return symptoms->error_repeats >= LATCHED_REPEATS ? CAUSE_LATCHED : CAUSE_FAILING;
 }

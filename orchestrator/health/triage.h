@@ -20,9 +20,9 @@ enum next_step {
 
 /* What the other hosts say about one's trouble. Zeroed: nothing. */
 struct peer_signs {
-    bool answer;        /* So that its silence is not ours. */
-    bool turn_us_away;  /* Most that carry traffic do, so a probe is at fault. */
-    bool lack_quorum;   /* None of its cell is well, and no more than half of it runs. */
+    bool answer;                  /* So that its silence is not ours. */
+    bool turn_us_away;            /* Most that carry traffic do, so a probe is at fault. */
+    bool lack_quorum;             /* None of its cell is well, and no more than half of it runs. */
     uint32_t seen, well, stopped; /* Of its cell. */
 };
 

@@ -10,7 +10,8 @@ struct last_restarts {
     struct arena arena;
 };
 
-/* Takes no lock. state_dir may be NULL. On failure it holds what could be read; free it either way. */
+/* Takes no lock. state_dir may be NULL. On failure it holds what could be read; free it either way.
+ */
 int last_restarts_read(struct last_restarts *restarts, const struct session *session,
                        const char *state_dir, struct error *err);
 void last_restarts_free(struct last_restarts *restarts);

@@ -41,7 +41,9 @@ def behind_haproxy(haproxy, tmp_path):
         port, share_map = free_port(), tmp_path / "share.map"
         share_map.write_text("web 100\n")
         options = "weight 100 check inter 150ms rise 1 fall 2"
-        proxy = haproxy(CONFIG.format(port=port, share_map=share_map) + servers(shop.hosts, options))
+        proxy = haproxy(
+            CONFIG.format(port=port, share_map=share_map) + servers(shop.hosts, options)
+        )
         proxy.url = f"http://127.0.0.1:{port}/load"
         keys = {"sockets": [proxy.socket], "share_map": share_map}
         proxy.key = {"haproxy": {**keys, "check_interval": "150ms", "check_failures": 2}}

@@ -56,7 +56,7 @@ static const struct {
              [RESTART_DOES_NOT_HELP] = {"no", "A restart will not help."}};
 
 static const struct {
-    const char *name; /* For --json: add, never rename. */
+    const char *name;           /* For --json: add, never rename. */
     const char *before, *after; /* The hosts' names. */
 } steps[NEXT_STEP_COUNT] = {
     [NEXT_NOTHING] = {"nothing", "leave", " alone"},
@@ -107,7 +107,8 @@ static const struct survey *look_at(struct diagnosis_run *diagnosis, const bool 
     return survey;
 }
 
-/* A failing host is judged beside its peers, selected or not: all of them, or some evenly spread. */
+/* A failing host is judged beside its peers, selected or not: all of them, or some evenly spread.
+ */
 static void look_at_peers(struct diagnosis_run *diagnosis) {
     const struct inspection *inspection = &diagnosis->inspection;
     const uint32_t host_count = diagnosis->setup.fleet->host_count;
@@ -120,7 +121,8 @@ static void look_at_peers(struct diagnosis_run *diagnosis) {
         has_failure |= look && look->probes.verdict != VERDICT_PASS;
         peers[id] = inspection->members[id] && !look && others++ % stride == 0;
     }
-    if (has_failure && others > 0) (void)look_at(diagnosis, peers, LOOK_IDENTITY | LOOK_PROBES, NULL);
+    if (has_failure && others > 0)
+        (void)look_at(diagnosis, peers, LOOK_IDENTITY | LOOK_PROBES, NULL);
 }
 
 /* Judges the selected hosts, and returns how many rounds their troubles call for. */
@@ -171,8 +173,7 @@ static void examine(struct diagnosis_run *diagnosis) {
             (round == ROUNDS_MAX || notice_ms > 0) && start_ms - first_ms > notice_ms;
         diagnosis->balancer_problem = survey->balancer_problem;
         diagnosis->authority_problem = survey->authority_problem;
-        if (round >= judge_round(diagnosis, had_time) ||
-            !inspection_pause(start_ms + ROUND_GAP_MS))
+        if (round >= judge_round(diagnosis, had_time) || !inspection_pause(start_ms + ROUND_GAP_MS))
             return;
     }
 }
@@ -235,7 +236,8 @@ static void print_cause(const struct diagnosis_run *diagnosis, enum cause cause)
     text_clear(&text);
     text_add_format(&text, "%s %s", helps[card->help].sentence, card->advice);
     print_advice(text.bytes);
-    for (enum next_step step = 0; step < NEXT_STEP_COUNT; step++) print_step(diagnosis, cause, step);
+    for (enum next_step step = 0; step < NEXT_STEP_COUNT; step++)
+        print_step(diagnosis, cause, step);
     output_prose("%s", "");
     text_free(&text);
     free((void *)names);
@@ -305,7 +307,8 @@ static void print_json(const struct diagnosis_run *diagnosis, bool has_trouble) 
                  json_pack("{s:s, s:o, s:o, s:o, s:o}", "outcome", has_trouble ? "trouble" : "ok",
                            "causes", causes, "balancer_problem",
                            output_string(diagnosis->balancer_problem), "authority_problem",
-                           output_string(diagnosis->authority_problem), "unfinished_run", output_string(diagnosis->restarts.unfinished_run)));
+                           output_string(diagnosis->authority_problem), "unfinished_run",
+                           output_string(diagnosis->restarts.unfinished_run)));
 }
 
 static int conclude(struct diagnosis_run *diagnosis) {

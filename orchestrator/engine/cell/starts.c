@@ -13,7 +13,6 @@
 #include "engine/timers.h"
 #include "engine/valves/pace.h"
 
-
 /* Each canary that waits for peers lets one more start, so that a large quorum forms in a few
  * rounds. */
 static bool has_canary_turn(const struct engine *engine) {
@@ -24,7 +23,8 @@ static bool has_canary_turn(const struct engine *engine) {
 
 static enum wait_kind find_obstacle(const struct engine *engine, const struct cell_run *cell) {
     if (engine->hindrance != WAIT_NOTHING) return engine->hindrance;
-    if (engine->reopened_cells > 0 && !is_reopened(cell) && !engine->policy.is_recovery) return WAIT_REST;
+    if (engine->reopened_cells > 0 && !is_reopened(cell) && !engine->policy.is_recovery)
+        return WAIT_REST;
     if (!balancer_is_fresh(engine)) return WAIT_BALANCER;
     if (ramp_is_looking(engine, cell)) return WAIT_TRAFFIC;
     if (!has_canary_turn(engine)) return WAIT_CANARY;
@@ -32,7 +32,8 @@ static enum wait_kind find_obstacle(const struct engine *engine, const struct ce
     return count_at_store(engine, cell) >= cell->window->limit ? WAIT_WINDOW : WAIT_NOTHING;
 }
 
-/* Says whether a stopped host may start. Calls the fleet full once it is sure that none will fit. */
+/* Says whether a stopped host may start. Calls the fleet full once it is sure that none will fit.
+ */
 static bool await_room(struct engine *engine, const struct cell_run *cell) {
     struct capacity *capacity = &engine->capacity;
     capacity_review(engine);
@@ -43,21 +44,24 @@ static bool await_room(struct engine *engine, const struct cell_run *cell) {
         capacity_name_unread_hosts(engine);
         return true;
     }
-    const int64_t again_ms = isnan(capacity->fits) ? ms_max(1, poll_ms(engine) / 8) : poll_ms(engine);
+    const int64_t again_ms =
+        isnan(capacity->fits) ? ms_max(1, poll_ms(engine) / 8) : poll_ms(engine);
     wake_cell_at(engine, cell, engine->now_ms + again_ms);
-    const bool is_settled =
-        capacity_settled_peers(engine) == capacity_peers(engine) && engine->count[TALLY_IN_SLOT] == 0;
+    const bool is_settled = capacity_settled_peers(engine) == capacity_peers(engine) &&
+                            engine->count[TALLY_IN_SLOT] == 0;
     if (capacity->blocked_since_ms == 0 || !is_settled) capacity->blocked_since_ms = engine->now_ms;
     if (!is_settled && capacity->joining.count > 0) note_progress(engine, engine->now_ms);
     if (room == ROOM_FOR_NONE && is_settled &&
-        engine->now_ms > looks_await_sweep(engine, capacity->blocked_since_ms + 2 * poll_ms(engine)))
+        engine->now_ms >
+            looks_await_sweep(engine, capacity->blocked_since_ms + 2 * poll_ms(engine)))
         capacity->is_full = true;
     return false;
 }
 
-/* The first host of a queue that may begin. Where the cell's own floor refuses a good host, it would
- * refuse those behind it too. */
-static struct host_run *take_first(struct engine *engine, struct cell_run *cell, const struct heap *queue) {
+/* The first host of a queue that may begin. Where the cell's own floor refuses a good host, it
+ * would refuse those behind it too. */
+static struct host_run *take_first(struct engine *engine, struct cell_run *cell,
+                                   const struct heap *queue) {
     for (struct host_run *host; (host = cell_front(cell, queue));) {
         const struct refusal refusal = may_disrupt(engine, host, DISRUPT_BEGIN);
         if (refusal.kind == WAIT_NOTHING) return host;
@@ -70,18 +74,22 @@ static struct host_run *take_first(struct engine *engine, struct cell_run *cell,
 }
 
 /* A host that runs and fails may lack only the peers that are being started. */
-static bool awaits_peers(struct engine *engine, const struct cell_run *cell, const struct host_run *host) {
+static bool awaits_peers(struct engine *engine, const struct cell_run *cell,
+                         const struct host_run *host) {
     const struct health *health = &host->health;
-    const bool is_its_own_fault = (health->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_CURE))) ||
-                                  health->gate == GATE_HEADROOM || host->kept->call.stage != CALL_NONE ||
-                                  (health->wrong_maps > 0 && !health->lacks_only_members);
+    const bool is_its_own_fault =
+        (health->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_CURE))) ||
+        health->gate == GATE_HEADROOM || host->kept->call.stage != CALL_NONE ||
+        (health->wrong_maps > 0 && !health->lacks_only_members);
     if (is_its_own_fault || !is_broken(host)) return false;
-    const int64_t notice_peers_ms =
-        ms_max(LOOKS_IN_A_ROW * poll_ms(engine), health->wrong_maps > 0 ? engine->settings->settle_ms : 0);
-    return cell->count[TALLY_STARTING] > 0 || !cell_await(engine, cell, cell->started_ms + notice_peers_ms);
+    const int64_t notice_peers_ms = ms_max(
+        LOOKS_IN_A_ROW * poll_ms(engine), health->wrong_maps > 0 ? engine->settings->settle_ms : 0);
+    return cell->count[TALLY_STARTING] > 0 ||
+           !cell_await(engine, cell, cell->started_ms + notice_peers_ms);
 }
 
-static struct host_run *take_running(struct engine *engine, struct cell_run *cell, const struct heap *queue) {
+static struct host_run *take_running(struct engine *engine, struct cell_run *cell,
+                                     const struct heap *queue) {
     struct host_run *host = take_first(engine, cell, queue);
     if (!host || !awaits_peers(engine, cell, host)) return host;
     cell->start_wait = WAIT_PEERS;
@@ -98,7 +106,8 @@ static struct host_run *pick(struct engine *engine, struct cell_run *cell) {
         return host;
     }
     const struct host_run *ailing = cell_front(cell, &cell->to_mend);
-    const bool is_poor_canary = ailing && !is_past_canary(engine) && counts_as(ailing, TALLY_SILENT);
+    const bool is_poor_canary =
+        ailing && !is_past_canary(engine) && counts_as(ailing, TALLY_SILENT);
     if (!is_poor_canary && (host = take_running(engine, cell, &cell->to_mend))) return host;
     /* A canary's turn that was given up is for the peers that it waits for, and no host that
      * serves. */
@@ -115,7 +124,8 @@ static int64_t queue_ms(const struct engine *engine, const struct cell_run *cell
     if (!has_balancer(engine) || engine->policy.stops_hosts) return 0;
     const double ahead = cell->count[TALLY_WARM] + cell->count[TALLY_IN_SLOT];
     const int64_t due_ms = pacer_due_ms(&cell->pacer, PACED_ADMISSIONS);
-    const double ahead_ms = ahead / pacer_unheld_rate(&cell->pacer, PACED_ADMISSIONS) * (double)MS_PER_SECOND;
+    const double ahead_ms =
+        ahead / pacer_unheld_rate(&cell->pacer, PACED_ADMISSIONS) * (double)MS_PER_SECOND;
     return (due_ms < TIME_NEVER ? ms_max(0, due_ms - engine->now_ms) : 0) +
            (int64_t)fmin(ahead_ms, (double)TIME_NEVER);
 }
@@ -131,9 +141,9 @@ static bool can_finish_in_time(struct engine *engine, struct cell_run *cell) {
     const int64_t left_ms = finish_by_ms - engine->now_ms - watch_ms;
     if (host_ms > left_ms) {
         halt_after_flight(engine,
-                      SAY(engine, "a host takes about %s, so no more can finish by %s",
-                          duration_text(host_ms + watch_ms).text, time_text(finish_by_ms).text),
-                      "Resume when there is time, with a later --finish-by or none.");
+                          SAY(engine, "a host takes about %s, so no more can finish by %s",
+                              duration_text(host_ms + watch_ms).text, time_text(finish_by_ms).text),
+                          "Resume when there is time, with a later --finish-by or none.");
         return false;
     }
     /* A long queue is no reason to halt, since the pace may yet rise. */
@@ -162,20 +172,20 @@ static void halt_if_failures_hold_floor(struct engine *engine, const struct cell
                        (host->kept->state != HOST_FAILED || host->kept->absence != ABSENCE_HELD);
     }
     if (could_serve > cell->setup->floor) return;
-    halt_after_flight(engine,
-                  SAY(engine,
-                      "with its failed hosts out, cell %s has none to spare: %u serve, and the "
-                      "floor is %u",
-                      cell_name(engine, cell), cell->count[TALLY_RELIED], cell->setup->floor),
-                  "Mend the failed hosts and retry them, or lower pace.min_serving in a new run.");
+    halt_after_flight(
+        engine,
+        SAY(engine,
+            "with its failed hosts out, cell %s has none to spare: %u serve, and the "
+            "floor is %u",
+            cell_name(engine, cell), cell->count[TALLY_RELIED], cell->setup->floor),
+        "Mend the failed hosts and retry them, or lower pace.min_serving in a new run.");
 }
 
 void starts_advance(struct engine *engine, struct cell_run *cell) {
     take_out_failed_hosts(engine, cell);
     cell->start_wait = WAIT_NOTHING;
     if (!has_balancer(engine)) cell->admit_wait = WAIT_NOTHING;
-    while (cell->phase == CELL_ACTIVE && cell->count[TALLY_TO_DO] > 0 &&
-           !is_ending(engine)) {
+    while (cell->phase == CELL_ACTIVE && cell->count[TALLY_TO_DO] > 0 && !is_ending(engine)) {
         cell->start_wait = find_obstacle(engine, cell);
         struct host_run *host = cell->start_wait == WAIT_NOTHING ? pick(engine, cell) : NULL;
         if (!host && cell->start_wait == WAIT_FLOOR) halt_if_failures_hold_floor(engine, cell);

@@ -8,7 +8,8 @@
 
 enum {
     PEERS_ASKED = 5,
-    WINDOW_REQUESTS = 10 * TELLING_REQUESTS, /* After its soak, a host is judged so many at a time. */
+    WINDOW_REQUESTS =
+        10 * TELLING_REQUESTS, /* After its soak, a host is judged so many at a time. */
     BASELINE_REQUESTS_MAX = 1000000,
 };
 
@@ -25,7 +26,8 @@ static void weigh(struct host_run *host) {
     watch->unweighed = (struct requests){0};
 }
 
-void clients_note_counts(struct engine *engine, struct host_run *host, struct request_counts counts) {
+void clients_note_counts(struct engine *engine, struct host_run *host,
+                         struct request_counts counts) {
     struct client_watch *watch = &host->clients;
     struct cell_clients *cell = &host->cell->clients;
     if (!counts.is_known) return;
@@ -45,7 +47,8 @@ void clients_note_counts(struct engine *engine, struct host_run *host, struct re
 /* Once every host has had its turn, those that have passed their soak are the only peers. */
 void clients_close_round(struct cell_run *cell) {
     struct cell_clients *clients = &cell->clients;
-    const struct requests peers = cell->count[TALLY_UNTOUCHED] > 0 ? clients->round_untouched : clients->round_done;
+    const struct requests peers =
+        cell->count[TALLY_UNTOUCHED] > 0 ? clients->round_untouched : clients->round_done;
     if (peers.total > 0) clients->peers_failing = fmin(1, peers.failed / peers.total);
     add(&clients->peers, peers);
     clients->round_untouched = clients->round_done = (struct requests){0};
@@ -53,10 +56,12 @@ void clients_close_round(struct cell_run *cell) {
 
 void clients_forget_process(const struct engine *engine, struct host_run *host) {
     host->clients.recent = (struct requests){0};
-    if (engine->settings->has_request_counts) host->clients.counts = (struct request_counts){.is_known = true};
+    if (engine->settings->has_request_counts)
+        host->clients.counts = (struct request_counts){.is_known = true};
 }
 
-/* The counters go back a long way, and may hold an old incident, so what the run has seen comes first. */
+/* The counters go back a long way, and may hold an old incident, so what the run has seen comes
+ * first. */
 struct requests clients_baseline(const struct host_run *host) {
     const struct client_watch *watch = &host->clients;
     struct requests all = {(double)watch->counts.total, (double)watch->counts.failed};
@@ -77,9 +82,11 @@ void clients_begin_watch(const struct engine *engine, struct host_run *host) {
 static struct requests peers_meanwhile(const struct host_run *host) {
     const struct client_watch *watch = &host->clients;
     const struct requests all = host->cell->clients.peers;
-    struct requests peers = {all.total - watch->peers_before.total, all.failed - watch->peers_before.failed};
+    struct requests peers = {all.total - watch->peers_before.total,
+                             all.failed - watch->peers_before.failed};
     if (watch->window.total > 0)
-        peers.failed = fmax(peers.failed, peers.total * watch->expected_failures / watch->window.total);
+        peers.failed =
+            fmax(peers.failed, peers.total * watch->expected_failures / watch->window.total);
     return peers;
 }
 
@@ -101,13 +108,15 @@ static bool is_on_trial(const struct host_run *host) {
 /* A cell that is short of hosts fails requests whatever they run, which is the valves' business. */
 static bool is_under_load(const struct host_run *host) {
     const struct cell_run *cell = host->cell;
-    return host->kept->prior.was_broken && (cell->ramp.is_active || cell->count[TALLY_SOAKED] < cell->setup->floor);
+    return host->kept->prior.was_broken &&
+           (cell->ramp.is_active || cell->count[TALLY_SOAKED] < cell->setup->floor);
 }
 
 enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
     struct client_watch *watch = &host->clients;
     weigh(host);
-    if (!is_on_trial(host) || is_under_load(host) || is_excusing(engine)) clients_begin_watch(engine, host);
+    if (!is_on_trial(host) || is_under_load(host) || is_excusing(engine))
+        clients_begin_watch(engine, host);
     if (!requests_fail_more(watch->window, usual_for(host), peers_meanwhile(host),
                             engine->settings->pace.max_error_percent / 100)) {
         watch->suspect_ms = 0;
@@ -121,17 +130,21 @@ enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
         watch->suspect_ms = engine->now_ms;
         if (engine->settings->has_request_counts) looks_ask_peers(engine, host->cell, PEERS_ASKED);
     }
-    return host_await(engine, host, watch->suspect_ms + 2 * poll_ms(engine)) ? CLIENTS_HARMED : CLIENTS_UNSURE;
+    return host_await(engine, host, watch->suspect_ms + 2 * poll_ms(engine)) ? CLIENTS_HARMED
+                                                                             : CLIENTS_UNSURE;
 }
 
 static const char *share_text(struct engine *engine, struct requests requests) {
-    return requests.total < TELLING_REQUESTS ? "too few to tell"
-                                             : SAY(engine, "%.3g%%", requests_failed_percent(requests));
+    return requests.total < TELLING_REQUESTS
+               ? "too few to tell"
+               : SAY(engine, "%.3g%%", requests_failed_percent(requests));
 }
 
 const char *clients_complaint(struct engine *engine, const struct host_run *host) {
     const struct requests window = host->clients.window;
-    return SAY(engine, "it fails %.3g%% of its real requests (%.0f of %.0f); before its restart: %s; its peers: %s",
+    return SAY(engine,
+               "it fails %.3g%% of its real requests (%.0f of %.0f); before its restart: %s; its "
+               "peers: %s",
                requests_failed_percent(window), window.failed, fmax(window.total, window.failed),
                share_text(engine, before_restart(host)), share_text(engine, peers_meanwhile(host)));
 }
@@ -139,10 +152,14 @@ const char *clients_complaint(struct engine *engine, const struct host_run *host
 void clients_close_watch(struct engine *engine, const struct host_run *host) {
     const struct client_watch *watch = &host->clients;
     const bool is_counted = watch->counts.is_known || engine->settings->has_request_counts;
-    if (!is_counted || engine->has_warned_of_few_requests || !was_restarted(host) || is_under_load(host) ||
-        host->rotation.view.is_idle_backup || watch->window.total >= TELLING_REQUESTS)
+    if (!is_counted || engine->has_warned_of_few_requests || !was_restarted(host) ||
+        is_under_load(host) || host->rotation.view.is_idle_backup ||
+        watch->window.total >= TELLING_REQUESTS)
         return;
     engine->has_warned_of_few_requests = true;
-    outbox_warn(engine, host, SAY(engine, "too few requests (%.0f) were counted in its soak to tell whether it serves "
-                      "clients well, so it was judged by its probes alone", watch->window.total));
+    outbox_warn(engine, host,
+                SAY(engine,
+                    "too few requests (%.0f) were counted in its soak to tell whether it serves "
+                    "clients well, so it was judged by its probes alone",
+                    watch->window.total));
 }

@@ -1,13 +1,13 @@
 #include "engine/host/drain.h"
 
 #include "base/text.h"
-#include "engine/host/roll_call.h"
 #include "engine/capacity.h"
 #include "engine/disrupt.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
 #include "engine/host/moves.h"
 #include "engine/host/restart.h"
+#include "engine/host/roll_call.h"
 #include "engine/host/rotation.h"
 #include "engine/host/warmup.h"
 #include "engine/outbox.h"
@@ -21,7 +21,8 @@ enum { GROWTH_PATIENCE_POLLS = 30 };
 /* Whether no call of this turn has touched the process, or still could. */
 static bool is_untouched(const struct host_run *host) {
     return !was_called(host) || host->kept->call.made_ms < host->kept->started_ms ||
-           (host->kept->call.old_identity && text_equal(host->health.identity, host->kept->call.old_identity));
+           (host->kept->call.old_identity &&
+            text_equal(host->health.identity, host->kept->call.old_identity));
 }
 
 bool drain_can_be_undone(const struct host_run *host) {
@@ -39,7 +40,7 @@ static void call_off(struct engine *engine, struct host_run *host, const char *r
 
 static void fail(struct engine *engine, struct host_run *host, const char *reason) {
     host_fail(engine, host, drain_can_be_undone(host) ? AFTERWARDS_PUT_BACK : AFTERWARDS_LEAVE,
-                   reason);
+              reason);
 }
 
 static void begin(struct engine *engine, struct host_run *host) {
@@ -53,7 +54,8 @@ static void begin(struct engine *engine, struct host_run *host) {
         return;
     }
     const struct refusal refusal = may_disrupt(engine, host, DISRUPT_GO_ON);
-    if (refusal.kind != WAIT_NOTHING && (!has_balancer(engine) || host->rotation.view.open_servers > 0)) {
+    if (refusal.kind != WAIT_NOTHING &&
+        (!has_balancer(engine) || host->rotation.view.open_servers > 0)) {
         call_off(engine, host, refusal_text(refusal));
         return;
     }
@@ -62,7 +64,7 @@ static void begin(struct engine *engine, struct host_run *host) {
     const bool is_held =
         host->kept->absence != ABSENCE_NONE && host->rotation.view.admin == ADMIN_HELD;
     host->drain.was_down = has_balancer(engine) && (host->rotation.view.check == CHECK_DOWN ||
-                                              host->health.state == HEALTH_STOPPED);
+                                                    host->health.state == HEALTH_STOPPED);
     if (!has_want(host) || host->rotation.want != WANT_HOLD)
         rotation_want(engine, host, is_held ? WANT_HOLD : WANT_DRAIN, 100);
     host->drain.quiet_since_ms = 0;
@@ -84,7 +86,8 @@ static int64_t watch_sessions(struct engine *engine, struct host_run *host) {
     }
     if (host->drain.quiet_since_ms == 0) host->drain.quiet_since_ms = engine->now_ms;
     if (host->drain.was_down && sessions == 0) return 0;
-    return ms_max(host->drain.quiet_since_ms + drain->quiet_ms, host->drain.out_since_ms + drain->wait_ms);
+    return ms_max(host->drain.quiet_since_ms + drain->quiet_ms,
+                  host->drain.out_since_ms + drain->wait_ms);
 }
 
 static bool has_waited(struct engine *engine, const struct host_run *host, int64_t since_ms,
@@ -100,7 +103,8 @@ enum drain_result { DRAIN_GOES_ON, DRAIN_IS_OVER, DRAIN_TIMED_OUT };
 static enum drain_result watch_drain(struct engine *engine, struct host_run *host) {
     const struct drain_settings *drain = &engine->settings->drain;
     if (!has_balancer(engine))
-        return has_waited(engine, host, host->step_ms, drain->wait_ms) ? DRAIN_IS_OVER : DRAIN_GOES_ON;
+        return has_waited(engine, host, host->step_ms, drain->wait_ms) ? DRAIN_IS_OVER
+                                                                       : DRAIN_GOES_ON;
     const int64_t quiet_ms = watch_sessions(engine, host);
     const bool needs_no_wait = quiet_ms <= host->drain.quiet_since_ms;
     if (needs_no_wait || engine->balancer.answer_asked_ms >= quiet_ms) return DRAIN_IS_OVER;
@@ -108,11 +112,13 @@ static enum drain_result watch_drain(struct engine *engine, struct host_run *hos
     if (quiet_ms < TIME_NEVER && host_await(engine, host, quiet_ms))
         polls_await_balancer(engine, host, quiet_ms);
 
-    const bool is_out = rotation_is_settled(engine, host) && engine->balancer.verdict == VERDICT_PASS;
-    if (!is_out ||
-        !has_waited(engine, host, host->drain.out_since_ms, ms_max(drain->timeout_ms, drain->wait_ms)))
+    const bool is_out =
+        rotation_is_settled(engine, host) && engine->balancer.verdict == VERDICT_PASS;
+    if (!is_out || !has_waited(engine, host, host->drain.out_since_ms,
+                               ms_max(drain->timeout_ms, drain->wait_ms)))
         return DRAIN_GOES_ON;
-    const bool may_go_quiet = host->rotation.view.sessions <= 0 && drain->on_timeout == DRAIN_THEN_FAIL;
+    const bool may_go_quiet =
+        host->rotation.view.sessions <= 0 && drain->on_timeout == DRAIN_THEN_FAIL;
     return may_go_quiet ? DRAIN_GOES_ON : DRAIN_TIMED_OUT;
 }
 
@@ -122,8 +128,9 @@ static void await_quiet(struct engine *engine, struct host_run *host) {
     if (result == DRAIN_GOES_ON) return;
     host->drain.has_timed_out = result == DRAIN_TIMED_OUT;
     if (host->drain.has_timed_out && host->rotation.view.sessions > 0) {
-        const char *reason = SAY(engine, "its sessions (%d) had not ended after %s of draining",
-                                 host->rotation.view.sessions, duration_text(drain->timeout_ms).text);
+        const char *reason =
+            SAY(engine, "its sessions (%d) had not ended after %s of draining",
+                host->rotation.view.sessions, duration_text(drain->timeout_ms).text);
         if (drain->on_timeout == DRAIN_THEN_FAIL) {
             fail(engine, host, reason);
             return;
@@ -148,8 +155,12 @@ static bool confirm_still_out(struct engine *engine, struct host_run *host) {
         return false;
     }
     /* Requests that are bound to the host have come in until its hold, and get a moment to end. */
-    const bool is_ending_requests = host->drain.has_timed_out && engine->settings->balancer.has_hold && host->rotation.view.sessions > 0;
-    if (is_ending_requests && !host_await(engine, host, host->step_ms + engine->settings->drain.quiet_ms + poll_ms(engine)))
+    const bool is_ending_requests = host->drain.has_timed_out &&
+                                    engine->settings->balancer.has_hold &&
+                                    host->rotation.view.sessions > 0;
+    if (is_ending_requests &&
+        !host_await(engine, host,
+                    host->step_ms + engine->settings->drain.quiet_ms + poll_ms(engine)))
         return false;
     if (host->drain.has_timed_out ||
         (host->rotation.view.sessions <= 0 && host->drain.quiet_since_ms > 0))
@@ -180,14 +191,17 @@ static int64_t rest_until_ms(const struct engine *engine, const struct host_run 
     const struct warmup_settings *warmup = &engine->settings->warmup;
     if (health->contact == CONTACT_REFUSED) return 0;
     /* One that was only overloaded needs time to work off its queue. */
-    const bool has_fallen = host->kept->goes_again && falls.rounds + falls.crashes + falls.crushes > 0;
-    const bool is_relieved = health->complaint == COMPLAINT_OVERLOADED && has_balancer(engine) && !host->drain.was_down;
+    const bool has_fallen =
+        host->kept->goes_again && falls.rounds + falls.crashes + falls.crushes > 0;
+    const bool is_relieved =
+        health->complaint == COMPLAINT_OVERLOADED && has_balancer(engine) && !host->drain.was_down;
     const int64_t rested_ms = has_fallen || is_relieved ? host->step_ms + soak_ms(engine) : 0;
     if (health->wrong_maps == 0 || !health->lacks_only_members) return rested_ms;
     /* One whose map is growing would only have to begin again. */
     const int64_t patience_ms = ms_min(warmup->timeout_ms, GROWTH_PATIENCE_POLLS * poll_ms(engine));
-    const int64_t still_ms = health->map_grew_ms > 0 ? health->map_grew_ms + patience_ms
-                                                     : health->wrong_map_since_ms + 2 * poll_ms(engine);
+    const int64_t still_ms = health->map_grew_ms > 0
+                                 ? health->map_grew_ms + patience_ms
+                                 : health->wrong_map_since_ms + 2 * poll_ms(engine);
     return ms_max(rested_ms, ms_min(still_ms, host->step_ms + warmup->max_ms));
 }
 
@@ -197,35 +211,41 @@ static enum need find_need(const struct engine *engine, const struct host_run *h
     const struct falls falls = host->kept->falls;
     if (engine->policy.stops_hosts) return NEED_RESTART;
     if (was_called(host) && restart_is_proven(engine, host)) return NEED_MET;
-    if (host->kept->is_called_broken && (!engine->setup->only_stopped || health->is_stopped)) return NEED_RESTART;
-    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE) return NEED_NONE;
+    if (host->kept->is_called_broken && (!engine->setup->only_stopped || health->is_stopped))
+        return NEED_RESTART;
+    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE)
+        return NEED_NONE;
     /* Out of the traffic, a process that fails only clients always looks well. */
     if (host->kept->fails_clients && !health_has_other_process(host)) return NEED_RESTART;
-    const bool may_spare =
-        was_restarted(host) || (engine->policy.is_recovery && falls.rounds == 0 && !was_called(host));
+    const bool may_spare = was_restarted(host) ||
+                           (engine->policy.is_recovery && falls.rounds == 0 && !was_called(host));
     if (!may_spare) return NEED_RESTART;
-    const bool has_fallen = host->kept->goes_again && falls.rounds + falls.crashes + falls.crushes > 0;
+    const bool has_fallen =
+        host->kept->goes_again && falls.rounds + falls.crashes + falls.crushes > 0;
     const bool is_alive = health->probes == VERDICT_PASS || health_has_other_process(host);
-    if (health->gate == GATE_NONE || (has_fallen && is_alive && health->wrong_maps == 0)) return NEED_NONE;
+    if (health->gate == GATE_NONE || (has_fallen && is_alive && health->wrong_maps == 0))
+        return NEED_NONE;
     if (engine->now_ms < rest_until_ms(engine, host)) return NEED_REST;
     return is_broken(host) || health->closed_looks >= LOOKS_IN_A_ROW ? NEED_RESTART : NEED_UNKNOWN;
 }
 
 static bool lacks_proof(const struct engine *engine, const struct host_run *host) {
-    return engine->settings->has_identity && !engine->policy.stops_hosts && !host->health.has_identity &&
-           !is_failing(host);
+    return engine->settings->has_identity && !engine->policy.stops_hosts &&
+           !host->health.has_identity && !is_failing(host);
 }
 
 static void await_identity(struct engine *engine, struct host_run *host) {
     if (!host_await(engine, host, host->step_ms + grace_ms(engine)) ||
         host->health.closed_looks < LOOKS_IN_A_ROW)
         return;
-    fail(engine, host, SAY(engine, "its identity cannot be read, so a restart could not be proven: %s",
-                           health_problem(host)));
+    fail(engine, host,
+         SAY(engine, "its identity cannot be read, so a restart could not be proven: %s",
+             health_problem(host)));
 }
 
 static void prepare_restart(struct engine *engine, struct host_run *host) {
-    const bool adds_peer = host->health.is_stopped && !host->is_newcomer && !engine->policy.stops_hosts;
+    const bool adds_peer =
+        host->health.is_stopped && !host->is_newcomer && !engine->policy.stops_hosts;
     if (adds_peer) capacity_review(engine);
     if (lacks_proof(engine, host)) {
         await_identity(engine, host);
@@ -261,7 +281,8 @@ void drain_advance(struct engine *engine, struct host_run *host) {
     /* A floor may well be met again by the time that the drain is over. */
     if (refusal.kind != WAIT_NOTHING && refusal.kind != WAIT_FLOOR) {
         call_off(engine, host, refusal_text(refusal));
-    } else if (has_balancer(engine) && balancer_is_read(engine) && host->rotation.view.servers == 0 && host->kept->prior.open_servers > 0) {
+    } else if (has_balancer(engine) && balancer_is_read(engine) &&
+               host->rotation.view.servers == 0 && host->kept->prior.open_servers > 0) {
         fail(engine, host, "no balancer lists it any more, so it cannot be drained");
     } else if (host->step == STEP_FIRST) {
         begin(engine, host);
@@ -274,6 +295,7 @@ void drain_advance(struct engine *engine, struct host_run *host) {
 
 const char *drain_objection(const struct engine *engine, const struct host_run *host) {
     if (host->kept->state != HOST_RESTARTING) return "its turn has been called off";
-    if (has_balancer(engine) && host->rotation.view.open_servers > 0) return "it is back in the balancer";
+    if (has_balancer(engine) && host->rotation.view.open_servers > 0)
+        return "it is back in the balancer";
     return refusal_text(may_disrupt(engine, host, DISRUPT_GO_ON));
 }

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/timers.h"
-#include "engine/outbox.h"
 
 /* Each fall has so many more hosts looked at, so that a large cell that fails is soon seen to. */
 enum { PEERS_A_FALL = 3, LOADED_SOAKS = 4 };
@@ -137,8 +137,11 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
     }
     if (health_shows_old_process(host) && !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)))
         find(engine, &findings, GATE_UNKNOWN,
-             SAY(engine, "the old process (%s) and the new one (%s) answer in turn, so the old one still runs, or "
-                 "the address leads to several hosts", health->identity, host->kept->process));
+             SAY(engine,
+                 "the old process (%s) and the new one (%s) answer in turn, so the old one still "
+                 "runs, or "
+                 "the address leads to several hosts",
+                 health->identity, host->kept->process));
     health->gate = findings.gate;
     if (health->gate == GATE_NONE) health->passed_gates_ms = engine->now_ms;
     const bool map_may_be_closed = findings.gate == GATE_UNREAD && host->kept->state == HOST_WARM;
@@ -151,13 +154,14 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
 
 void health_void(struct host_run *host) {
     struct health *health = &host->health;
-    *health = (struct health){.gate = GATE_UNREAD,
-                              .is_stopped = health->is_stopped,
-.bearing = health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL,
-                              .passed_gates_ms = health->passed_gates_ms,
-.evidence = health->evidence,
-.identity = health->identity,
-                              .problem = health->problem};
+    *health =
+        (struct health){.gate = GATE_UNREAD,
+                        .is_stopped = health->is_stopped,
+                        .bearing = health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL,
+                        .passed_gates_ms = health->passed_gates_ms,
+                        .evidence = health->evidence,
+                        .identity = health->identity,
+                        .problem = health->problem};
 }
 
 void health_forgive(struct host_run *host) {
@@ -183,8 +187,10 @@ static bool is_cured_elsewhere(const struct engine *engine, const struct host_ru
 
 static unsigned find_witnesses(const struct engine *engine, const struct host_run *host) {
     const struct kept_host *kept = host->kept;
-    /* Without the run, a host that it has brought back or left failing would not be there at all. */
-    const bool is_ours = kept->call.stage == CALL_PROVEN && (kept->prior.was_broken || kept->state == HOST_FAILED);
+    /* Without the run, a host that it has brought back or left failing would not be there at all.
+     */
+    const bool is_ours =
+        kept->call.stage == CALL_PROVEN && (kept->prior.was_broken || kept->state == HOST_FAILED);
     return (host->health.is_cold && !host->health.is_stopped ? BIT(WITNESS_PROCESS) : 0) |
            (is_ours && host->health.contact != CONTACT_REFUSED ? BIT(WITNESS_PROCESS) : 0) |
            (requests_mostly_fail(host->clients.recent) ? BIT(WITNESS_REQUESTS) : 0) |
@@ -201,7 +207,8 @@ static struct condition judge(const struct engine *engine, const struct host_run
         .probes = health->probes,
         .contact = health->contact,
         .keeps_failing = health->bad_looks >= LOOKS_IN_A_ROW,
-        .balancer = balancer_word_of(has_balancer(engine) ? &host->rotation.view : NULL, is_drained_by_us),
+        .balancer =
+            balancer_word_of(has_balancer(engine) ? &host->rotation.view : NULL, is_drained_by_us),
         .balancer_had_time = health->at_ms >= health->failing_since_ms + notice_ms(engine),
         .peers_answer = peers_answer(engine->count[TALLY_ANSWERING], engine->count[TALLY_SILENT]),
         .witnesses = health->probes == VERDICT_PASS ? 0 : find_witnesses(engine, host),
@@ -215,7 +222,8 @@ static bool may_be_overloaded(const struct engine *engine, const struct host_run
     if (!engine->policy.is_recovery) return false;
     if (cell->ramp.is_active) return true;
     if (check != CHECK_SHAKY && check != CHECK_DOWN) return false;
-    const bool shows_load = host->health.probes == VERDICT_PASS || host->health.complaint == COMPLAINT_SLOW ||
+    const bool shows_load = host->health.probes == VERDICT_PASS ||
+                            host->health.complaint == COMPLAINT_SLOW ||
                             host->health.complaint == COMPLAINT_OVERLOADED;
     const bool has_admitted = engine->now_ms < cell->admitted_ms + LOADED_SOAKS * soak_ms(engine);
     return cell->count[TALLY_WITNESS] < cell->setup->floor || (shows_load && has_admitted) ||
@@ -231,7 +239,8 @@ static enum bearing find_bearing(const struct engine *engine, const struct host_
     if (health->serial == 0 || !balancer_is_read(engine)) return health->bearing;
     const bool is_down = !is_out && balancer_check(engine, host) == CHECK_DOWN;
     if (health->probes == VERDICT_PASS && !is_down) return BEARING_WELL;
-    if (health->bearing == BEARING_NONE || health->gate == GATE_HEADROOM || may_be_overloaded(engine, host))
+    if (health->bearing == BEARING_NONE || health->gate == GATE_HEADROOM ||
+        may_be_overloaded(engine, host))
         return BEARING_NONE;
     const bool has_failed_alone = health->bearing == BEARING_FALLEN && !is_excusing(engine) &&
                                   engine->now_ms > health->fell_ms + grace_ms(engine);
@@ -255,10 +264,18 @@ int64_t health_excused_until_ms(const struct engine *engine, const struct host_r
     const struct health *health = &host->health;
     const int64_t until_ms = engine->common_cause.excuses_until_ms;
     if (health->bearing != BEARING_FALLEN)
-        return is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_WARM)) && !health->is_stopped ? until_ms : 0;
-    /* The balancer checks its hosts one after another, so it may be about to mark the others down too. */
-    const bool is_only_down = balancer_check(engine, host) == CHECK_DOWN && health->bad_looks < LOOKS_IN_A_ROW;
-    return ms_max(until_ms, is_only_down ? health->fell_ms + ms_max(2 * poll_ms(engine), engine->settings->balancer.notice_ms) : 0);
+        return is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_WARM)) &&
+                       !health->is_stopped
+                   ? until_ms
+                   : 0;
+    /* The balancer checks its hosts one after another, so it may be about to mark the others down
+     * too. */
+    const bool is_only_down =
+        balancer_check(engine, host) == CHECK_DOWN && health->bad_looks < LOOKS_IN_A_ROW;
+    return ms_max(until_ms, is_only_down
+                                ? health->fell_ms + ms_max(2 * poll_ms(engine),
+                                                           engine->settings->balancer.notice_ms)
+                                : 0);
 }
 
 bool health_is_excused(const struct engine *engine, const struct host_run *host) {
@@ -277,7 +294,8 @@ bool health_is_undecided(const struct host_run *host) {
 
 bool health_has_other_process(const struct host_run *host) {
     return host->health.has_identity && host->kept->process &&
-           !text_equal(host->health.identity, host->kept->process) && !health_shows_old_process(host);
+           !text_equal(host->health.identity, host->kept->process) &&
+           !health_shows_old_process(host);
 }
 
 const char *health_problem(const struct host_run *host) {

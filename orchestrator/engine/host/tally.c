@@ -3,14 +3,15 @@
 #include "engine/host/health.h"
 #include "engine/timers.h"
 
-
 /* A host that flaps cannot hold up the survey for longer than this many looks. */
 enum { SURVEY_LOOKS_MAX = 2 * LOOKS_IN_A_ROW };
 
-static const uint64_t QUEUE_TALLIES = TALLY_BIT(TALLY_TO_DO) | TALLY_BIT(TALLY_TO_START) | TALLY_BIT(TALLY_USEFUL) |
-                                      TALLY_BIT(TALLY_ONE_WITNESS) | TALLY_BIT(TALLY_SILENT);
+static const uint64_t QUEUE_TALLIES = TALLY_BIT(TALLY_TO_DO) | TALLY_BIT(TALLY_TO_START) |
+                                      TALLY_BIT(TALLY_USEFUL) | TALLY_BIT(TALLY_ONE_WITNESS) |
+                                      TALLY_BIT(TALLY_SILENT);
 static const uint64_t WITNESS_TALLIES = TALLY_BIT(TALLY_WITNESS) | TALLY_BIT(TALLY_FALLEN) |
-                                        TALLY_BIT(TALLY_UNTOUCHED_WITNESS) | TALLY_BIT(TALLY_UNTOUCHED_FALLEN);
+                                        TALLY_BIT(TALLY_UNTOUCHED_WITNESS) |
+                                        TALLY_BIT(TALLY_UNTOUCHED_FALLEN);
 
 static uint64_t bit_if(bool holds, enum tally tally) { return holds ? TALLY_BIT(tally) : 0; }
 
@@ -23,31 +24,38 @@ static bool gets_traffic(const struct engine *engine, const struct host_run *hos
  * let in against our will is nothing to the floor. */
 static bool is_in_service(const struct engine *engine, const struct host_run *host) {
     const struct kept_host *kept = host->kept;
-    if (is_in(host, BIT(HOST_WARMING) | BIT(HOST_WARM)) || kept->absence == ABSENCE_RETIRED) return false;
-    const bool is_kept_out = has_balancer(engine) && host->rotation.leaving != LEAVING_IF_SPARED &&
-                             (is_wanted_out(host) || (is_in_custody(host) && is_in(host, HOSTS_OUT)));
-    const bool could_go_back =
-        kept->left_as == WORTH_UNTOLD ? host->health.state == HEALTH_GOOD : kept->left_as != WORTH_NONE;
+    if (is_in(host, BIT(HOST_WARMING) | BIT(HOST_WARM)) || kept->absence == ABSENCE_RETIRED)
+        return false;
+    const bool is_kept_out =
+        has_balancer(engine) && host->rotation.leaving != LEAVING_IF_SPARED &&
+        (is_wanted_out(host) || (is_in_custody(host) && is_in(host, HOSTS_OUT)));
+    const bool could_go_back = kept->left_as == WORTH_UNTOLD ? host->health.state == HEALTH_GOOD
+                                                             : kept->left_as != WORTH_NONE;
     return could_go_back || (!is_kept_out && gets_traffic(engine, host));
 }
 
 static enum worth find_worth(const struct engine *engine, const struct host_run *host) {
     if (!is_in_service(engine, host)) return WORTH_NONE;
-    if (host->kept->fails_clients) return requests_mostly_fail(host->clients.recent) ? WORTH_NONE : WORTH_CARRYING;
-    const enum worth worth = condition_worth((struct condition){host->health.state, host->health.witnesses});
+    if (host->kept->fails_clients)
+        return requests_mostly_fail(host->clients.recent) ? WORTH_NONE : WORTH_CARRYING;
+    const enum worth worth =
+        condition_worth((struct condition){host->health.state, host->health.witnesses});
     return worth == WORTH_NONE && health_is_excused(engine, host) ? WORTH_CARRYING : worth;
 }
 
 static uint64_t witness_tallies(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     const bool is_untouched = host->kept->call.stage == CALL_NONE && !is_in_flight(host);
-    const bool is_witness = health->bearing != BEARING_NONE, has_fallen = health->bearing == BEARING_FALLEN;
+    const bool is_witness = health->bearing != BEARING_NONE,
+               has_fallen = health->bearing == BEARING_FALLEN;
     const bool is_turned_away = health->complaint == COMPLAINT_TURNED_AWAY && is_failing(host) &&
                                 host->worth == WORTH_CARRYING && !is_in(host, HOSTS_OUT);
-    return bit_if(is_untouched && gets_traffic(engine, host) && !health->is_stopped, TALLY_UNTOUCHED) |
+    return bit_if(is_untouched && gets_traffic(engine, host) && !health->is_stopped,
+                  TALLY_UNTOUCHED) |
            bit_if(is_witness, TALLY_WITNESS) | bit_if(has_fallen, TALLY_FALLEN) |
            bit_if(is_untouched && is_witness, TALLY_UNTOUCHED_WITNESS) |
-           bit_if(is_untouched && has_fallen, TALLY_UNTOUCHED_FALLEN) | bit_if(is_turned_away, TALLY_TURNED_AWAY);
+           bit_if(is_untouched && has_fallen, TALLY_UNTOUCHED_FALLEN) |
+           bit_if(is_turned_away, TALLY_TURNED_AWAY);
 }
 
 static uint64_t service_tallies(const struct engine *engine, const struct host_run *host) {
@@ -56,15 +64,20 @@ static uint64_t service_tallies(const struct engine *engine, const struct host_r
         !gets_traffic(engine, host))
         return 0;
     const bool gets_its_share =
-        !has_balancer(engine) || (view->open_servers == view->servers && view->withheld_percent < 100 &&
-                                  (!has_want(host) || rotation_is_confirmed(host)));
-    const bool is_relied = gets_its_share && host->health.state == HEALTH_GOOD && host->worth == WORTH_GOOD && !is_half_warm(host);
+        !has_balancer(engine) ||
+        (view->open_servers == view->servers && view->withheld_percent < 100 &&
+         (!has_want(host) || rotation_is_confirmed(host)));
+    const bool is_relied = gets_its_share && host->health.state == HEALTH_GOOD &&
+                           host->worth == WORTH_GOOD && !is_half_warm(host);
     return bit_if(is_relied, TALLY_RELIED) |
            bit_if(is_relied && host->kept->state != HOST_SOAKING, TALLY_SOAKED) |
-           bit_if(host->worth == WORTH_GOOD, TALLY_USEFUL) | bit_if(gets_its_share && (has_balancer(engine) || !host->health.is_stopped), TALLY_CARRYING);
+           bit_if(host->worth == WORTH_GOOD, TALLY_USEFUL) |
+           bit_if(gets_its_share && (has_balancer(engine) || !host->health.is_stopped),
+                  TALLY_CARRYING);
 }
 
-/* A host that is only slow may be so because it is near a limit, so with headroom its look has to end. */
+/* A host that is only slow may be so because it is near a limit, so with headroom its look has to
+ * end. */
 static bool is_unheard(const struct engine *engine, const struct host_run *host) {
     if (host->health.serial != 0) return host->health.contact == CONTACT_SILENT;
     return is_looked_at(host) && engine->now_ms >= host->look.asked_ms + overdue_ms(engine) &&
@@ -79,10 +92,14 @@ static uint64_t health_tallies(const struct engine *engine, const struct host_ru
     if (host->kept->absence == ABSENCE_RETIRED && is_at_rest &&
         !(host->setup->is_selected && engine->policy.wakes_retired))
         return bit_if(is_running, TALLY_PEER);
-    const bool is_unsurveyed = !is_seen || (is_at_rest && health_is_undecided(host) && health->looks < SURVEY_LOOKS_MAX);
+    const bool is_unsurveyed =
+        !is_seen || (is_at_rest && health_is_undecided(host) && health->looks < SURVEY_LOOKS_MAX);
     /* A resumed run does not know which of its draining hosts are newcomers. */
-    const bool is_arriving = host->is_newcomer || (host->kept->state == HOST_DRAINING && !is_running);
-    return bit_if(is_seen && (health->contact == CONTACT_ANSWERED || health->contact == CONTACT_REFUSED), TALLY_ANSWERING) |
+    const bool is_arriving =
+        host->is_newcomer || (host->kept->state == HOST_DRAINING && !is_running);
+    return bit_if(is_seen &&
+                      (health->contact == CONTACT_ANSWERED || health->contact == CONTACT_REFUSED),
+                  TALLY_ANSWERING) |
            bit_if(is_seen && is_at_rest && health->contact == CONTACT_SILENT, TALLY_SILENT) |
            bit_if(is_running || !is_at_rest, TALLY_PEER) |
            bit_if(!is_at_rest && is_arriving, TALLY_ARRIVING) |
@@ -91,28 +108,29 @@ static uint64_t health_tallies(const struct engine *engine, const struct host_ru
                   host->setup->is_selected ? TALLY_BLIND : TALLY_BLIND_BYSTANDER) |
            bit_if(is_at_rest && is_broken(host), TALLY_BROKEN) |
            bit_if(is_at_rest && health->state == HEALTH_DOUBT, TALLY_DOUBT) |
-bit_if(is_unsurveyed, TALLY_UNSURVEYED) | bit_if(is_unsurveyed && is_at_rest && is_unheard(engine, host), TALLY_UNHEARD);
+           bit_if(is_unsurveyed, TALLY_UNSURVEYED) |
+           bit_if(is_unsurveyed && is_at_rest && is_unheard(engine, host), TALLY_UNHEARD);
 }
 
 static bool needs_recovery(const struct engine *engine, const struct host_run *host) {
-    return is_broken(host) || host->kept->goes_again || host->kept->is_called_broken || host->kept->absence != ABSENCE_NONE ||
-           balancer_check(engine, host) == CHECK_DOWN;
+    return is_broken(host) || host->kept->goes_again || host->kept->is_called_broken ||
+           host->kept->absence != ABSENCE_NONE || balancer_check(engine, host) == CHECK_DOWN;
 }
 
 static uint64_t pending_tallies(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     if (host->kept->state != HOST_PENDING || !host->setup->is_selected) return 0;
     /* On its way back into the balancer it looks as if it were out, and so free to take. */
-    if (is_wanted_in(host) &&
-        !rotation_is_confirmed(host))
-        return TALLY_BIT(TALLY_UNSURE);
+    if (is_wanted_in(host) && !rotation_is_confirmed(host)) return TALLY_BIT(TALLY_UNSURE);
     if (is_off_limits(engine, host)) return 0;
     if (host->kept->absence == ABSENCE_RETIRED && !engine->policy.wakes_retired) return 0;
     if (engine->policy.wakes_retired && host->setup->custody != CUSTODY_RETIRED) return 0;
     if (engine->policy.stops_hosts) return TALLY_BIT(TALLY_TO_DO);
     if (health->state == HEALTH_UNSEEN) return TALLY_BIT(TALLY_UNSURE);
-    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE) return 0;
-    if (health_is_excused(engine, host) && !has_common_cause(engine)) return TALLY_BIT(TALLY_UNSURE);
+    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE)
+        return 0;
+    if (health_is_excused(engine, host) && !has_common_cause(engine))
+        return TALLY_BIT(TALLY_UNSURE);
     if (engine->policy.picks_broken && !needs_recovery(engine, host)) {
         return bit_if(health->state != HEALTH_GOOD || health->wrong_maps > 0, TALLY_UNSURE);
     }
@@ -120,12 +138,14 @@ static uint64_t pending_tallies(const struct engine *engine, const struct host_r
     if (engine->settings->has_identity && !health->has_identity && !host->kept->goes_again &&
         !is_failing(host))
         return TALLY_BIT(TALLY_UNSURE);
-    return TALLY_BIT(TALLY_TO_DO) | bit_if(health->is_stopped, TALLY_TO_START) | bit_if(host->worth == WORTH_CARRYING, TALLY_ONE_WITNESS);
+    return TALLY_BIT(TALLY_TO_DO) | bit_if(health->is_stopped, TALLY_TO_START) |
+           bit_if(host->worth == WORTH_CARRYING, TALLY_ONE_WITNESS);
 }
 
 static uint64_t flight_tallies(const struct engine *engine, const struct host_run *host) {
     const struct rotation *rotation = &host->rotation;
-    const bool is_changing = rotation_is_sending(host) || (has_want(host) && rotation->aim != AIM_MET);
+    const bool is_changing =
+        rotation_is_sending(host) || (has_want(host) && rotation->aim != AIM_MET);
     const uint64_t always = bit_if(is_changing || host->is_hook_running, TALLY_BUSY) |
                             bit_if(host->kept->state == HOST_FAILED, TALLY_FAILED);
     if (!is_in_flight(host)) return always;
@@ -134,18 +154,21 @@ static uint64_t flight_tallies(const struct engine *engine, const struct host_ru
         is_warm && (host->health.closed_looks > 0 || balancer_check(engine, host) == CHECK_DOWN);
     return always | TALLY_BIT(TALLY_IN_FLIGHT) |
            bit_if(is_in(host, HOSTS_IN_SLOT) && !host->has_yielded, TALLY_IN_SLOT) |
-           bit_if(is_in(host, HOSTS_IN_SLOT) && !host->has_yielded && host->was_stopped, TALLY_STARTING) |
+           bit_if(is_in(host, HOSTS_IN_SLOT) && !host->has_yielded && host->was_stopped,
+                  TALLY_STARTING) |
            bit_if(host->has_yielded, TALLY_YIELDED) |
            bit_if(!host->has_yielded && !host->kept->has_passed_canary, TALLY_CANARY) |
            bit_if(is_warm, TALLY_WARM) | bit_if(is_blocked, TALLY_BLOCKED) |
            bit_if(is_warm && host->is_on_deck && !is_blocked, TALLY_ON_DECK) |
            bit_if(host->kept->state == HOST_SOAKING, TALLY_SOAKING) |
-           bit_if(host->kept->state == HOST_SOAKING && rotation->aim == AIM_OWED && rotation->failures == 0,
+           bit_if(host->kept->state == HOST_SOAKING && rotation->aim == AIM_OWED &&
+                      rotation->failures == 0,
                   TALLY_ENTERING);
 }
 
 /* Hosts that go round again are first. Of those to mend, one that can answer makes a better canary
- * than one whose machine may be gone, and one that costs the floor nothing goes before one that may. */
+ * than one whose machine may be gone, and one that costs the floor nothing goes before one that
+ * may. */
 static void requeue(struct host_run *host) {
     struct cell_run *cell = host->cell;
     struct heap *queue = counts_as(host, TALLY_USEFUL) ? &cell->to_roll : &cell->to_mend;
@@ -154,8 +177,10 @@ static void requeue(struct host_run *host) {
     heap_remove(&cell->to_mend, host->index);
     heap_remove(&cell->to_roll, host->index);
     if (!counts_as(host, TALLY_TO_DO) || host->waits_on) return;
-    const bool is_unheard = queue == &cell->to_mend && counts_as(host, TALLY_SILENT) && !host->kept->goes_again;
-    const int64_t class = 4 * is_unheard + 2 * (host->worth != WORTH_NONE) + !host->kept->goes_again;
+    const bool is_unheard =
+        queue == &cell->to_mend && counts_as(host, TALLY_SILENT) && !host->kept->goes_again;
+    const int64_t class =
+        4 * is_unheard + 2 * (host->worth != WORTH_NONE) + !host->kept->goes_again;
     heap_set(queue, host->index, class << 32 | host->setup->rank);
 }
 
@@ -173,7 +198,8 @@ void tally_recount(struct engine *engine, struct host_run *host) {
     health_review(engine, host);
     host->worth = find_worth(engine, host);
     const uint64_t tallies = service_tallies(engine, host) | health_tallies(engine, host) |
-                             pending_tallies(engine, host) | flight_tallies(engine, host) | witness_tallies(engine, host);
+                             pending_tallies(engine, host) | flight_tallies(engine, host) |
+                             witness_tallies(engine, host);
     const uint64_t changed = tallies ^ host->tallies;
     host->tallies = tallies;
 
@@ -196,7 +222,8 @@ void tally_recount(struct engine *engine, struct host_run *host) {
     }
     if (changed & QUEUE_TALLIES) requeue(host);
     if (changed & WITNESS_TALLIES) engine->common_cause.needs_review = true;
-    if (changed & ~tallies & (TALLY_BIT(TALLY_RELIED) | TALLY_BIT(TALLY_CARRYING))) host->lost_ms = engine->now_ms;
+    if (changed & ~tallies & (TALLY_BIT(TALLY_RELIED) | TALLY_BIT(TALLY_CARRYING)))
+        host->lost_ms = engine->now_ms;
     if (changed & ~tallies & TALLY_BIT(TALLY_STARTING)) cell->started_ms = engine->now_ms;
     wake_cell(engine, cell);
 }

@@ -1,11 +1,11 @@
 #include "engine/run/ending.h"
 
-#include "model/names.h"
-#include "engine/host/hooks.h"
 #include "engine/capacity.h"
 #include "engine/halt.h"
+#include "engine/host/hooks.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
+#include "model/names.h"
 
 static void halt_for_room(struct engine *engine) {
     const uint32_t count = engine->count[TALLY_TO_START];
@@ -14,17 +14,17 @@ static void halt_for_room(struct engine *engine) {
             ? SAY(engine, "If a peer costs less, resume with --set headroom.%s.per_peer=N. ",
                   resource_names[engine->capacity.tightest_resource])
             : "";
-    halt_after_flight(engine,
-                  SAY(engine,
-                      "%u hosts run, and %u more would not fit: %s. Retire %u, or raise the limit",
-                      capacity_peers(engine), count, capacity_problem(engine), count),
-                  engine->policy.wakes_retired
-                      ? "Raise the limit and resume, or abort to leave the rest retired."
-                      : SAY(engine,
-                            "%sRaise the limit and resume, or end this run with relight abort PLAN "
-                            "and then: relight "
-                            "retire PLAN --hosts '%s'",
-                            doubt, outbox_names(engine, TALLY_TO_START)));
+    halt_after_flight(
+        engine,
+        SAY(engine, "%u hosts run, and %u more would not fit: %s. Retire %u, or raise the limit",
+            capacity_peers(engine), count, capacity_problem(engine), count),
+        engine->policy.wakes_retired
+            ? "Raise the limit and resume, or abort to leave the rest retired."
+            : SAY(engine,
+                  "%sRaise the limit and resume, or end this run with relight abort PLAN "
+                  "and then: relight "
+                  "retire PLAN --hosts '%s'",
+                  doubt, outbox_names(engine, TALLY_TO_START)));
 }
 
 static void halt_if_unfinished(struct engine *engine) {
@@ -32,7 +32,8 @@ static void halt_if_unfinished(struct engine *engine) {
     for (cell_id id = 0; id < engine->cell_count; id++) {
         const struct cell_run *cell = &engine->cells[id];
         if (!cell->ramp.is_active) continue;
-        halt_after_flight(engine,
+        halt_after_flight(
+            engine,
             SAY(engine,
                 "cell %s is left at %u%% of its traffic: %u hosts serve, and all of it needs %u",
                 cell_name(engine, cell), cell->ramp.share_percent, cell->count[TALLY_RELIED],
@@ -45,8 +46,8 @@ bool ending_advance(struct engine *engine) {
     struct ending *ending = &engine->ending;
     const bool is_quiet = engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
     if (!is_ending(engine)) {
-        if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT || has_common_cause(engine) ||
-            engine->active_cells > 0 || engine->waiting_cells.count > 0)
+        if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
+            has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
         halt_if_unfinished(engine);
         return true;
@@ -70,12 +71,14 @@ struct passed_over {
 };
 
 static struct passed_over find_passed_over(struct engine *engine) {
-    const char **names = (const char **)arena_new(&engine->scratch, engine->host_count, sizeof *names);
+    const char **names =
+        (const char **)arena_new(&engine->scratch, engine->host_count, sizeof *names);
     struct passed_over passed = {0};
     for (host_id id = 0; id < engine->host_count && !engine->policy.stops_hosts; id++) {
         const struct host_run *host = &engine->hosts[id];
         const struct cell_run *cell = host->cell;
-        const bool is_left = host->kept->state == HOST_SKIPPED || (host->kept->state == HOST_PENDING && engine->setup->only_stopped);
+        const bool is_left = host->kept->state == HOST_SKIPPED ||
+                             (host->kept->state == HOST_PENDING && engine->setup->only_stopped);
         if (!is_left || !host->setup->is_selected || host->kept->absence == ABSENCE_RETIRED ||
             (counts_as(host, TALLY_USEFUL) && !is_half_warm(host)))
             continue;
@@ -95,22 +98,29 @@ static struct fact find_end(struct engine *engine) {
     const uint32_t failed = engine->count[TALLY_FAILED];
     if (is_interrupted(engine)) return end_as(RUN_INTERRUPTED, engine->ending.interruption, NULL);
     if (kept->stop != STOP_NONE)
-        return end_as(kept->stop == STOP_ABORT ? RUN_ABORTED : RUN_HALTED, kept->stop_reason, kept->stop_advice);
+        return end_as(kept->stop == STOP_ABORT ? RUN_ABORTED : RUN_HALTED, kept->stop_reason,
+                      kept->stop_advice);
     if (failed > 0)
-        return end_as(RUN_FAILED, SAY(engine, "%u of %u hosts failed", failed, engine->selected_count),
+        return end_as(RUN_FAILED,
+                      SAY(engine, "%u of %u hosts failed", failed, engine->selected_count),
                       "See what is wrong with them: relight diagnose PLAN");
     const struct passed_over passed = find_passed_over(engine);
-    const char *left = SAY(engine, "%u selected %s passed over, and %s not serve (%s)", passed.count,
-                           passed.count == 1 ? "host was" : "hosts were", passed.count == 1 ? "does" : "do", passed.names);
+    const char *left = SAY(engine, "%u selected %s passed over, and %s not serve (%s)",
+                           passed.count, passed.count == 1 ? "host was" : "hosts were",
+                           passed.count == 1 ? "does" : "do", passed.names);
     if (passed.short_cell)
-        return end_as(RUN_FAILED, SAY(engine, "%s, so cell %s has %u serving, under its floor of %u", left,
-                      cell_name(engine, passed.short_cell), passed.short_cell->count[TALLY_RELIED], passed.short_cell->setup->floor),
+        return end_as(RUN_FAILED,
+                      SAY(engine, "%s, so cell %s has %u serving, under its floor of %u", left,
+                          cell_name(engine, passed.short_cell),
+                          passed.short_cell->count[TALLY_RELIED], passed.short_cell->setup->floor),
                       "See who holds them out, or what is wrong with them: relight diagnose PLAN");
     if (passed.count > 0) return end_as(RUN_DONE, left, NULL);
     if (!engine->policy.is_recovery || kept->has_touched_a_host)
         return end_as(RUN_DONE, "every host that the run took on is done", NULL);
-    return end_as(RUN_DONE, engine->policy.picks_broken ? "no selected host needed a restart"
-                                                        : "no selected host is retired", NULL);
+    return end_as(RUN_DONE,
+                  engine->policy.picks_broken ? "no selected host needed a restart"
+                                              : "no selected host is retired",
+                  NULL);
 }
 
 static bool close_hook(struct engine *engine, struct cell_run *cell, struct host_run *host) {
@@ -126,7 +136,8 @@ bool ending_run_hooks(struct engine *engine) {
     for (host_id id = 0; id < engine->host_count && is_aborted; id++)
         (void)close_hook(engine, engine->hosts[id].cell, &engine->hosts[id]);
     if (engine->hooks_running > 0) return false;
-    for (cell_id id = 0; id < engine->cell_count && is_aborted; id++) (void)close_hook(engine, &engine->cells[id], NULL);
+    for (cell_id id = 0; id < engine->cell_count && is_aborted; id++)
+        (void)close_hook(engine, &engine->cells[id], NULL);
     if (engine->hooks_running > 0) return false;
     return !engine->owes_closing_hook || hooks_pass(engine, NULL, NULL, HOOK_AFTER_RUN);
 }
@@ -135,9 +146,8 @@ void ending_record(struct engine *engine) {
     for (cell_id id = 0; id < engine->cell_count; id++) {
         const struct cell_run *cell = &engine->cells[id];
         for (uint32_t index = 0; index < cell->leaving.count; index++) {
-            outbox_notice(engine, NULL,
-                                cell->hosts[cell->leaving.entries[index].id],
-                                "it has failed, but is left serving because the floor needs it");
+            outbox_notice(engine, NULL, cell->hosts[cell->leaving.entries[index].id],
+                          "it has failed, but is left serving because the floor needs it");
         }
     }
     outbox_record(engine, NULL, NULL, find_end(engine));

@@ -1,6 +1,5 @@
 #include "engine/run/run.h"
 
-#include "engine/run/common_cause.h"
 #include "engine/capacity.h"
 #include "engine/cell/cells.h"
 #include "engine/cell/starts.h"
@@ -12,9 +11,9 @@
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
+#include "engine/run/common_cause.h"
 #include "engine/run/status.h"
 #include "engine/timers.h"
-
 
 void run_begin_survey(struct engine *engine) {
     engine->void_through = engine->serial;
@@ -23,13 +22,16 @@ void run_begin_survey(struct engine *engine) {
     note_progress(engine, engine->now_ms);
     polls_void(engine);
     looks_defer_sweep(engine);
-    for (host_id id = 0; id < engine->host_count; id++) reconcile_forget(engine, &engine->hosts[id]);
+    for (host_id id = 0; id < engine->host_count; id++)
+        reconcile_forget(engine, &engine->hosts[id]);
     for (cell_id id = 0; id < engine->cell_count; id++)
         engine->cells[id].ramp.since_ms = engine->now_ms;
 }
 
 static bool most_are_in_doubt(const struct engine *engine) {
-    return most_turn_us_away(engine) || are_most(engine->count[TALLY_DOUBT], engine->host_count - engine->count[TALLY_IN_FLIGHT]);
+    return most_turn_us_away(engine) ||
+           are_most(engine->count[TALLY_DOUBT],
+                    engine->host_count - engine->count[TALLY_IN_FLIGHT]);
 }
 
 /* Hosts that register themselves leave the authority empty when they all die, and only starting
@@ -59,23 +61,28 @@ void run_find_hindrance(struct engine *engine) {
     wake_all_at_work(engine);
 }
 
-/* A recovery does not wait out the timeouts of a few silent hosts. Where most are silent, the fault may be ours. */
+/* A recovery does not wait out the timeouts of a few silent hosts. Where most are silent, the fault
+ * may be ours. */
 static enum survey_stage find_survey_stage(const struct engine *engine) {
     const uint32_t unsurveyed = engine->count[TALLY_UNSURVEYED];
-    if (unsurveyed > engine->count[TALLY_UNHEARD] || !balancer_is_read(engine)) return SURVEY_UNDER_WAY;
+    if (unsurveyed > engine->count[TALLY_UNHEARD] || !balancer_is_read(engine))
+        return SURVEY_UNDER_WAY;
     for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++) {
         if (engine->guards[guard].verdict == VERDICT_UNREAD) return SURVEY_UNDER_WAY;
     }
     if (unsurveyed == 0) return SURVEY_COMPLETE;
     const bool are_few = 2 * (unsurveyed + engine->count[TALLY_DOUBT]) <= engine->host_count;
-    return engine->policy.is_recovery && are_few && engine->count[TALLY_TO_START] > 0 ? SURVEY_ENOUGH : SURVEY_UNDER_WAY;
+    return engine->policy.is_recovery && are_few && engine->count[TALLY_TO_START] > 0
+               ? SURVEY_ENOUGH
+               : SURVEY_UNDER_WAY;
 }
 
 static void advance_survey(struct engine *engine) {
     if (engine->survey == SURVEY_COMPLETE) return;
     const enum survey_stage stage = find_survey_stage(engine);
     if (stage == SURVEY_UNDER_WAY || stage == engine->survey) return;
-    /* Whether a silent host is broken depends on how many others answer, which is known only now. */
+    /* Whether a silent host is broken depends on how many others answer, which is known only now.
+     */
     for (host_id id = 0; id < engine->host_count; id++) tally_recount(engine, &engine->hosts[id]);
     const bool is_first = !is_surveyed(engine);
     engine->survey = stage;
@@ -89,8 +96,10 @@ static void advance_survey(struct engine *engine) {
     note_progress(engine, engine->now_ms);
     const uint32_t *count = engine->count;
     if (stage == SURVEY_COMPLETE)
-        outbox_record(engine, NULL, NULL, (struct fact){FACT_SURVEYED,
-            .survey = {count[TALLY_RELIED], count[TALLY_BROKEN], count[TALLY_DOUBT], count[TALLY_TO_DO]}});
+        outbox_record(
+            engine, NULL, NULL,
+            (struct fact){FACT_SURVEYED, .survey = {count[TALLY_RELIED], count[TALLY_BROKEN],
+                                                    count[TALLY_DOUBT], count[TALLY_TO_DO]}});
     status_sample(engine, false);
     run_find_hindrance(engine);
 }
@@ -102,32 +111,37 @@ static void halt_if_in_doubt(struct engine *engine) {
     if (engine->doubt_since_ms == 0) engine->doubt_since_ms = engine->now_ms;
     if (!run_await(engine, engine->doubt_since_ms + grace_ms(engine))) return;
     if (most_turn_us_away(engine)) {
-        halt_at_once(engine, status_turned_away(engine),
-                     "Check the probes' credentials, paths and certificates: relight check PLAN --live");
+        halt_at_once(
+            engine, status_turned_away(engine),
+            "Check the probes' credentials, paths and certificates: relight check PLAN --live");
         return;
     }
     const struct host_run *example = status_example(engine, TALLY_DOUBT);
     halt_at_once(engine,
-                  SAY(engine,
-                      "%u of %u hosts are in doubt: they give us no clear answer, and nothing else "
-                      "says that they are down, so the fault is probably ours (%s: %s)",
-                      engine->count[TALLY_DOUBT], engine->host_count,
-                      host_name(engine, example->id), health_problem(example)),
-                  "If they do hang, say so with relight resume PLAN --broken HOSTS. Else check the plan's addresses and this machine's way to the hosts: relight check "
-                  "PLAN --live");
+                 SAY(engine,
+                     "%u of %u hosts are in doubt: they give us no clear answer, and nothing else "
+                     "says that they are down, so the fault is probably ours (%s: %s)",
+                     engine->count[TALLY_DOUBT], engine->host_count, host_name(engine, example->id),
+                     health_problem(example)),
+                 "If they do hang, say so with relight resume PLAN --broken HOSTS. Else check the "
+                 "plan's addresses and this machine's way to the hosts: relight check "
+                 "PLAN --live");
 }
 
 static const char *advice_on_stall(const struct engine *engine, enum wait_kind kind) {
     if (kind == WAIT_FLOOR && engine->count[TALLY_ONE_WITNESS] > 0)
-        return "Check that the probes are right (relight diagnose PLAN). If the hosts are bad, say so: relight resume PLAN --broken HOSTS";
+        return "Check that the probes are right (relight diagnose PLAN). If the hosts are bad, say "
+               "so: relight resume PLAN --broken HOSTS";
     if (kind == WAIT_HEADROOM && engine->count[TALLY_BLIND] > 0)
-        return "Mend that reading and resume, or abort and run again with --exclude for those hosts.";
+        return "Mend that reading and resume, or abort and run again with --exclude for those "
+               "hosts.";
     switch (kind) {
     case WAIT_BALANCER:
     case WAIT_AUTHORITY:
     case WAIT_GUARD: return "See which reading fails: relight check PLAN --live";
     case WAIT_STRAIN:
-        return "Relieve what is under strain, then resume. To go on past a pressure, add --waive NAME.";
+        return "Relieve what is under strain, then resume. To go on past a pressure, add --waive "
+               "NAME.";
     case WAIT_FLOOR:
         return "Bring back the hosts that are out or broken (relight diagnose PLAN), or lower "
                "pace.min_serving in a new run.";
@@ -139,14 +153,13 @@ static void halt_if_stalled(struct engine *engine) {
     const int64_t stall_ms = engine->settings->pace.stall_ms;
     const bool is_resting = is_paused(engine) && !is_ending(engine);
     if (is_resting || engine->hooks_running > 0) note_progress(engine, engine->now_ms);
-    if (engine->ending.has_given_up || !run_await(engine, engine->progress_ms + stall_ms))
-        return;
+    if (engine->ending.has_given_up || !run_await(engine, engine->progress_ms + stall_ms)) return;
     enum wait_kind kind = WAIT_NOTHING;
     const char *line = status_waiting(engine, &kind);
     halt_at_once(engine,
-                  SAY(engine, "stalled, with no progress for %s; waiting for: %s",
-                      duration_text(stall_ms).text, line),
-                  advice_on_stall(engine, kind));
+                 SAY(engine, "stalled, with no progress for %s; waiting for: %s",
+                     duration_text(stall_ms).text, line),
+                 advice_on_stall(engine, kind));
 }
 
 static void pass_canary(struct engine *engine) {
@@ -154,7 +167,8 @@ static void pass_canary(struct engine *engine) {
     if (is_past_canary(engine) || engine->kept->canaries_passed < needed || is_ending(engine))
         return;
     const bool pauses = engine->setup->pauses_after_canary && engine->count[TALLY_TO_DO] > 0;
-    outbox_record(engine, NULL, NULL, (struct fact){FACT_CANARY_PASSED, .stage = {.pauses = pauses}});
+    outbox_record(engine, NULL, NULL,
+                  (struct fact){FACT_CANARY_PASSED, .stage = {.pauses = pauses}});
     if (pauses) halt_pause_by_plan(engine, "pause_after the canary");
     for (cell_id id = 0; id < engine->cell_count; id++) {
         if (engine->cells[id].phase == CELL_ACTIVE && engine->policy.is_recovery)
@@ -165,13 +179,15 @@ static void pass_canary(struct engine *engine) {
 
 static void open_run(struct engine *engine) {
     /* A run that ends before it has begun still has to see to the hosts that it inherits. */
-    const bool has_begun = engine->is_hook_running || (engine->kept->hooks.ended & BIT(HOOK_BEFORE_RUN));
+    const bool has_begun =
+        engine->is_hook_running || (engine->kept->hooks.ended & BIT(HOOK_BEFORE_RUN));
     const bool skips_hook = is_ending(engine) && !has_begun;
     if (!skips_hook) {
         if (!has_begun && (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT)) return;
         if (!hooks_pass(engine, NULL, NULL, HOOK_BEFORE_RUN)) return;
     }
-    engine->owes_closing_hook = !skips_hook || engine->kept->has_touched_a_host || (engine->kept->hooks.begun & BIT(HOOK_BEFORE_RUN));
+    engine->owes_closing_hook = !skips_hook || engine->kept->has_touched_a_host ||
+                                (engine->kept->hooks.begun & BIT(HOOK_BEFORE_RUN));
     engine->phase = PHASE_WORKING;
     wake_cells(engine);
 }

@@ -127,7 +127,9 @@ class Shop:
                 if status == HANG:
                     await reader.read()
                 else:
-                    head = f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {len(body)}"
+                    head = (
+                        f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {len(body)}"
+                    )
                     writer.write(f"{head}\r\n\r\n{body}".encode())
             writer.close()
 
