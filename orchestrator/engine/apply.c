@@ -124,6 +124,7 @@ static void apply_call(struct kept_host *host, const struct fact *fact) {
 static void apply_change(struct keeper *keeper, const struct fact *fact) {
     switch (fact->change.kind) {
     case CHANGE_HOOK: apply_hook(keeper, fact); break;
+    case CHANGE_HANDOVER: break;
     case CHANGE_SHARE:
         if (fact->kind != FACT_INTENT) break;
         keeper->run.cells[fact->cell].share_percent = fact->change.percent;
@@ -416,6 +417,7 @@ void keeper_apply(struct keeper *keeper, const struct fact *fact) {
         if (!run->was_surveyed) run->found_all_well = fact->survey.broken + fact->survey.in_doubt == 0 && !run->has_touched_a_host;
         run->was_surveyed = true;
         break;
+    case FACT_MEMBER:
     case FACT_EVIDENCE:
     case FACT_RE_EJECTION:
     case FACT_SAMPLE:

@@ -57,6 +57,15 @@ static void audit_cell(const struct engine *engine, const struct cell_run *cell)
     audit_group(engine, cell->group);
 }
 
+static void audit_quorum(const struct quorum *quorum) {
+    for (enum vote vote = 0; vote < VOTE_COUNT; vote++) {
+        uint32_t count = 0;
+        for (uint32_t index = 0; index < quorum->group.size; index++)
+            count += votes_as(quorum->members[index], vote);
+        REQUIRE(count == quorum->count[vote]);
+    }
+}
+
 void engine_audit(const struct engine *engine) {
     uint32_t count[TALLY_COUNT] = {0}, active = 0, reopened = 0;
     for (cell_id id = 0; id < engine->cell_count; id++) {
@@ -68,6 +77,9 @@ void engine_audit(const struct engine *engine) {
     }
     for (enum tally tally = 0; tally < TALLY_COUNT; tally++) REQUIRE(count[tally] == engine->count[tally]);
     REQUIRE(active == engine->active_cells && reopened == engine->reopened_cells);
+    audit_quorum(&engine->quorums->all);
+    for (size_t index = 0; index < engine->quorums->count; index++)
+        audit_quorum(engine->quorums->items[index]);
     for (size_t index = 0; index < engine->backend_count; index++) {
         if (engine->backends[index]) audit_group(engine, engine->backends[index]);
     }

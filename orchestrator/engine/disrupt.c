@@ -21,12 +21,20 @@ struct refusal may_disrupt(const struct engine *engine, const struct host_run *h
         kind = find_reason_to_stop(engine, host);
     if (disruption == DISRUPT_TAKE_OUT && has_common_cause(engine) && host->health.bearing == BEARING_FALLEN)
         kind = WAIT_COMMON_CAUSE;
-    if (kind != WAIT_NOTHING) return (struct refusal){kind, NULL};
+    if (kind != WAIT_NOTHING) return (struct refusal){.kind = kind};
+    if (disruption != DISRUPT_TAKE_OUT) {
+        const struct veto veto = quorums_find_veto(engine, host, disruption == DISRUPT_BEGIN);
+        if (veto.hold != HOLD_NONE)
+            return (struct refusal){WAIT_FLOOR, &veto.quorum->group, veto.hold};
+    }
     struct group *group = groups_find_refusal(host, disruption == DISRUPT_BEGIN);
-    return (struct refusal){group ? WAIT_FLOOR : WAIT_NOTHING, group};
+    return (struct refusal){group ? WAIT_FLOOR : WAIT_NOTHING, group, HOLD_NONE};
 }
 
 const char *refusal_text(struct refusal refusal) {
+    if (refusal.hold == HOLD_STARTING) return "it may still be starting";
+    if (refusal.hold == HOLD_LEADS) return "it has come to lead";
+    if (refusal.hold != HOLD_NONE) return "the cluster cannot spare it now";
     switch (refusal.kind) {
     case WAIT_NOTHING: return NULL;
     case WAIT_FLOOR: return "other hosts have gone, so the floor needs it";

@@ -13,6 +13,7 @@ enum disruption {
 struct refusal {
     enum wait_kind kind;
     struct group *group;
+    enum hold hold; /* Where that is a quorum. */
 };
 
 struct refusal may_disrupt(const struct engine *engine, const struct host_run *host,

@@ -7,6 +7,7 @@
 #include "engine/host/advance.h"
 #include "engine/host/drain.h"
 #include "engine/host/hooks.h"
+#include "engine/host/member.h"
 #include "engine/host/orders.h"
 #include "engine/host/restart.h"
 #include "engine/outbox.h"
@@ -30,6 +31,7 @@ static void receive_outcome(struct engine *engine, const struct event *event) {
         orders_note_outcome(engine, &engine->hosts[ticket->host], event);
         break;
     case ACTION_SET_SHARE: ramp_note_outcome(engine, &engine->cells[ticket->cell], event); break;
+    case ACTION_HANDOVER: member_note_handover(engine, &engine->hosts[ticket->host], event); break;
     case ACTION_HOOK: hooks_note_outcome(engine, event); break;
     default: restart_note_outcome(engine, &engine->hosts[ticket->host], event); break;
     }

@@ -122,6 +122,7 @@ static struct share find_share(const struct host_run *host, const struct stake *
     int64_t traffic = 0;
     switch (stake->group->kind) {
     case GROUP_MACHINE: return (struct share){.present = counts_as(host, TALLY_WARM), .at_work = counts_as(host, TALLY_IN_SLOT)};
+    case GROUP_QUORUM: return (struct share){0};
     case GROUP_LABEL:
         traffic = is_present || host->kept->absence == ABSENCE_RETIRED ? WHOLE : 0;
         return (struct share){traffic, traffic, is_present, 0};
@@ -222,6 +223,7 @@ const char *group_describe(struct arena *arena, const struct group *group) {
                             "a host to spare in %s (a weight of %.4g serves, and %.4g must stay%s)",
                             group->name, (double)group->sum.good / WHOLE, (double)need / WHOLE,
                             group->roles[ROLE_BACKUP].hosts > 0 ? ", or a backup" : "");
+    case GROUP_QUORUM: return "the cluster";
     case GROUP_CELL: break;
     }
     return arena_format(arena, "a host to spare over the floor (%.6g serve, %lld must stay)",

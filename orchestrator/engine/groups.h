@@ -1,10 +1,10 @@
 /* groups.h: sets of hosts of which enough must stay. A cell, a balancer's backend, the hosts with
- * one value of a label and those on one machine are all groups. */
+ * one value of a label and those on one machine are all groups. So is a quorum (quorum.h). */
 #pragma once
 
 #include "engine/host_run.h"
 
-enum group_kind { GROUP_CELL, GROUP_BACKEND, GROUP_LABEL, GROUP_MACHINE };
+enum group_kind { GROUP_CELL, GROUP_BACKEND, GROUP_LABEL, GROUP_MACHINE, GROUP_QUORUM };
 
 /* What a host is to a backend. In other groups each host is a member. */
 enum role {

@@ -15,6 +15,7 @@ enum gate {
     GATE_HEADROOM,
     GATE_MAP,
     GATE_PROBES,
+    GATE_SYNC,
     GATE_UNKNOWN, /* Some reading is missing. */
     GATE_UNREAD,  /* All that was read passes, but the map was not read. */
 };
@@ -169,6 +170,48 @@ struct usage {
     struct pool_use pool;
 };
 
+struct kept_result {
+    enum verdict verdict;
+    char *problem;
+};
+
+/* The fresh readings of its groups that a member's call waits for. */
+struct member_roll {
+    uint32_t serial; /* Only looks with a later one count. */
+    int64_t complete_ms;
+};
+
+struct handover {
+    bool is_calling;
+    uint8_t calls;
+    int64_t turn_ms;  /* When the turn began in which the last was made. */
+    int64_t until_ms; /* By when it has to show; 0 if it never ran. */
+    char *problem;
+};
+
+/* A host as a member of a cluster. */
+struct member_run {
+    struct quorum **quorums; /* As last read. */
+    uint32_t quorum_count;
+    unsigned votes; /* A bit for each enum vote. */
+    struct kept_result in_sync, leads, consent, has_groups, has_position;
+    long double position;
+    bool is_placed; /* Its groups have been read in full. */
+    bool wants_consent;
+    bool is_told;
+    enum member_role told_role;
+    struct member_roll roll;
+    struct handover handover;
+};
+
+/* The progress of a host that is not ready. */
+struct startup_watch {
+    bool was_asked, is_moving;
+    uint8_t lost_looks; /* In a row, with neither progress nor a process. */
+    uint64_t mark;
+    int64_t since_ms, moved_ms; /* 0 until it has been read, and has moved. */
+};
+
 /* What a host counts as. Each cell and the engine keep the sums. */
 enum tally {
     TALLY_RELIED,    /* Serves, and the floor may count on it. */
@@ -242,6 +285,8 @@ struct host_run {
     struct proof_watch proof;
     struct soak_watch soak;
     struct client_watch clients;
+    struct member_run member;
+    struct startup_watch startup;
     struct usage usage[RESOURCE_COUNT];
 
     bool is_unreconciled; /* An earlier controller changed it, and we have yet to see how it is. */

@@ -119,6 +119,8 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
     for (cell_id id = 0; id < cells; id++) init_cell(engine, id, largest);
     for (host_id id = 0; id < hosts; id++) init_host(engine, id);
     groups_init(engine);
+    engine->quorums = arena_new(&engine->lasting, 1, sizeof *engine->quorums);
+    quorums_init(engine);
     return engine;
 }
 
@@ -138,6 +140,7 @@ static void free_cell(struct cell_run *cell) {
 
 void engine_free(struct engine *engine) {
     if (!engine) return;
+    quorums_free(engine);
     for (host_id id = 0; id < engine->host_count; id++) free_host(&engine->hosts[id]);
     for (cell_id id = 0; id < engine->cell_count; id++) free_cell(&engine->cells[id]);
     for (uint32_t guard = 0; guard < engine->settings->guard_count; guard++)

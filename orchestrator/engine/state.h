@@ -16,6 +16,7 @@
 #include "engine/host_run.h"
 #include "engine/pacing/pacer.h"
 #include "engine/pacing/window.h"
+#include "engine/quorum.h"
 
 /* A cell's traffic share. */
 struct ramp {
@@ -180,6 +181,7 @@ struct engine {
     struct host_run *hosts;
     struct cell_run *cells;
     struct window *windows;
+    struct quorums *quorums;
     struct group **backends; /* By their number; NULL for one that has not been seen. */
     size_t backend_count, backend_capacity;
     uint32_t host_count, cell_count, selected_count;
@@ -236,6 +238,9 @@ static inline int64_t soak_ms(const struct engine *engine) {
 }
 static inline bool has_balancer(const struct engine *engine) {
     return engine->settings->balancer.is_present;
+}
+static inline bool has_cluster(const struct engine *engine) {
+    return engine->settings->cluster.is_present;
 }
 static inline bool is_paused(const struct engine *engine) { return engine->kept->pause != NULL; }
 static inline bool is_ending(const struct engine *engine) {

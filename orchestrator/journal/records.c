@@ -137,6 +137,11 @@ static const struct field transition[] = {
 static const struct field cure[] = {
     {"failure", FIELD_COUNT, 0, AT(cure.failure), NULL},
 };
+static const struct field membership[] = {
+    {"role", FIELD_CHOICE, FIELD_REQUIRED, AT(member.role), member_role_names},
+    {"moved", FIELD_BOOL, FIELD_SPARSE, AT(member.has_moved), NULL},
+    {"groups", FIELD_TEXT_LIST, FIELD_SPARSE, AT(member.groups), NULL},
+};
 static const struct field process[] = {
     {"identity", FIELD_TEXT, 0, AT(process.identity), NULL},
 };
@@ -212,6 +217,7 @@ const struct fact_record fact_records[FACT_KIND_COUNT] = {
     [FACT_ENDED] = {SUBJECT_ANY, FIELDS(ended)},
     [FACT_HALTING] = {SUBJECT_ANY, FIELDS(ended)},
     [FACT_TAKEN_UP] = {SUBJECT_ANY, FIELDS(take_up)},
+    [FACT_MEMBER] = {SUBJECT_HOST, FIELDS(membership)},
     [FACT_CURE] = {SUBJECT_HOST, FIELDS(cure)},
     [FACT_NEW_PROCESS] = {SUBJECT_HOST, FIELDS(process)},
 };

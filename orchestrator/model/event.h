@@ -18,6 +18,7 @@ enum action_kind {
     ACTION_RESTART,    /* host */
     ACTION_STOP,       /* host */
     ACTION_HOOK,       /* hook, with a host, a cell or neither */
+    ACTION_HANDOVER,   /* host, and its successor as the index */
 };
 
 /* What an event answers. The driver hands it back as it came. */
@@ -25,7 +26,7 @@ struct ticket {
     enum action_kind kind;
     host_id host;   /* Or NO_HOST. */
     cell_id cell;   /* Or NO_CELL. */
-    uint32_t index; /* The guard, or the enum hook_point. */
+    uint32_t index; /* The guard, the enum hook_point or the successor. */
     uint32_t serial;
 };
 
@@ -45,6 +46,7 @@ struct action {
         } server;
         struct {
             bool is_start; /* The host has no process, so the plan's `start` will do. */
+            bool founds;   /* It is the first of its group to start, so `bootstrap` is due. */
         } restart;
         uint32_t share_percent;
     };

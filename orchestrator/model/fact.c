@@ -1,5 +1,7 @@
 #include "model/fact.h"
 
+#include "model/cluster.h"
+
 static void copy_text(const char **text, struct arena *arena) {
     if (*text) *text = arena_text(arena, *text);
 }
@@ -16,6 +18,7 @@ void fact_copy_texts(struct fact *fact, struct arena *arena) {
     case FACT_TRANSITION: copy_text(&fact->transition.identity, arena); break;
     case FACT_NEW_PROCESS: copy_text(&fact->process.identity, arena); break;
     case FACT_ABSENCE: copy_text(&fact->absence.memo, arena); break;
+    case FACT_MEMBER: fact->member.groups = text_list_copy(fact->member.groups, arena); break;
     case FACT_ACT:
         copy_text(&fact->act.who, arena);
         copy_text(&fact->act.subject, arena);

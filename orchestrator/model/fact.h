@@ -56,7 +56,8 @@ enum wait_kind {
     WAIT_PAUSED,
     WAIT_ENDING,
     WAIT_COMMON_CAUSE, /* Hosts that the run has not touched are failing together. */
-    WAIT_PEERS, /* Failing hosts may lack only the stopped ones that are being started. */
+    WAIT_PEERS,        /* Failing hosts may lack only the stopped ones that are being started. */
+    WAIT_CLUSTER,
     WAIT_KIND_COUNT,
 };
 
@@ -69,6 +70,7 @@ enum change_kind {
     CHANGE_STOP,
     CHANGE_SHARE,
     CHANGE_HOOK,
+    CHANGE_HANDOVER,
 };
 
 enum valve {
@@ -145,27 +147,28 @@ struct sample {
 };
 
 enum fact_kind {
-    FACT_SURVEYED,     /* survey: the first look at the fleet is complete. */
-    FACT_PRIOR,        /* host, prior: how it stood before the run first changed it. */
-    FACT_EVIDENCE,     /* host: what was wrong with it, in reason. */
-    FACT_INTENT,       /* host or cell, change: on disk before the change is made. */
-    FACT_OUTCOME,      /* host or cell, change */
-    FACT_TRANSITION,   /* host, transition */
-    FACT_ABSENCE,      /* host, absence: each time that it changes. */
-    FACT_RE_EJECTION,  /* host */
-    FACT_VALVE,        /* cell (NO_CELL for a shared window), valve */
-    FACT_CELL_STARTED, /* cell, stage */
-    FACT_CELL_ENDED,   /* cell, stage */
+    FACT_SURVEYED,      /* survey: the first look at the fleet is complete. */
+    FACT_PRIOR,         /* host, prior: how it stood before the run first changed it. */
+    FACT_EVIDENCE,      /* host: what was wrong with it, in reason. */
+    FACT_INTENT,        /* host or cell, change: on disk before the change is made. */
+    FACT_OUTCOME,       /* host or cell, change */
+    FACT_TRANSITION,    /* host, transition */
+    FACT_ABSENCE,       /* host, absence: each time that it changes. */
+    FACT_RE_EJECTION,   /* host */
+    FACT_VALVE,         /* cell (NO_CELL for a shared window), valve */
+    FACT_CELL_STARTED,  /* cell, stage */
+    FACT_CELL_ENDED,    /* cell, stage */
     FACT_CANARY_PASSED, /* stage */
-    FACT_ACT,     /* act; reason is the operator's. */
-    FACT_SAMPLE,  /* cell, sample: when it changes, at most once a poll. */
-    FACT_WAITING, /* waiting, with the whole line in reason. */
-    FACT_NOTICE,  /* Perhaps a host or cell: a reload, a gap in time, a failed hook. */
-    FACT_ENDED,   /* ended */
-    FACT_HALTING, /* ended: the decision, which may come long before the end. */
-    FACT_TAKEN_UP, /* take_up: a new controller goes on with the run. */
-    FACT_NEW_PROCESS, /* host, process: another one than that which was warming up. */
-    FACT_CURE, /* host, cure: a restart has turned its failure into a pass. */
+    FACT_ACT,           /* act; reason is the operator's. */
+    FACT_SAMPLE,        /* cell, sample: when it changes, at most once a poll. */
+    FACT_WAITING,       /* waiting, with the whole line in reason. */
+    FACT_NOTICE,        /* Perhaps a host or cell: a reload, a gap in time, a failed hook. */
+    FACT_ENDED,         /* ended */
+    FACT_HALTING,       /* ended: the decision, which may come long before the end. */
+    FACT_TAKEN_UP,      /* take_up: a new controller goes on with the run. */
+    FACT_NEW_PROCESS,   /* host, process: another one than that which was warming up. */
+    FACT_CURE,          /* host, cure: a restart has turned its failure into a pass. */
+    FACT_MEMBER,        /* host, member: whenever its role or its groups change. */
     FACT_KIND_COUNT,
 };
 
@@ -231,6 +234,11 @@ struct fact {
             enum valve valve;
             double from, to;
         } valve;
+        struct {
+            enum member_role role;
+            bool has_moved;
+            struct text_list groups; /* Only if it has moved. */
+        } member;
         struct act act;
         struct sample sample;
         enum wait_kind waiting;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "model/fleet.h"
+#include "model/keys.h"
 
 enum verdict {
     VERDICT_UNREAD, /* Not asked for, or not in the plan. */
@@ -12,6 +12,10 @@ enum verdict {
     VERDICT_FAIL,    /* A bad answer. */
     VERDICT_UNKNOWN, /* No answer, or one that is missing, stale, empty or NaN. */
 };
+
+static inline bool verdict_is_bad(enum verdict verdict) {
+    return verdict == VERDICT_FAIL || verdict == VERDICT_UNKNOWN;
+}
 
 /* How the probes fared. One that timed out has failed, and was answered, if another call of the
  * same kind (http, say) to that host got a reply in the same look. */
@@ -33,6 +37,10 @@ enum look_part {
      * earlier process. */
     LOOK_IDENTITY_FIRST = 1 << 6,
     LOOK_REQUESTS = 1 << 7, /* The host's own counts, from the plan's `errors`. */
+    LOOK_MEMBER = 1 << 8,   /* Its groups and its role in a cluster. */
+    LOOK_CONSENT = 1 << 9,  /* Whether the cluster would let it stop. */
+    LOOK_POSITION = 1 << 10,
+    LOOK_PROGRESS = 1 << 11,
 };
 
 enum resource { RESOURCE_THREADS, RESOURCE_FDS, RESOURCE_COUNT };
@@ -72,6 +80,29 @@ struct request_counts {
     uint64_t total, failed;
 };
 
+struct test_result {
+    enum verdict verdict;
+    const char *problem;
+};
+
+/* A host as a member of a cluster. */
+struct member_look {
+    struct test_result in_sync, leads;
+    struct test_result consent; /* Of health and may_stop together. */
+    struct test_result has_groups, has_position;
+    struct text_list groups; /* None twice. */
+    long double position;    /* A double would round a count of 64 bits. */
+};
+
+enum member_role {
+    MEMBER_LEADER, /* In sync, as are the next two. */
+    MEMBER_IN_SYNC,
+    MEMBER_ROLE_UNKNOWN,
+    MEMBER_BEHIND,
+    MEMBER_STOPPED,
+    MEMBER_ROLE_COUNT,
+};
+
 /* One look at one host. Text is borrowed, and may be NULL where there is nothing to say. */
 struct host_look {
     struct {
@@ -99,6 +130,11 @@ struct host_look {
     struct resource_use resources[RESOURCE_COUNT];
     struct request_counts requests;
     const char *requests_problem; /* Why they were asked for, and are not known. */
+    struct member_look member;
+    struct {
+        enum verdict verdict; /* PASS or UNKNOWN. */
+        uint64_t mark;        /* Differs whenever the value does. */
+    } progress;
     struct symptoms symptoms;
     const char *evidence;
 };

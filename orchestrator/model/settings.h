@@ -19,6 +19,7 @@ struct warmup_settings {
     struct place place;
     int64_t timeout_ms; /* Without progress. */
     int64_t max_ms;
+    const struct reading *progress; /* May be NULL. */
 };
 
 /* Admissions a second in one cell; 0 where not given. With fixed set, the others are unused. */
@@ -129,6 +130,18 @@ struct balancer_traits {
     int64_t notice_ms;  /* How long it needs to notice a dead host, or 0 when that is not known. */
 };
 
+struct cluster_settings {
+    bool is_present;
+    struct amount need; /* A value of 0 is a majority. */
+    uint32_t at_once;
+    bool reads_groups; /* So they may overlap and change. Else each host is in one, for good. */
+    bool has_sync_test;
+    bool has_leader;
+    bool asks_consent;
+    bool has_position;
+    int64_t handover_ms; /* For the call, and again for it to show. 0 with no handover. */
+};
+
 struct engine_settings {
     struct drain_settings drain;
     struct warmup_settings warmup;
@@ -137,6 +150,9 @@ struct engine_settings {
     bool has_error_reading;                 /* traffic.errors, in place of the balancer's counts. */
     bool has_request_counts;                /* `errors`: each host counts its own requests. */
     struct balancer_traits balancer;
+
+    struct cluster_settings cluster;
+    bool has_progress;
 
     bool has_identity;
     int64_t restart_timeout_ms; /* Of the restart call, or of stop in a retirement. */

@@ -1,4 +1,5 @@
 /* engine_settings.c: the part of a plan that the engine obeys in one mode. */
+#include "plan/cluster_plan.h"
 #include "plan/control_plan.h"
 #include "plan/headroom_plan.h"
 #include "plan/plan.h"
@@ -47,6 +48,11 @@ static bool sweeps_over_ssh(const struct plan *plan) {
     if (ops && ops->uses_ssh && ops->uses_ssh(identifier->config)) return true;
     for (size_t i = 0; i < plan->probes.count; i++)
         if (is_over_ssh(&plan->probes.items[i].reading)) return true;
+    const struct cluster_plan *cluster = plan->cluster;
+    if (cluster && (is_over_ssh(cluster->groups) ||
+                    (cluster->in_sync && is_over_ssh(&cluster->in_sync->reading)) ||
+                    (cluster->leader && is_over_ssh(&cluster->leader->reading))))
+        return true;
     return is_over_ssh(&plan->identity.reading) ||
            (plan->headroom && reads_headroom_over_ssh(plan->headroom));
 }
@@ -61,6 +67,8 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
         .traffic = plan->traffic ? &plan->traffic->settings : NULL,
         .has_error_reading = plan->traffic && plan->traffic->errors,
         .has_request_counts = plan->errors != NULL,
+        .cluster = plan_cluster_settings(plan),
+        .has_progress = plan->warmup.progress != NULL,
         .has_identity = !plan->identity.is_none,
         .restart_timeout_ms = command->call.timeout_ms,
         .probe_count = (uint32_t)plan->probes.count,
@@ -70,6 +78,9 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
     if (plan->start && mode != MODE_RETIRE)
         settings.restart_timeout_ms =
             ms_max(command->call.timeout_ms, plan->start->call.timeout_ms);
+    if (plan->cluster && plan->cluster->bootstrap && mode != MODE_RETIRE)
+        settings.restart_timeout_ms =
+            ms_max(settings.restart_timeout_ms, plan->cluster->bootstrap->call.timeout_ms);
     for (size_t i = 0; i < plan->probes.count; i++)
         settings.probe_names[i] = plan->probes.items[i].name;
     for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++)

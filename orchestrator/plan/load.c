@@ -8,6 +8,7 @@
 #include "document/document.h"
 #include "plan/bind.h"
 #include "plan/canonical.h"
+#include "plan/cluster_plan.h"
 #include "plan/expansion.h"
 #include "plan/fields.h"
 #include "plan/mentions.h"
@@ -104,6 +105,7 @@ static int bind_plan(struct plan *plan, struct node *root, struct adapter_table 
     if (rc != 0) return -1;
     plan->pace.min_serving_given = gives_floor(plan, "pace");
     plan->recover.min_serving_given = gives_floor(plan, "recover");
+    plan_pace_cluster(plan);
     plan->canonical = canonical_lines(&plan->arena, root);
     plan->digest = canonical_digest(&plan->arena, plan->canonical);
     return 0;

@@ -27,6 +27,9 @@ static const struct key warmup_keys[] = {
      .help = "A host fails after this long without progress."},
     {"max", KEY_DURATION, offsetof(struct warmup_settings, max_ms), KEY_POSITIVE, "2h",
      .help = "A host fails after this long, however it progresses."},
+    {"progress", KEY_SECTION, offsetof(struct warmup_settings, progress),
+     .help = "While this changes, a host that is not ready is starting, and is not restarted.",
+     .section = &reading_section},
 };
 
 const struct section warmup_section = {"warmup", sizeof(struct warmup_settings),

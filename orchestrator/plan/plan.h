@@ -6,6 +6,7 @@
 #include "model/settings.h"
 
 /* Sections whose keys are declared by the feature that they serve. */
+struct cluster_plan;
 struct hooks_plan;
 struct lock_plan;
 struct journal_plan;
@@ -121,6 +122,7 @@ struct plan {
     const struct reading *started;
     struct probe_list probes;
     const struct membership_plan *membership;
+    const struct cluster_plan *cluster;
     const struct headroom_plan *headroom;
     const struct errors_plan *errors;
     struct adapter_list balancers;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "plan/cluster_plan.h"
 #include "plan/control_plan.h"
 #include "plan/headroom_plan.h"
 #include "plan/metrics_plan.h"
@@ -68,6 +69,10 @@ static const struct key plan_keys[] = {
     {"membership", KEY_SECTION, PLAN(membership),
      .help = "Holds a host back until its map of the fleet is right.",
      .section = &membership_section},
+    {"cluster", KEY_SECTION, PLAN(cluster),
+     .help = "For hosts that hold data or votes. With it, pace has no floor, batch or order of "
+             "cells but those that are given.",
+     .section = &cluster_section},
     {"headroom", KEY_SECTION, PLAN(headroom),
      .help = "Holds a host back that is close to its limit on threads or descriptors.",
      .section = &headroom_section},
@@ -190,6 +195,8 @@ static int check_inventories(const struct plan *plan, struct error *err) {
         if (check_inventory(plan, &plan->balancers.items[i], err) != 0) return -1;
     if (plan->start && check_inventory(plan, plan->start->adapter, err) != 0) return -1;
     if (plan->stop && check_inventory(plan, plan->stop->adapter, err) != 0) return -1;
+    const struct command_plan *bootstrap = plan->cluster ? plan->cluster->bootstrap : NULL;
+    if (bootstrap && check_inventory(plan, bootstrap->adapter, err) != 0) return -1;
     if (check_inventory(plan, plan->restart.adapter, err) != 0) return -1;
     return check_inventory(plan, plan->identity.adapter, err);
 }

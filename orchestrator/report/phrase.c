@@ -39,6 +39,8 @@ enum weight fact_weight(const struct fact *fact) {
     case FACT_OUTCOME: return fact->change.outcome == OUTCOME_OK ? WEIGHT_NONE : WEIGHT_TROUBLE;
     case FACT_RE_EJECTION: return WEIGHT_TROUBLE;
     case FACT_EVIDENCE: return WEIGHT_ROUTINE;
+    case FACT_INTENT: return fact->change.kind == CHANGE_HANDOVER ? WEIGHT_ROUTINE : WEIGHT_NONE;
+    case FACT_MEMBER: return fact->member.role == MEMBER_LEADER ? WEIGHT_ROUTINE : WEIGHT_NONE;
     case FACT_ABSENCE: return fact->absence.by == ABSENCE_FOREIGN ? WEIGHT_EVENT : WEIGHT_NONE;
     case FACT_VALVE:
         if (fact->valve.valve != VALVE_RATE && fact->valve.valve != VALVE_WINDOW)
@@ -49,7 +51,6 @@ enum weight fact_weight(const struct fact *fact) {
     case FACT_TAKEN_UP:
     case FACT_NEW_PROCESS:
     case FACT_PRIOR:
-    case FACT_INTENT:
     case FACT_SAMPLE:
     case FACT_WAITING: return WEIGHT_NONE;
     default: return WEIGHT_EVENT;
@@ -159,6 +160,8 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
     switch (fact->kind) {
     case FACT_SURVEYED: add_survey(out, fact); break;
     case FACT_EVIDENCE: text_add(out, "is broken"); break;
+    case FACT_MEMBER: text_add(out, "leads"); break;
+    case FACT_INTENT: text_add(out, "hands over"); break;
     case FACT_OUTCOME: add_outcome(out, fact); break;
     case FACT_TRANSITION:
         text_add(out, transition_words(header->setup.mode, fact->transition.to));

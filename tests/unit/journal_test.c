@@ -44,6 +44,7 @@ static const struct fact facts[] = {
     {ON_CELL(FACT_SAMPLE), .sample = {1, 2, 3, 4, 5, 6, 0.5, 1.5, NAN, {7, NAN}, {8, 9}}},
     {ON_RUN(FACT_WAITING), "the floor", .waiting = WAIT_FLOOR},
     {ON_RUN(FACT_NOTICE), .reason = "a reload"},
+    {ON_HOST(FACT_MEMBER), .member = {MEMBER_LEADER, true, {(const char *[]){"p1", HOSTILE}, 2}}},
     {ON_RUN(FACT_ENDED), "stalled", .ended = {RUN_HALTED, "run relight diagnose PLAN"}},
 };
 

@@ -39,6 +39,7 @@ static const char *const limit_phrases[WAIT_KIND_COUNT] = {
     [WAIT_BALANCER] = "the balancer",
     [WAIT_AUTHORITY] = "the authority",
     [WAIT_DOUBT] = "hosts in doubt",
+    [WAIT_CLUSTER] = "the cluster's groups (cluster.need, cluster.at_once)",
     [WAIT_HOOK] = "hooks",
     [WAIT_REST] = "rests between cells (pace.pause_after)",
 };

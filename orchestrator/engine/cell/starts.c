@@ -5,6 +5,7 @@
 #include "engine/capacity.h"
 #include "engine/disrupt.h"
 #include "engine/halt.h"
+#include "engine/host/member.h"
 #include "engine/host/moves.h"
 #include "engine/host/rotation.h"
 #include "engine/host/tally.h"
@@ -67,6 +68,10 @@ static struct host_run *take_first(struct engine *engine, struct cell_run *cell,
         if (refusal.kind == WAIT_NOTHING) return host;
         cell->start_wait = refusal.kind;
         cell->refused_by = refusal.group;
+        if (refusal.hold == HOLD_UNASKED) {
+            member_ask_consent(engine, host);
+            break;
+        }
         if (!refusal.group || (refusal.group == cell->group && queue == &cell->to_roll)) break;
         tally_wait_on(host, refusal.group);
     }
@@ -181,8 +186,29 @@ static void halt_if_failures_hold_floor(struct engine *engine, const struct cell
         "Mend the failed hosts and retry them, or lower pace.min_serving in a new run.");
 }
 
+static void begin_turn(struct engine *engine, struct host_run *host) {
+    host->is_newcomer = host->was_stopped = counts_as(host, TALLY_TO_START);
+    rotation_take_charge(engine, host);
+    host_move(engine, host, HOST_DRAINING, NULL);
+}
+
+/* None of them could answer alone, so no canary, batch or pace may part them. */
+static void start_missing_members(struct engine *engine, struct cell_run *cell) {
+    if (!has_cluster(engine) || cell->phase != CELL_ACTIVE || !balancer_is_fresh(engine)) return;
+    for (uint32_t index = 0; index < cell->size && cell->to_start.count > 0; index++) {
+        struct host_run *host = cell->hosts[index];
+        if (!heap_holds(&cell->to_start, index) || !member_is_down(host) ||
+            !member_lacks_peers(engine, host) ||
+            may_disrupt(engine, host, DISRUPT_BEGIN).kind != WAIT_NOTHING)
+            continue;
+        if (!await_room(engine, cell) || !can_finish_in_time(engine, cell)) return;
+        begin_turn(engine, host);
+    }
+}
+
 void starts_advance(struct engine *engine, struct cell_run *cell) {
     take_out_failed_hosts(engine, cell);
+    start_missing_members(engine, cell);
     cell->start_wait = WAIT_NOTHING;
     if (!has_balancer(engine)) cell->admit_wait = WAIT_NOTHING;
     while (cell->phase == CELL_ACTIVE && cell->count[TALLY_TO_DO] > 0 && !is_ending(engine)) {
@@ -191,8 +217,6 @@ void starts_advance(struct engine *engine, struct cell_run *cell) {
         if (!host && cell->start_wait == WAIT_FLOOR) halt_if_failures_hold_floor(engine, cell);
         if (!host || !can_finish_in_time(engine, cell) || !pace_take_start(engine, cell)) return;
         cell->start_wait = WAIT_NOTHING;
-        host->is_newcomer = host->was_stopped = counts_as(host, TALLY_TO_START);
-        rotation_take_charge(engine, host);
-        host_move(engine, host, HOST_DRAINING, NULL);
+        begin_turn(engine, host);
     }
 }

@@ -74,6 +74,15 @@ static bool awaits_second_witness(const struct engine *engine, const struct host
            health->at_ms <= engine->kept->cures[0].at_ms + poll_ms(engine);
 }
 
+/* What a quorum holds against a host may pass with the host's own readings, or with time. */
+static void review_wait(struct engine *engine, struct host_run *host) {
+    if (!host->waits_on || host->waits_on->kind != GROUP_QUORUM) return;
+    const struct veto veto = quorums_find_veto(engine, host, true);
+    if (veto.hold >= HOLD_NO_CONSENT) looks_ask(engine, host, host->health.at_ms + poll_ms(engine));
+    if (veto.hold <= HOLD_UNASKED || &veto.quorum->group != host->waits_on)
+        tally_release(engine, host->waits_on);
+}
+
 static void rest(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     if (health->serial == 0) {
@@ -81,6 +90,7 @@ static void rest(struct engine *engine, struct host_run *host) {
     } else if (health_is_undecided(host) || has_just_lost_a_reading(health) || awaits_second_witness(engine, host)) {
         looks_ask(engine, host, health->at_ms + poll_ms(engine));
     }
+    review_wait(engine, host);
     if (host->kept->state == HOST_PENDING && should_wait_outside(engine, host)) {
         (void)host_take_out(engine, host);
     } else if (host->kept->state == HOST_PENDING && engine->ending.has_given_up &&

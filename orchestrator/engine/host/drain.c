@@ -5,6 +5,7 @@
 #include "engine/disrupt.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
+#include "engine/host/member.h"
 #include "engine/host/moves.h"
 #include "engine/host/restart.h"
 #include "engine/host/roll_call.h"
@@ -171,6 +172,7 @@ static bool confirm_still_out(struct engine *engine, struct host_run *host) {
 }
 
 static void restart_if_spared(struct engine *engine, struct host_run *host) {
+    if (!member_prepare(engine, host)) return;
     const struct refusal refusal = may_disrupt(engine, host, DISRUPT_GO_ON);
     if (refusal.kind == WAIT_NOTHING) {
         if (roll_call_await(engine, host)) restart_begin(engine, host);

@@ -124,6 +124,8 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
     struct health *health = &host->health;
     struct findings findings = {GATE_NONE, NULL};
     judge_probes(engine, health, look, &findings);
+    if (verdict_is_bad(look->member.in_sync.verdict) && health->probes == VERDICT_PASS)
+        find(engine, &findings, GATE_SYNC, look->member.in_sync.problem);
     judge_identity(engine, health, look, &findings);
     judge_map(engine, health, look, &findings);
     judge_headroom(engine, health, look, &findings);
@@ -239,6 +241,7 @@ static enum bearing find_bearing(const struct engine *engine, const struct host_
     if (health->serial == 0 || !balancer_is_read(engine)) return health->bearing;
     const bool is_down = !is_out && balancer_check(engine, host) == CHECK_DOWN;
     if (health->probes == VERDICT_PASS && !is_down) return BEARING_WELL;
+    if (member_lacks_peers(engine, host)) return BEARING_NONE;
     if (health->bearing == BEARING_NONE || health->gate == GATE_HEADROOM ||
         may_be_overloaded(engine, host))
         return BEARING_NONE;

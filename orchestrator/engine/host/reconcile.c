@@ -2,6 +2,7 @@
 
 #include "engine/capacity.h"
 #include "engine/host/health.h"
+#include "engine/host/member.h"
 #include "engine/host/moves.h"
 #include "engine/host/rotation.h"
 #include "engine/host/tally.h"
@@ -12,6 +13,7 @@
 void reconcile_forget(struct engine *engine, struct host_run *host) {
     const enum host_state state = host->kept->state;
     health_void(host);
+    member_forget(host);
     capacity_forget_process(engine, host);
     host->drain.quiet_since_ms = host->drain.out_since_ms = 0;
     host->progress_ms = ms_max(host->progress_ms, engine->now_ms);

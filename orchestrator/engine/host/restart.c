@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
+#include "engine/host/member.h"
 #include "engine/host/moves.h"
 #include "engine/host/rotation.h"
 #include "engine/host/warmup.h"
@@ -29,12 +30,22 @@ void restart_begin(struct engine *engine, struct host_run *host) {
     if (host->is_newcomer) engine->capacity.joined_ms = engine->now_ms;
     outbox_record(engine, NULL, host, (struct fact){FACT_INTENT,
         .change = {change_kind(engine), .identity = health->identity, .was_stopped = health->is_stopped}});
+    const bool founds = member_would_found(engine, host);
+    if (founds)
+        outbox_notice(
+            engine, NULL, host,
+            SAY(engine,
+                "its group is stopped, and its data goes furthest (%.20Lg), so it starts first",
+                host->member.position));
+    member_forget(host);
     host_move(engine, host, HOST_RESTARTING, NULL);
     host_step(engine, host, STEP_CALLING);
     window_note_start(host->cell->window, host->id, count_at_store(engine, host->cell),
                       engine->now_ms);
-    outbox_ask(engine, engine->policy.stops_hosts ? ACTION_STOP : ACTION_RESTART, NULL, host)
-        ->restart.is_start = health->is_stopped && !health->has_identity;
+    struct action *call =
+        outbox_ask(engine, engine->policy.stops_hosts ? ACTION_STOP : ACTION_RESTART, NULL, host);
+    call->restart.is_start = health->is_stopped && !health->has_identity;
+    call->restart.founds = founds;
     note_progress(engine, engine->now_ms + engine->settings->restart_timeout_ms -
                               engine->settings->pace.stall_ms + poll_ms(engine));
 }

@@ -184,7 +184,7 @@ static void requeue(struct host_run *host) {
     heap_set(queue, host->index, class << 32 | host->setup->rank);
 }
 
-static void release_waiting_hosts(struct engine *engine, struct group *group) {
+void tally_release(struct engine *engine, struct group *group) {
     for (; group->waiting; group->waiting = group->waiting->next_waiting) {
         group->waiting->waits_on = NULL;
         requeue(group->waiting);
@@ -208,8 +208,13 @@ void tally_recount(struct engine *engine, struct host_run *host) {
     cell->check_ms_sum += host->check_ms;
     if (groups_recount(host) || worth != host->worth) {
         for (uint32_t index = 0; index < host->stake_count; index++)
-            release_waiting_hosts(engine, host->stakes[index].group);
+            tally_release(engine, host->stakes[index].group);
         wake_cell(engine, cell);
+    }
+    if (quorums_recount(engine, host)) {
+        tally_release(engine, &engine->quorums->all.group);
+        for (uint32_t index = 0; index < host->member.quorum_count; index++)
+            tally_release(engine, &host->member.quorums[index]->group);
     }
     if (changed == 0) return;
 

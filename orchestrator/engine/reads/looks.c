@@ -121,8 +121,28 @@ static bool may_glance(const struct engine *engine, const struct host_run *host,
            health->probes == VERDICT_FAIL && health->contact == CONTACT_ANSWERED;
 }
 
+/* Reading a position may open the member's files, so it is done once, while none can start. */
+static bool owes_position(const struct engine *engine, const struct host_run *host) {
+    if (!member_would_found(engine, host) || host->member.has_position.verdict == VERDICT_PASS)
+        return false;
+    const struct quorum *quorum = quorum_to_found(engine, host);
+    return is_surveyed(engine) && quorum->count[VOTE_STARTING] == 0 &&
+           !votes_as(host, VOTE_RETIRED) &&
+           quorum->count[VOTE_DOWN] + quorum->count[VOTE_RETIRED] == quorum->group.size;
+}
+
+static unsigned member_parts(const struct engine *engine, const struct host_run *host) {
+    const bool is_unready = !member_is_in_sync(host) || is_in(host, HOSTS_IN_SLOT);
+    const unsigned parts = engine->settings->has_progress && is_unready ? LOOK_PROGRESS : 0;
+    if (!has_cluster(engine)) return parts;
+    const bool is_next = host->kept->state == HOST_DRAINING ||
+                         (host->member.wants_consent && counts_as(host, TALLY_TO_DO));
+    return parts | LOOK_MEMBER | (is_next && !member_is_down(host) ? LOOK_CONSENT : 0U) |
+           (owes_position(engine, host) ? LOOK_POSITION : 0U);
+}
+
 static void send_look(struct engine *engine, struct host_run *host) {
-    unsigned parts = LOOK_PROBES;
+    unsigned parts = LOOK_PROBES | member_parts(engine, host);
     if (engine->settings->has_identity) parts |= LOOK_IDENTITY;
     if (watches_resource(engine, RESOURCE_THREADS) || watches_resource(engine, RESOURCE_FDS))
         parts |= LOOK_HEADROOM;

@@ -4,6 +4,7 @@
 #include "engine/halt.h"
 #include "engine/host/hooks.h"
 #include "engine/outbox.h"
+#include "engine/run/cluster.h"
 #include "engine/timers.h"
 #include "model/names.h"
 
@@ -104,6 +105,9 @@ static struct fact find_end(struct engine *engine) {
         return end_as(RUN_FAILED,
                       SAY(engine, "%u of %u hosts failed", failed, engine->selected_count),
                       "See what is wrong with them: relight diagnose PLAN");
+    const char *shortfall = cluster_find_shortfall(engine);
+    if (shortfall)
+        return end_as(RUN_FAILED, shortfall, "See what is wrong there: relight diagnose PLAN");
     const struct passed_over passed = find_passed_over(engine);
     const char *left = SAY(engine, "%u selected %s passed over, and %s not serve (%s)",
                            passed.count, passed.count == 1 ? "host was" : "hosts were",

@@ -1,19 +1,20 @@
 #include "engine/run/readings.h"
 
-#include "engine/host/clients.h"
 #include "engine/capacity.h"
 #include "engine/cell/ramp.h"
+#include "engine/host/clients.h"
 #include "engine/host/health.h"
+#include "engine/host/member.h"
 #include "engine/host/orders.h"
 #include "engine/host/restart.h"
 #include "engine/host/rotation.h"
 #include "engine/host/soak.h"
 #include "engine/host/tally.h"
 #include "engine/outbox.h"
-#include "engine/valves/symptoms.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
+#include "engine/valves/symptoms.h"
 
 /* A glance that shows any change is followed by a whole look. */
 static void receive_glance(struct engine *engine, struct host_run *host,
@@ -42,6 +43,7 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
     const bool was_relied = counts_as(host, TALLY_RELIED);
     const bool was_peer = counts_as(host, TALLY_PEER);
     health_note(engine, host, look, event->ticket.serial);
+    member_note_look(engine, host, look);
     if (look->evidence && host->kept->state == HOST_DRAINING && is_broken(host))
         memory_replace(&host->health.evidence, look->evidence);
     /* The host may know of a member that joined since we last asked. */

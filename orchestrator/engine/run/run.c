@@ -11,6 +11,7 @@
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
+#include "engine/run/cluster.h"
 #include "engine/run/common_cause.h"
 #include "engine/run/status.h"
 #include "engine/timers.h"
@@ -204,5 +205,6 @@ void run_advance(struct engine *engine) {
         pass_canary(engine);
         run_find_hindrance(engine);
         cells_open_next(engine);
+        cluster_halt_if_stuck(engine);
     }
 }

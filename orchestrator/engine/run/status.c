@@ -3,14 +3,15 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "model/names.h"
 #include "engine/capacity.h"
 #include "engine/cell/ramp.h"
 #include "engine/host/health.h"
 #include "engine/outbox.h"
+#include "engine/run/cluster.h"
 #include "engine/timers.h"
 #include "engine/valves/pace.h"
 #include "engine/valves/pressure.h"
+#include "model/names.h"
 
 enum { SLOW_INTERVAL_MAX_MS = 10000 };
 static const double NOTABLE_CHANGE = 0.1;
@@ -79,6 +80,8 @@ static const char *describe_host(struct engine *engine, const struct host_run *h
         *kind = WAIT_HOOK;
         return SAY(engine, "a hook is running for %s", name);
     }
+    if (host->kept->state == HOST_DRAINING && host->member.handover.turn_ms == host->state_ms)
+        return SAY(engine, "%s is handing over its lead", name);
     if (host->kept->state == HOST_SOAKING) {
         *kind = WAIT_SOAK;
         if (host->step == STEP_CLOSING && host->health.closed_looks > 0)
@@ -232,7 +235,8 @@ const char *status_waiting(struct engine *engine, enum wait_kind *kind) {
             : NULL;
     *kind = cell->admit_wait != WAIT_NOTHING ? cell->admit_wait : cell->start_wait;
     if (*kind == WAIT_NOTHING && !id && cell->ramp.is_active) *kind = WAIT_TRAFFIC;
-    const char *limit = describe_limit(engine, cell, *kind);
+    const char *limit = *kind == WAIT_FLOOR ? cluster_explain(engine, cell, kind) : NULL;
+    if (!limit) limit = describe_limit(engine, cell, *kind);
     if (limit && engine->cell_count > 1)
         limit = SAY(engine, "cell %s: %s", cell_name(engine, cell), limit);
     if (limit)

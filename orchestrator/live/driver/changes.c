@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "model/secrets.h"
+#include "plan/cluster_plan.h"
 #include "plan/control_plan.h"
 
 /* Keeps one argument under the kernel's limit of 128 KB, even with the longest names. */
@@ -122,6 +123,12 @@ static void shared_call_start(struct shared_call *shared_call) {
     struct scope scope = scope_of(shared_call->maker, shared_call->tickets[0]);
     host_id *hosts = memory_new(shared_call->count, sizeof *hosts);
     for (size_t i = 0; i < shared_call->count; i++) hosts[i] = shared_call->tickets[i].host;
+    struct pair successor[] = {{"successor", NULL}, {"successor_address", NULL}};
+    if (shared_call->tickets[0].kind == ACTION_HANDOVER) {
+        successor[0].value = scope.fleet->hosts[shared_call->tickets[0].index].name;
+        successor[1].value = scope.fleet->hosts[shared_call->tickets[0].index].address;
+        scope.extra = (struct pairs){successor, COUNT_OF(successor)};
+    }
     if (scope.host) {
         scope.hosts = hosts;
         scope.host_count = shared_call->count;
@@ -171,7 +178,9 @@ static void gather(struct gathering *gathering, const struct change_maker *maker
 }
 
 bool changes_can_share(const struct plan *plan, struct ticket ticket) {
-    if (ticket.host == NO_HOST || ticket.kind == ACTION_SET_SERVER) return false;
+    if (ticket.host == NO_HOST || ticket.kind == ACTION_SET_SERVER ||
+        ticket.kind == ACTION_HANDOVER)
+        return false;
     if (ticket.kind == ACTION_HOOK)
         return call_mentions(&plan_hook(plan, (enum hook_point)ticket.index)->call, plan->vars,
                              "hosts");
@@ -203,6 +212,13 @@ static void make_command(struct gathering *gathering, const struct change_maker 
                                            shared_call_new(maker, NULL, ticket)});
 }
 
+static const struct command_plan *find_restart(const struct plan *plan,
+                                               const struct action *action) {
+    return action->restart.founds && plan->cluster->bootstrap
+               ? plan->cluster->bootstrap
+               : plan_restart(plan, action->restart.is_start);
+}
+
 static void make_one(struct gathering *gathering, const struct change_maker *maker,
                      const struct action *action) {
     const struct plan *plan = maker->plan;
@@ -219,10 +235,11 @@ static void make_one(struct gathering *gathering, const struct change_maker *mak
         const struct hook_plan *hook = plan_hook(plan, (enum hook_point)ticket.index);
         REQUIRE(hook);
         make_call(gathering, maker, &hook->call, ticket);
+    } else if (ticket.kind == ACTION_HANDOVER) {
+        shared_call_start(shared_call_new(maker, &plan->cluster->handover->call, ticket));
     } else {
-        const struct command_plan *command = ticket.kind == ACTION_RESTART
-                                                 ? plan_restart(plan, action->restart.is_start)
-                                                 : plan->stop;
+        const struct command_plan *command =
+            ticket.kind == ACTION_RESTART ? find_restart(plan, action) : plan->stop;
         REQUIRE(command);
         hang_up(maker, ticket, CONNECTIONS_TO_SERVICE);
         make_command(gathering, maker, command, ticket);

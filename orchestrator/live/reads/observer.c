@@ -12,7 +12,7 @@ static void add_step(struct observer *observer, enum step_kind kind, size_t inde
                      const struct reading *reading, const struct call *call) {
     REQUIRE(observer->step_count < STEPS_MAX);
     uint32_t at = observer->step_count++;
-    observer->steps[at] = (struct step){kind, (uint32_t)index, call, reading, STEP_BIT(at)};
+    observer->steps[at] = (struct step){kind, (uint32_t)index, call, reading, STEP_BIT(at), NULL};
     for (uint32_t other = 0; other < at; other++) {
         if (!call_equal(observer->steps[other].call, call)) continue;
         observer->steps[other].sharers |= STEP_BIT(at);
@@ -24,6 +24,23 @@ static void add_reading(struct observer *observer, enum step_kind kind, size_t i
                         const struct reading *reading) {
     if (reading && call_is_given(&reading->call))
         add_step(observer, kind, index, reading, &reading->call);
+}
+
+static void add_test(struct observer *observer, enum step_kind kind, size_t index,
+                     const struct reading *reading, const struct bounds *bounds) {
+    add_step(observer, kind, index, reading, &reading->call);
+    observer->steps[observer->step_count - 1].bounds = bounds;
+}
+
+static void add_cluster_steps(struct observer *observer, const struct cluster_plan *cluster) {
+    const struct test_plan *const tests[] = {[STEP_IN_SYNC] = cluster->in_sync,
+                                             [STEP_LEADER] = cluster->leader,
+                                             [STEP_CLUSTER_HEALTH] = cluster->health,
+                                             [STEP_MAY_STOP] = cluster->may_stop};
+    for (enum step_kind kind = 0; kind < COUNT_OF(tests); kind++)
+        if (tests[kind]) add_test(observer, kind, 0, &tests[kind]->reading, &tests[kind]->bounds);
+    add_reading(observer, STEP_GROUPS, 0, cluster->groups);
+    add_reading(observer, STEP_POSITION, 0, cluster->position);
 }
 
 static void add_headroom_steps(struct observer *observer, const struct headroom_plan *headroom) {
@@ -43,12 +60,15 @@ static void list_steps(struct observer *observer) {
     const struct plan *plan = observer->plan;
     add_reading(observer, STEP_IDENTITY, 0, &plan->identity.reading);
     for (size_t i = 0; i < plan->probes.count; i++)
-        add_reading(observer, STEP_PROBE, i, &plan->probes.items[i].reading);
+        add_test(observer, STEP_PROBE, i, &plan->probes.items[i].reading,
+                 &plan->probes.items[i].bounds);
     if (plan->membership) add_reading(observer, STEP_MAP, 0, &plan->membership->host);
     if (plan->errors) {
         add_reading(observer, STEP_FAILED_REQUESTS, 0, &plan->errors->failed);
         add_reading(observer, STEP_ALL_REQUESTS, 0, &plan->errors->total);
     }
+    if (plan->cluster) add_cluster_steps(observer, plan->cluster);
+    add_reading(observer, STEP_PROGRESS, 0, plan->warmup.progress);
     if (plan->headroom) add_headroom_steps(observer, plan->headroom);
 }
 
@@ -100,6 +120,8 @@ struct observer *observer_new(const struct plan *plan, const struct adapter_cont
     observer->acquaintances =
         memory_new(around->fleet->host_count, sizeof *observer->acquaintances);
     list_steps(observer);
+    if (plan->cluster && !plan->cluster->groups)
+        observer->groups = plan_fixed_groups(plan, around->fleet, &observer->arena);
     if (plan->membership) {
         observer->authority = authority_open(observer);
         observer->members = members_open(observer);
@@ -114,6 +136,7 @@ void observer_free(struct observer *observer) {
     for (host_id id = 0; id < observer->around->fleet->host_count; id++)
         acquaintance_free(&observer->acquaintances[id]);
     free(observer->acquaintances);
+    arena_free(&observer->arena);
     free(observer->histories);
     free(observer->identity_hashes);
     free(observer);

@@ -110,14 +110,13 @@ static void take_probe(struct look *look, const struct step *step, const struct 
 
 static void take_step(struct look *look, const struct step *step, const struct scope *scope,
                       const struct reply *reply, struct reply_page *document) {
-    const struct probe_plan *probes = look->observer->plan->probes.items;
-    const struct bounds *bounds = step->kind == STEP_PROBE ? &probes[step->index].bounds : NULL;
     struct request_counts *requests = &look->result.requests;
     struct filled_reading filled = {0};
     struct problem problem;
     struct answer answer = {reply, reply->kind == REPLY_OK ? document : NULL, &filled,
                             reply->problem};
-    if (step->reading && !observer_fill_reading(step->reading, bounds, scope, &filled, &problem))
+    if (step->reading &&
+        !observer_fill_reading(step->reading, step->bounds, scope, &filled, &problem))
         answer = (struct answer){reply, NULL, &filled, problem.text};
     switch (step->kind) {
     case STEP_IDENTITY: take_identity(look, &answer); break;
@@ -125,6 +124,13 @@ static void take_step(struct look *look, const struct step *step, const struct s
     case STEP_MAP: take_map(look, &answer); break;
     case STEP_FAILED_REQUESTS: take_counter(look, "failed", &answer, &requests->failed); break;
     case STEP_ALL_REQUESTS: take_counter(look, "total", &answer, &requests->total); break;
+    case STEP_IN_SYNC:
+    case STEP_LEADER:
+    case STEP_GROUPS:
+    case STEP_CLUSTER_HEALTH:
+    case STEP_MAY_STOP:
+    case STEP_POSITION:
+    case STEP_PROGRESS: look_take_member(look, step, &answer); break;
     default: look_take_headroom(look, step, &answer); break;
     }
     arena_free(&filled.arena);
@@ -296,6 +302,13 @@ static bool is_wanted(const struct step *step, unsigned parts, uint32_t waived_p
     case STEP_MAP: return parts & (LOOK_MAP | LOOK_MAP_ANYWAY);
     case STEP_FAILED_REQUESTS:
     case STEP_ALL_REQUESTS: return parts & LOOK_REQUESTS;
+    case STEP_IN_SYNC:
+    case STEP_LEADER:
+    case STEP_GROUPS: return parts & LOOK_MEMBER;
+    case STEP_CLUSTER_HEALTH:
+    case STEP_MAY_STOP: return parts & LOOK_CONSENT;
+    case STEP_POSITION: return parts & LOOK_POSITION;
+    case STEP_PROGRESS: return parts & LOOK_PROGRESS;
     default: return parts & LOOK_HEADROOM;
     }
 }
@@ -311,6 +324,10 @@ void observer_look(struct observer *observer, host_id host, unsigned parts, uint
     look->done = done;
     look->context = context;
     for (size_t i = 0; i < RESOURCE_COUNT; i++) look->gauges[i].machine = look->scope.host->machine;
+    if (observer->groups && (parts & LOOK_MEMBER)) {
+        look->result.member.has_groups.verdict = VERDICT_PASS;
+        look->result.member.groups = observer->groups[host];
+    }
 
     if (observer->acquaintances[host].renewal == RENEWAL_NONE)
         waived_probes |= probes_after_restart(observer->plan);

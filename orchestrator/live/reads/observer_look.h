@@ -49,6 +49,8 @@ void look_start_readiness(struct look *look);
 /* Once every call has ended. */
 void look_sum_up_probes(struct look *look);
 
+void look_take_member(struct look *look, const struct step *step, const struct answer *answer);
+
 void look_start_headroom(struct look *look);
 void look_take_headroom(struct look *look, const struct step *step, const struct answer *answer);
 void look_sum_up_headroom(struct look *look);

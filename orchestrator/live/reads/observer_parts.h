@@ -2,9 +2,11 @@
 #pragma once
 
 #include "live/reads/observer.h"
+#include "model/cluster.h"
 #include "observe/acquaintance.h"
 #include "observe/gauge.h"
 #include "observe/roster.h"
+#include "plan/cluster_plan.h"
 #include "plan/headroom_plan.h"
 
 /* What a look does with a reply. */
@@ -14,6 +16,13 @@ enum step_kind {
     STEP_MAP,
     STEP_FAILED_REQUESTS,
     STEP_ALL_REQUESTS,
+    STEP_IN_SYNC,
+    STEP_LEADER,
+    STEP_GROUPS,
+    STEP_CLUSTER_HEALTH,
+    STEP_MAY_STOP,
+    STEP_POSITION,
+    STEP_PROGRESS,
     STEP_USED,
     STEP_LIMIT,
     STEP_EXPORTER,
@@ -27,6 +36,7 @@ struct step {
     const struct call *call;
     const struct reading *reading; /* NULL for an exporter. */
     uint64_t sharers;              /* A bit for each step with an equal call, this one included. */
+    const struct bounds *bounds;   /* Of a probe or a test; else NULL. */
 };
 
 enum { STEPS_MAX = 64 }; /* A set of steps is the bits of a uint64_t. */
@@ -42,6 +52,8 @@ struct observer {
     struct symptom_history *histories;  /* By host_id. */
     struct acquaintance *acquaintances; /* By host_id. */
     struct members *members;            /* NULL with no membership. */
+    const struct text_list *groups;     /* By host_id, where the plan fixes them; else NULL. */
+    struct arena arena;
     uint64_t departures;
     size_t largest_reply_bytes;
 };

@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "live/clock.h"
+#include "model/cluster.h"
 
 enum {
     LOOKS_AT_ONCE_LEAST = 48,
@@ -82,6 +83,13 @@ static void keep_look(struct sweep *sweep, host_id host, const struct host_look 
                             &kept->probes.problem, &kept->map.problem,
                             &kept->evidence,       &kept->requests_problem};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = keep(sweep->survey, *texts[i]);
+    struct member_look *member = &kept->member;
+    struct test_result *results[] = {&member->in_sync, &member->leads, &member->consent,
+                                     &member->has_groups, &member->has_position};
+    for (size_t i = 0; i < COUNT_OF(results); i++)
+        results[i]->problem = keep(sweep->survey, results[i]->problem);
+    if (member->groups.count > 0)
+        member->groups = text_list_copy(member->groups, &sweep->survey->arena);
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
         kept->resources[i].limit_name = keep(sweep->survey, kept->resources[i].limit_name);
         kept->resources[i].problem = keep(sweep->survey, kept->resources[i].problem);

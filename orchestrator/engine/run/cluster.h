@@ -1,0 +1,12 @@
+/* cluster.h: says what a cluster's groups hold the run back for, and halts it where waiting is of
+ * no use. */
+#pragma once
+
+#include "engine/state.h"
+
+/* What the cell's hosts wait for, or NULL if no quorum or slow start holds one back. */
+const char *cluster_explain(struct engine *engine, const struct cell_run *cell,
+                            enum wait_kind *kind);
+void cluster_halt_if_stuck(struct engine *engine);
+/* Describes a group of the run's hosts that is under its need, or returns NULL. */
+const char *cluster_find_shortfall(struct engine *engine);

@@ -1,0 +1,40 @@
+"""Rolls and recoveries of real etcd under a writing client, judged by the members and the client."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness.etcd_members import EtcdMembers, Writer
+
+
+@pytest.fixture
+def members(processes, cleanup, stand_in):
+    folder = tempfile.TemporaryDirectory(prefix="etcd-", ignore_cleanup_errors=True)
+    started = EtcdMembers(processes, Path(cleanup.enter_context(folder)), stand_in)
+    return cleanup.enter_context(closing(started))
+
+
+def test_a_roll_ends_with_the_leader_which_hands_over(relight, write_plan, members):
+    leader, term = members.leader(), members.term()
+    with Writer(members) as writer:
+        relight("restart", write_plan(members.plan()), "--yes").expect(0)
+    assert sorted(stop.name for stop in members.stops) == list(members.addresses)
+    assert members.stops[-1].name == leader
+    assert {(stop.was_leader, stop.others_running) for stop in members.stops} == {(False, 4)}
+    assert members.term() - term <= 2
+    assert writer.lost() == set()
+
+
+def test_a_lost_quorum_and_a_full_stop_are_recovered_by_starts_alone(relight, write_plan, members):
+    plan = write_plan(members.plan())
+    with Writer(members) as writer:
+        for dead in ([members.leader(), *members.followers()[:2]], list(members.addresses)):
+            members.starts.clear()
+            members.kill(*dead)
+            relight("recover", plan, "--yes").expect(0)
+            assert sorted(members.starts) == sorted(dead)
+            members.wait_for_health()
+    assert members.stops == []
+    assert writer.lost() == set()
