@@ -23,6 +23,7 @@ backend web
   timeout check 1s
   option httpchk /health
 """
+SETTLED = ("OPEN", "UP", "DOWN")
 TRAFFIC = {"steps": ["50%", "100%"], "hold": "300ms"}
 ERRORS = {
     "failed": {"http": f"{HOST}/metrics", "metric": "errors"},
@@ -47,8 +48,7 @@ def behind_haproxy(haproxy, tmp_path):
         proxy.url = f"http://127.0.0.1:{port}/load"
         keys = {"sockets": [proxy.socket], "share_map": share_map}
         proxy.key = {"haproxy": {**keys, "check_interval": "150ms", "check_failures": 2}}
-        rows = lambda: (proxy.stat()["web", host.name] for host in shop.hosts)
-        wait_until(lambda: all(row["status"] in ("UP", "DOWN") for row in rows()), "its checks")
+        wait_until(lambda: all(row["status"] in SETTLED for row in proxy.stat().values()), "checks")
         return proxy
 
     return start
