@@ -75,7 +75,7 @@ $(BUILD)/relight: $(call objects,$(BUILD),$(MAIN)) $(BUILD)/librelight.a
 RECIPES := $(sort $(wildcard plans/recipes/*.yaml))
 RECIPE_HOLDERS := $(foreach tree,objects sanitize/objects fuzz/objects,$(BUILD)/$(tree)/orchestrator/cli/recipes.o)
 $(RECIPE_HOLDERS): $(RECIPES) $(wildcard plans/recipes)
-$(RECIPE_HOLDERS) $(BUILD)/lint/orchestrator/cli/recipes.passed: private LANGUAGE += \
+%/orchestrator/cli/recipes.o %/orchestrator/cli/recipes.passed: private LANGUAGE += \
 	-DEACH_RECIPE='$(patsubst plans/recipes/%.yaml,RECIPE("%"),$(RECIPES))'
 
 # The practice fleet carries its plans inside it.
