@@ -9,6 +9,7 @@
 #include "observe/span.h"
 
 #include "plan/control_plan.h"
+#include "plan/suspend_plan.h"
 
 #define NOT_FOUND "no-such-program"
 
@@ -86,6 +87,12 @@ void review_local_programs(const struct review *review, enum run_mode mode) {
     if (plan->stop)
         review_call(review, "stop", &plan->stop->call, plan->stop->place,
                     gravity(plan, mode == MODE_RETIRE));
+    for (size_t i = 0; i < plan->suspend.count; i++) {
+        const struct suspend_plan *suspend = &plan->suspend.items[i];
+        const enum finding_level level = gravity(plan, plan->suspension_rules[i].modes & BIT(mode));
+        review_call(review, "suspend", &suspend->set, suspend->set.place, level);
+        review_call(review, "suspend", &suspend->restore, suspend->restore.place, level);
+    }
     for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++) {
         const struct hook_plan *hook = plan_hook(plan, point);
         if (hook) review_call(review, "hooks", &hook->call, hook->place, FINDING_WARNING);

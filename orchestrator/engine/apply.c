@@ -9,6 +9,7 @@ struct keeper {
     const struct engine_settings *settings;
     const struct run_setup *setup;
     struct kept_run run;
+    uint32_t suspension_count; /* The settings may be gone when it is freed. */
     struct arena scratch;
 };
 
@@ -22,9 +23,11 @@ struct keeper *keeper_new(const struct engine_settings *settings, const struct r
     struct kept_run *run = &keeper->run;
     keeper->settings = settings;
     keeper->setup = setup;
+    keeper->suspension_count = settings->suspension_count;
     run->hosts = memory_new(fleet->host_count, sizeof *run->hosts);
     run->cells = memory_new(fleet->cell_count, sizeof *run->cells);
     run->waivers.guard_until_ms = memory_new(settings->guard_count, sizeof(int64_t));
+    run->suspensions = memory_new(settings->suspension_count, sizeof *run->suspensions);
     run->failures.last = NO_HOST;
     for (cell_id id = 0; id < fleet->cell_count; id++) {
         struct kept_cell *cell = &run->cells[id];
@@ -54,6 +57,9 @@ void keeper_free(struct keeper *keeper) {
                                host->process, host->identity};
         for (size_t index = 0; index < COUNT_OF(texts); index++) free(texts[index]);
     }
+    for (uint32_t index = 0; index < keeper->suspension_count; index++)
+        free(run->suspensions[index].value);
+    free(run->suspensions);
     void *const blocks[] = {run->hosts,       run->cells,       run->waivers.guard_until_ms,
                             run->stop_reason, run->stop_advice, run->failures.reason,
                             run->pause};
@@ -183,8 +189,7 @@ static bool fails_as_canary(const struct keeper *keeper, const struct kept_host 
     return was_reached && (is_recovery(keeper) || fact->transition.is_cold);
 }
 
-static void charge_failure(struct keeper *keeper, struct kept_host *host,
-                           const struct fact *fact) {
+static void charge_failure(struct keeper *keeper, struct kept_host *host, const struct fact *fact) {
     struct kept_failures *failures = &keeper->run.failures;
     keeper->run.cells[fact->cell].failed++;
     host->fails_clients = fact->transition.cause == MOVE_FAILS_CLIENTS;
@@ -244,7 +249,8 @@ static void apply_transition(struct keeper *keeper, struct kept_host *host,
                              const struct fact *fact) {
     struct kept_run *run = &keeper->run;
     const enum host_state from = host->state, to = fact->transition.to;
-    const enum host_state paced = keeper->settings->balancer.is_present ? HOST_SOAKING : HOST_DRAINING;
+    const enum host_state paced =
+        keeper->settings->balancer.is_present ? HOST_SOAKING : HOST_DRAINING;
     if (from == to) return;
     if (passes_as_canary(keeper, host, fact)) {
         host->has_passed_canary = true;
@@ -253,7 +259,9 @@ static void apply_transition(struct keeper *keeper, struct kept_host *host,
     if (to == paced && from != HOST_RESTARTING) host->paced_ms = fact->time_ms;
     if (from == HOST_PENDING) host->started_ms = fact->time_ms;
     if (fact->transition.cause == MOVE_UNDONE) host->left_as = WORTH_GOOD;
-    if ((from == HOST_DRAINING || fact->transition.cause == MOVE_UNDONE) && !(BIT(to) & HOSTS_IN_FLIGHT)) apply_call_off(host);
+    if ((from == HOST_DRAINING || fact->transition.cause == MOVE_UNDONE) &&
+        !(BIT(to) & HOSTS_IN_FLIGHT))
+        apply_call_off(host);
     switch (to) {
     case HOST_PENDING: apply_return_to_queue(keeper, host, fact); break;
     case HOST_DRAINING: run->has_touched_a_host = host->was_started = true; break;
@@ -312,9 +320,25 @@ static void set_stop(struct kept_run *run, enum run_stop stop, const char *reaso
     memory_replace(&run->stop_advice, advice);
 }
 
+int suspension_find(const struct engine_settings *settings, const char *name) {
+    for (uint32_t index = 0; index < settings->suspension_count; index++) {
+        if (text_equal(name, settings->suspensions[index].name)) return (int)index;
+    }
+    return -1;
+}
+
+static void apply_suspension(struct keeper *keeper, const struct suspension *suspension) {
+    const int index = suspension_find(keeper->settings, suspension->name);
+    if (index < 0) return;
+    keeper->run.suspensions[index].state = suspension->state;
+    memory_replace(&keeper->run.suspensions[index].value, suspension->value);
+}
+
 static void apply_waiver(struct keeper *keeper, const struct act *act) {
     const struct engine_settings *settings = keeper->settings;
     struct kept_waivers *waivers = &keeper->run.waivers;
+    const int suspension = suspension_find(settings, act->subject);
+    if (suspension >= 0) keeper->run.suspensions[suspension].waived_until_ms = act->until_ms;
     if (text_equal(act->subject, "membership")) waivers->membership_until_ms = act->until_ms;
     if (text_equal(act->subject, "headroom")) waivers->headroom_until_ms = act->until_ms;
     for (uint32_t probe = 0; probe < settings->probe_count; probe++) {
@@ -333,10 +357,12 @@ static void apply_act(struct keeper *keeper, const struct fact *fact) {
     if (act->kind == ACT_PAUSE)
         memory_replace(&run->pause, act_sentence(&keeper->scratch, "paused", act, fact->reason));
     if (act->kind == ACT_RESUME) memory_replace(&run->pause, NULL);
-    if (act->kind == ACT_BROKEN && fact->host != NO_HOST) run->hosts[fact->host].is_called_broken = true;
+    if (act->kind == ACT_BROKEN && fact->host != NO_HOST)
+        run->hosts[fact->host].is_called_broken = true;
     if (act->kind == ACT_WAIVE) apply_waiver(keeper, act);
     if (act->kind == ACT_ABORT)
-        set_stop(run, STOP_ABORT, act_sentence(&keeper->scratch, "aborted", act, fact->reason), NULL);
+        set_stop(run, STOP_ABORT, act_sentence(&keeper->scratch, "aborted", act, fact->reason),
+                 NULL);
     arena_reset(&keeper->scratch);
 }
 
@@ -412,9 +438,12 @@ void keeper_apply(struct keeper *keeper, const struct fact *fact) {
         break;
     case FACT_ENDED: apply_end(keeper, fact); break;
     case FACT_TAKEN_UP: apply_take_up(keeper, fact->take_up); break;
+    case FACT_SUSPENSION: apply_suspension(keeper, &fact->suspension); break;
     case FACT_CURE: apply_cure(run, fact); break;
     case FACT_SURVEYED:
-        if (!run->was_surveyed) run->found_all_well = fact->survey.broken + fact->survey.in_doubt == 0 && !run->has_touched_a_host;
+        if (!run->was_surveyed)
+            run->found_all_well =
+                fact->survey.broken + fact->survey.in_doubt == 0 && !run->has_touched_a_host;
         run->was_surveyed = true;
         break;
     case FACT_MEMBER:

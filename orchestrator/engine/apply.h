@@ -18,3 +18,5 @@ void keeper_free(struct keeper *keeper);
 /* "paused by ann: the graphs look odd" */
 const char *act_sentence(struct arena *arena, const char *verb, const struct act *act,
                          const char *reason);
+/* Where the settings have the suspension of that name, or -1. */
+int suspension_find(const struct engine_settings *settings, const char *name);

@@ -18,21 +18,21 @@
 #include "engine/run/readings.h"
 #include "engine/run/run.h"
 #include "engine/run/status.h"
+#include "engine/run/suspend.h"
 #include "engine/run/take_up.h"
 #include "engine/timers.h"
-
 
 static void receive_outcome(struct engine *engine, const struct event *event) {
     const struct ticket *ticket = &event->ticket;
     REQUIRE(engine->changes_under_way > 0);
     engine->changes_under_way--;
     switch (ticket->kind) {
-    case ACTION_SET_SERVER:
-        orders_note_outcome(engine, &engine->hosts[ticket->host], event);
-        break;
+    case ACTION_SET_SERVER: orders_note_outcome(engine, &engine->hosts[ticket->host], event); break;
     case ACTION_SET_SHARE: ramp_note_outcome(engine, &engine->cells[ticket->cell], event); break;
     case ACTION_HANDOVER: member_note_handover(engine, &engine->hosts[ticket->host], event); break;
     case ACTION_HOOK: hooks_note_outcome(engine, event); break;
+    case ACTION_SUSPEND:
+    case ACTION_RESTORE: suspend_note_outcome(engine, event); break;
     default: restart_note_outcome(engine, &engine->hosts[ticket->host], event); break;
     }
 }
@@ -47,11 +47,12 @@ static void receive(struct engine *engine, const struct event *event) {
     case EVENT_ERRORS_READ:
         ramp_note_errors(engine, &engine->cells[event->ticket.cell], event);
         break;
+    case EVENT_SETTING_READ: suspend_note_value(engine, event); break;
     case EVENT_CHANGED: receive_outcome(engine, event); break;
     case EVENT_ACT: operator_receive(engine, event); break;
     case EVENT_TIME_GAP:
         outbox_notice(engine, NULL, NULL,
-                            "the controller was asleep or frozen; looking at the fleet again");
+                      "the controller was asleep or frozen; looking at the fleet again");
         run_begin_survey(engine);
         break;
     }
@@ -133,6 +134,7 @@ struct actions engine_step(struct engine *engine, const struct event *event) {
     if (engine->phase == PHASE_NEW) {
         engine->phase = PHASE_OPENING;
         take_up_run(engine);
+        suspend_take_up(engine);
         run_begin_survey(engine);
     }
     const bool is_heard = engine->phase != PHASE_CLOSING || event->kind == EVENT_CHANGED ||

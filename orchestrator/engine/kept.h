@@ -108,9 +108,16 @@ struct kept_cure {
     int64_t at_ms;
 };
 
+struct kept_suspension {
+    enum suspension_state state;
+    char *value;
+    int64_t waived_until_ms;
+};
+
 struct kept_run {
     struct kept_host *hosts;
     struct kept_cell *cells;
+    struct kept_suspension *suspensions; /* As in the settings. */
     struct kept_hooks hooks;
     struct kept_failures failures;
     struct kept_waivers waivers;
@@ -122,6 +129,7 @@ struct kept_run {
     uint32_t canaries_passed;
     bool has_canary_passed;
     bool has_touched_a_host;
-    bool found_all_well; /* In its first survey, and no operator has resumed it past a halt since. */
+    bool
+        found_all_well; /* In its first survey, and no operator has resumed it past a halt since. */
     bool was_surveyed;
 };

@@ -161,6 +161,16 @@ struct common_cause {
     bool needs_review, is_told;
 };
 
+/* This controller's calls to other automation. The sets have a bit for each suspension. */
+struct suspending {
+    unsigned confirmed; /* It has turned these off itself. */
+    unsigned tried;     /* It is through with restoring these. */
+    bool is_reading, is_busy;
+    bool was_untouched; /* Before the call that is on its way. */
+    uint32_t failures;
+    int64_t retry_ms;
+};
+
 /* What differs by the run's mode. */
 struct policy {
     bool is_recovery;  /* It brings back what is broken or out, and leaves good hosts alone. */
@@ -222,6 +232,7 @@ struct engine {
     int64_t doubt_since_ms, progress_ms;
     double host_ms; /* A running mean, from the start of a drain until warm. */
     struct common_cause common_cause;
+    struct suspending suspending;
     bool has_warned_of_few_requests;
     struct ending ending;
 

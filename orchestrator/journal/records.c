@@ -142,6 +142,11 @@ static const struct field membership[] = {
     {"moved", FIELD_BOOL, FIELD_SPARSE, AT(member.has_moved), NULL},
     {"groups", FIELD_TEXT_LIST, FIELD_SPARSE, AT(member.groups), NULL},
 };
+static const struct field suspension[] = {
+    {"name", FIELD_TEXT, FIELD_REQUIRED, AT(suspension.name), NULL},
+    {"state", FIELD_CHOICE, FIELD_REQUIRED, AT(suspension.state), suspension_state_names},
+    {"value", FIELD_TEXT, 0, AT(suspension.value), NULL},
+};
 static const struct field process[] = {
     {"identity", FIELD_TEXT, 0, AT(process.identity), NULL},
 };
@@ -218,6 +223,7 @@ const struct fact_record fact_records[FACT_KIND_COUNT] = {
     [FACT_HALTING] = {SUBJECT_ANY, FIELDS(ended)},
     [FACT_TAKEN_UP] = {SUBJECT_ANY, FIELDS(take_up)},
     [FACT_MEMBER] = {SUBJECT_HOST, FIELDS(membership)},
+    [FACT_SUSPENSION] = {SUBJECT_ANY, FIELDS(suspension)},
     [FACT_CURE] = {SUBJECT_HOST, FIELDS(cure)},
     [FACT_NEW_PROCESS] = {SUBJECT_HOST, FIELDS(process)},
 };

@@ -12,13 +12,16 @@ enum action_kind {
     ACTION_READ_AUTHORITY, /* -> EVENT_AUTHORITY_READ; one at a time. Maps are compared with it. */
     ACTION_READ_GUARD,     /* guard -> EVENT_GUARD_READ */
     ACTION_READ_ERRORS,    /* cell -> EVENT_ERRORS_READ */
+    ACTION_READ_SETTING,   /* suspension -> EVENT_SETTING_READ */
     /* The changes, each -> EVENT_CHANGED. */
     ACTION_SET_SERVER, /* host, server; one at a time for a host */
     ACTION_SET_SHARE,  /* cell, share_percent */
     ACTION_RESTART,    /* host */
     ACTION_STOP,       /* host */
-    ACTION_HOOK,       /* hook, with a host, a cell or neither */
     ACTION_HANDOVER,   /* host, and its successor as the index */
+    ACTION_HOOK,       /* hook, with a host, a cell or neither */
+    ACTION_SUSPEND,    /* suspension, prior_value */
+    ACTION_RESTORE,    /* Likewise. */
 };
 
 /* What an event answers. The driver hands it back as it came. */
@@ -26,7 +29,7 @@ struct ticket {
     enum action_kind kind;
     host_id host;   /* Or NO_HOST. */
     cell_id cell;   /* Or NO_CELL. */
-    uint32_t index; /* The guard, the enum hook_point or the successor. */
+    uint32_t index; /* The guard, the suspension, the enum hook_point or the successor. */
     uint32_t serial;
 };
 
@@ -49,6 +52,7 @@ struct action {
             bool founds;   /* It is the first of its group to start, so `bootstrap` is due. */
         } restart;
         uint32_t share_percent;
+        const char *prior_value; /* May be NULL. Valid until the action is answered. */
     };
 };
 
@@ -64,6 +68,7 @@ enum event_kind {
     EVENT_AUTHORITY_READ,
     EVENT_GUARD_READ,
     EVENT_ERRORS_READ,
+    EVENT_SETTING_READ,
     EVENT_CHANGED,
     EVENT_ACT,
     EVENT_TIME_GAP, /* The controller slept or froze, so every reading is void. */
@@ -90,6 +95,7 @@ struct event {
             double pressure;      /* Its value. A pressure passes whenever it has one. */
         };
         double error_percent; /* NaN when unknown. */
+        const char *setting;  /* NULL when unknown. */
         enum outcome outcome;
         struct {
             struct act act;

@@ -23,6 +23,10 @@ void fact_copy_texts(struct fact *fact, struct arena *arena) {
         copy_text(&fact->act.who, arena);
         copy_text(&fact->act.subject, arena);
         break;
+    case FACT_SUSPENSION:
+        copy_text(&fact->suspension.name, arena);
+        copy_text(&fact->suspension.value, arena);
+        break;
     case FACT_HALTING:
     case FACT_ENDED: copy_text(&fact->ended.advice, arena); break;
     default: break;

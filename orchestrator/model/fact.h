@@ -58,6 +58,8 @@ enum wait_kind {
     WAIT_COMMON_CAUSE, /* Hosts that the run has not touched are failing together. */
     WAIT_PEERS,        /* Failing hosts may lack only the stopped ones that are being started. */
     WAIT_CLUSTER,
+    WAIT_SUSPEND, /* Other automation is being turned off. */
+    WAIT_SITE,    /* Another fleet of the site. */
     WAIT_KIND_COUNT,
 };
 
@@ -169,6 +171,7 @@ enum fact_kind {
     FACT_NEW_PROCESS,   /* host, process: another one than that which was warming up. */
     FACT_CURE,          /* host, cure: a restart has turned its failure into a pass. */
     FACT_MEMBER,        /* host, member: whenever its role or its groups change. */
+    FACT_SUSPENSION,    /* suspension: each time that it changes, and before it is turned off. */
     FACT_KIND_COUNT,
 };
 
@@ -211,7 +214,7 @@ struct fact {
             const char *identity; /* Into warming: of the process that must pass the gates. */
             struct falls falls;   /* Back to pending after a fall: its counts, with this one. */
             enum move_cause cause;
-            bool is_cold;         /* Into warm or failed: no host serves beside it. */
+            bool is_cold; /* Into warm or failed: no host serves beside it. */
         } transition;
         struct {
             const char *identity;
@@ -222,13 +225,14 @@ struct fact {
             int64_t rest_until_ms; /* Before the next cell; or 0. */
         } stage;
         struct take_up take_up;
+        struct suspension suspension;
         struct {
             uint32_t failure; /* A code that is equal for hosts which fail alike. */
         } cure;
         struct {
             enum absence by;
             const char *memo; /* What to restore, when relight has it out. May be NULL. */
-            enum worth was; /* When relight takes it out. */
+            enum worth was;   /* When relight takes it out. */
         } absence;
         struct {
             enum valve valve;

@@ -8,10 +8,10 @@ const char *const run_outcome_names[] = {"done",    "failed",      "halted",
                                          "aborted", "interrupted", NULL};
 const char *const run_mode_names[] = {"restart", "recover", "retire", "unretire", NULL};
 const char *const wait_kind_names[] = {
-    "nothing", "survey",       "canary",    "floor",   "batch", "window",  "drain",
-    "warmup",  "rate",         "strain",    "cohort",  "soak",  "traffic", "headroom",
-    "guard",   "balancer",     "authority", "doubt",   "hook",  "rest",    "paused",
-    "ending",  "common_cause", "peers",     "cluster", NULL};
+    "nothing", "survey",       "canary",    "floor",   "batch",   "window",  "drain",
+    "warmup",  "rate",         "strain",    "cohort",  "soak",    "traffic", "headroom",
+    "guard",   "balancer",     "authority", "doubt",   "hook",    "rest",    "paused",
+    "ending",  "common_cause", "peers",     "cluster", "suspend", "site",    NULL};
 const char *const change_kind_names[] = {"drain", "hold",  "standby", "serve",    "restart",
                                          "stop",  "share", "hook",    "handover", NULL};
 const char *const outcome_names[] = {"ok", "failed", "not_run", "unknown", "withheld", NULL};
@@ -27,10 +27,12 @@ const char *const fact_kind_names[] = {
     "surveyed", "prior",       "evidence", "intent",       "outcome",    "transition",
     "absence",  "re_ejection", "valve",    "cell_started", "cell_ended", "canary_passed",
     "act",      "sample",      "waiting",  "notice",       "run_ended",  "halting",
-    "taken_up", "new_process", "cure",     "member",       NULL};
+    "taken_up", "new_process", "cure",     "member",       "suspension", NULL};
 const char *const move_cause_names[] = {"plain", "undone", "fails_clients", "unreached", NULL};
 const char *const worth_names[] = {"untold", "none", "carrying", "good", NULL};
 const char *const member_role_names[] = {"leader", "in_sync", "unknown", "behind", "stopped", NULL};
+const char *const suspension_state_names[] = {"restored", "suspending", "suspended", "still_off",
+                                              NULL};
 const char *const resource_names[] = {"threads", "fds", NULL};
 
 _Static_assert(COUNT_OF(host_state_names) == HOST_STATE_COUNT + 1, "a name for each state");

@@ -19,6 +19,7 @@ extern const char *const custody_names[];
 extern const char *const hook_point_names[];
 extern const char *const fact_kind_names[];
 extern const char *const member_role_names[];
+extern const char *const suspension_state_names[];
 extern const char *const resource_names[];
 extern const char *const worth_names[];
 extern const char *const move_cause_names[];

@@ -4,6 +4,7 @@
 
 #include "model/fleet.h"
 #include "model/observation.h"
+#include "model/suspension.h"
 
 enum run_mode { MODE_RESTART, MODE_RECOVER, MODE_RETIRE, MODE_UNRETIRE };
 
@@ -49,4 +50,6 @@ struct run_setup {
     int64_t finish_by_ms; /* 0: none. */
     struct run_hints hints;
     uint64_t seed;
+    /* What earlier controllers have not restored. It is custody's, and not in the header. */
+    struct suspension_list left_off;
 };

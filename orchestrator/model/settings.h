@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "model/keys.h"
 #include "model/observation.h"
+#include "model/suspension.h"
 
 enum drain_timeout_effect { DRAIN_THEN_RESTART, DRAIN_THEN_FAIL };
 
@@ -170,5 +171,7 @@ struct engine_settings {
 
     const struct guard_rule *guards;
     uint32_t guard_count;
+    const struct suspension_rule *suspensions;
+    uint32_t suspension_count;
     enum hook_effect hooks[HOOK_POINT_COUNT];
 };

@@ -1,5 +1,6 @@
 #include "plan/control_plan.h"
 #include "model/adapter.h"
+#include "plan/suspend_plan.h"
 
 enum { HOOK_TIMEOUT_DEFAULT_MS = 60000, LEASE_TTL_MIN_MS = 2000 };
 
@@ -121,6 +122,11 @@ int64_t plan_longest_call_ms(const struct plan *plan, enum run_mode mode) {
     for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++) {
         const struct hook_plan *hook = plan_hook(plan, point);
         if (hook) longest_ms = ms_max(longest_ms, hook->call.timeout_ms);
+    }
+    for (size_t index = 0; index < plan->suspend.count; index++) {
+        const struct suspend_plan *suspend = &plan->suspend.items[index];
+        longest_ms =
+            ms_max(longest_ms, ms_max(suspend->set.timeout_ms, suspend->restore.timeout_ms));
     }
     for (size_t index = 0; index < plan->balancers.count; index++)
         longest_ms = ms_max(longest_ms, longest_own_call_ms(&plan->balancers.items[index]));

@@ -74,6 +74,8 @@ struct engine_settings plan_engine_settings(const struct plan *plan, enum run_mo
         .probe_count = (uint32_t)plan->probes.count,
         .guards = plan->guard_rules,
         .guard_count = (uint32_t)plan->all_guards.count,
+        .suspensions = plan->suspension_rules,
+        .suspension_count = (uint32_t)plan->suspend.count,
     };
     if (plan->start && mode != MODE_RETIRE)
         settings.restart_timeout_ms =

@@ -15,6 +15,7 @@ struct objective_plan;
 struct metrics_plan;
 struct headroom_plan;
 struct shutdown_plan;
+struct suspend_plan;
 
 /* A restart or a stop. */
 struct command_plan {
@@ -100,6 +101,7 @@ struct hosts_plan {
 
 struct probe_list LIST_OF(struct probe_plan);
 struct guard_list LIST_OF(struct guard_plan);
+struct suspend_list LIST_OF(struct suspend_plan);
 struct mention_list LIST_OF(struct mention);
 
 enum { PLAN_BYTES_MAX = 64 << 20 };
@@ -133,6 +135,7 @@ struct plan {
     struct pace_settings recover; /* pace, with the recover keys and their defaults laid over it. */
     const struct traffic_plan *traffic;
     struct guard_list guards, pressure;
+    struct suspend_list suspend;
     struct adapter_list notifiers;
     const struct hooks_plan *hooks;
     const struct lock_plan *lock;
@@ -152,6 +155,7 @@ struct plan {
     struct mention_list mentions;
     struct guard_list all_guards;         /* The guards, and then the pressures. */
     const struct guard_rule *guard_rules; /* Theirs, side by side. */
+    const struct suspension_rule *suspension_rules;
     const struct node *document;
     struct arena arena;
 };

@@ -11,6 +11,7 @@
 #include "plan/plan.h"
 #include "plan/sections.h"
 #include "plan/shutdown_plan.h"
+#include "plan/suspend_plan.h"
 
 enum { PLAN_NAME_BYTES_MAX = 100 };
 
@@ -102,6 +103,9 @@ static const struct key plan_keys[] = {
     {"pressure", KEY_SECTION, PLAN(pressure), KEY_LIST | KEY_NO_HOST,
      .help = "Readings that rise with the load on something that the fleet leans on.",
      .section = &pressure_section},
+    {"suspend", KEY_SECTION, PLAN(suspend), KEY_LIST | KEY_NO_HOST,
+     .help = "What would fight the run, such as an autoscaler: it is off while the run works.",
+     .section = &suspend_section},
     {"hooks", KEY_SECTION, PLAN(hooks), .help = "Calls before and after a run, a cell and a host.",
      .section = &hooks_section},
     {"lock", KEY_SECTION, PLAN(lock),
@@ -220,7 +224,8 @@ static int finish_plan(void *value, struct arena *arena, struct error *err) {
         return error_at(err, plan->traffic->place,
                         "add a balancer that can set a share, or take traffic out",
                         "traffic needs a balancer");
-    return name_probes(plan, arena, err) != 0 ? -1 : gather_guards(plan, arena, err);
+    if (name_probes(plan, arena, err) != 0 || gather_guards(plan, arena, err) != 0) return -1;
+    return suspend_plan_finish(plan, arena, err);
 }
 
 const struct section plan_section = {"plan", sizeof(struct plan), SECTION_KEYS(plan_keys),

@@ -94,6 +94,11 @@ void closing_add_leftovers(struct text *out, const struct progress *progress) {
                           share);
         }
     }
+    for (size_t i = 0; i < progress->suspended_count; i++) {
+        const struct suspended *it = &progress->suspended[i];
+        safe_line_add(out, "Suspended, and still off: %s%s%.200s", it->name,
+                      it->value ? ", to be restored to " : "", it->value ? it->value : "");
+    }
     for (size_t i = 0; i < progress->warning_count; i++)
         safe_line_add(out, "Warning: %s", progress->warnings[i]);
 }

@@ -38,6 +38,9 @@ enum weight fact_weight(const struct fact *fact) {
     case FACT_TRANSITION: return transition_weight(fact->transition.to);
     case FACT_OUTCOME: return fact->change.outcome == OUTCOME_OK ? WEIGHT_NONE : WEIGHT_TROUBLE;
     case FACT_RE_EJECTION: return WEIGHT_TROUBLE;
+    case FACT_SUSPENSION:
+        if (fact->suspension.state == SUSPENSION_MEANT) return WEIGHT_NONE;
+        return fact->suspension.state == SUSPENSION_STUCK ? WEIGHT_TROUBLE : WEIGHT_EVENT;
     case FACT_EVIDENCE: return WEIGHT_ROUTINE;
     case FACT_INTENT: return fact->change.kind == CHANGE_HANDOVER ? WEIGHT_ROUTINE : WEIGHT_NONE;
     case FACT_MEMBER: return fact->member.role == MEMBER_LEADER ? WEIGHT_ROUTINE : WEIGHT_NONE;
@@ -139,6 +142,14 @@ static void add_survey(struct text *out, const struct fact *fact) {
                     fact->survey.to_do);
 }
 
+static void add_suspension(struct text *out, const struct fact *fact) {
+    const struct suspension *it = &fact->suspension;
+    const char *words = it->state == SUSPENSION_STUCK ? "is still off" : "is suspended";
+    if (it->state == SUSPENSION_NONE) words = fact->reason ? "will not be restored" : "is restored";
+    text_add_format(out, "%s %s", it->name, words);
+    if (it->value) text_add_format(out, " (it was %.200s)", it->value);
+}
+
 static void add_subject(struct text *out, const struct fleet *fleet, const struct fact *fact) {
     bool is_about_cell = fact->kind == FACT_CELL_STARTED || fact->kind == FACT_CELL_ENDED;
     if (fact->host != NO_HOST) {
@@ -172,6 +183,7 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
     case FACT_CELL_STARTED: text_add(out, "started"); break;
     case FACT_CELL_ENDED: text_add(out, "finished"); break;
     case FACT_CANARY_PASSED: text_add(out, "the canary passed"); break;
+    case FACT_SUSPENSION: add_suspension(out, fact); break;
     case FACT_ACT: add_act(out, &fact->act); break;
     case FACT_ENDED: text_add_format(out, "run %s", run_outcome_names[fact->ended.outcome]); break;
     default: break;

@@ -151,6 +151,25 @@ static void take_notice(struct progress *progress, const struct fact *fact) {
     progress->stuck_until_ms = ms_max(progress->stuck_until_ms, fact->notice.until_ms);
 }
 
+static void take_suspension(struct progress *progress, const struct suspension *suspension) {
+    size_t kept = 0;
+    for (size_t i = 0; i < progress->suspended_count; i++) {
+        const struct suspended earlier = progress->suspended[i];
+        if (!text_equal(earlier.name, suspension->name)) {
+            progress->suspended[kept++] = earlier;
+            continue;
+        }
+        free(earlier.name);
+        free(earlier.value);
+    }
+    progress->suspended_count = kept;
+    if (suspension->state == SUSPENSION_NONE) return;
+    progress->suspended = memory_grow(progress->suspended, &progress->suspended_capacity, kept + 1,
+                                      sizeof *progress->suspended);
+    progress->suspended[progress->suspended_count++] = (struct suspended){
+        memory_text(suspension->name), suspension->value ? memory_text(suspension->value) : NULL};
+}
+
 static void take_end(struct progress *progress, const struct fact *fact) {
     set_paused(progress, false);
     progress->has_ended = true;
@@ -175,6 +194,7 @@ static void on_fact(void *context, const struct fact *fact) {
     case FACT_SAMPLE: take_sample(progress, fact); break;
     case FACT_WAITING: take_waiting(progress, fact); break;
     case FACT_NOTICE: take_notice(progress, fact); break;
+    case FACT_SUSPENSION: take_suspension(progress, &fact->suspension); break;
     case FACT_ENDED: take_end(progress, fact); break;
     case FACT_ACT:
         if (fact->act.kind == ACT_PAUSE || fact->act.kind == ACT_RESUME)
@@ -194,6 +214,11 @@ struct journal_visitor progress_visitor(struct progress *progress) {
 void progress_free(struct progress *progress) {
     for (host_id host = 0; host < progress->host_count; host++) free(progress->hosts[host].problem);
     for (size_t i = 0; i < progress->warning_count; i++) free(progress->warnings[i]);
+    for (size_t i = 0; i < progress->suspended_count; i++) {
+        free(progress->suspended[i].name);
+        free(progress->suspended[i].value);
+    }
+    free(progress->suspended);
     free(progress->hosts);
     free(progress->cells);
     free(progress->operator_name);

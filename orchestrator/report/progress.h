@@ -25,6 +25,12 @@ struct cell_progress {
     bool is_active;
 };
 
+/* Other automation that is off, or may be. */
+struct suspended {
+    char *name;
+    char *value; /* To restore, or NULL. */
+};
+
 /* A zeroed progress is ready. It borrows the header, which only progress_free can do without. */
 struct progress {
     const struct journal_header *header; /* NULL until the run has started. */
@@ -51,6 +57,9 @@ struct progress {
     int64_t forecast_p50_ms, forecast_p95_ms; /* The run's first forecast; 0 with none. */
     float *forecast_curve;
     size_t forecast_steps;
+
+    struct suspended *suspended;
+    size_t suspended_count, suspended_capacity;
 
     char *warnings[WARNINGS_MAX]; /* The first, each once. */
     size_t warning_count;

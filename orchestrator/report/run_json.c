@@ -64,6 +64,16 @@ static void add_low_shares(struct text *out, const struct progress *progress) {
     text_add_char(out, '}');
 }
 
+static void add_suspended(struct text *out, const struct progress *progress) {
+    text_add(out, ",\"suspended\":[");
+    for (size_t i = 0; i < progress->suspended_count; i++) {
+        json_item_begin(out, "name", progress->suspended[i].name);
+        record_add_text(out, "value", progress->suspended[i].value);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+}
+
 void run_json_add_result(struct text *out, const struct progress *progress,
                          const struct run_address *address, int64_t now_ms) {
     if (progress->has_ended) {
@@ -97,6 +107,7 @@ void run_json_add_hosts(struct text *out, const struct progress *progress) {
         free((void *)names.items);
     }
     add_low_shares(out, progress);
+    add_suspended(out, progress);
 }
 
 void run_json_add_standing(struct text *out, const struct progress *progress,

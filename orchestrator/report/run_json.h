@@ -10,7 +10,7 @@ void run_json_add_identity(struct text *out, const struct progress *progress, co
 /* The summary's figures, with the outcome and advice of a run that has ended. */
 void run_json_add_result(struct text *out, const struct progress *progress,
                          const struct run_address *address, int64_t now_ms);
-/* The summary's lists of hosts, and its low shares. */
+/* The summary's lists of hosts, its low shares and what is suspended. */
 void run_json_add_hosts(struct text *out, const struct progress *progress);
 /* Those two, after its cells and what it waits for. */
 void run_json_add_standing(struct text *out, const struct progress *progress,

@@ -56,7 +56,7 @@ static void on_ended(void *context, struct run_end end) {
 static const char *veto(void *driver) { return driver_objection(driver); }
 
 static void make_engine(struct work *work) {
-    const struct controller *controller = work->controller;
+    struct controller *controller = work->controller;
     if (controller->turn == TURN_CLOSE) return;
     struct tuning *tuning = tuning_new(&(struct tuning_basis){
         controller->plan, controller->overrides, adapters_all(), controller->header.setup.mode,
@@ -67,6 +67,7 @@ static void make_engine(struct work *work) {
         controller->request->warn("%s no longer applies: %s", controller->past.tunes[i], err.cause);
     }
     work->steering.tuning = tuning;
+    controller->header.setup.left_off = custody_left_off(controller->custody, &controller->arena);
     work->setup.engine = engine_new(tuning_settings(tuning), &controller->header.setup);
 }
 

@@ -202,6 +202,9 @@ void calls_arrive(struct switchboard *board, struct pending_call *pending_call) 
         break;
     case ACTION_SET_SERVER:
     case ACTION_SET_SHARE: order_balancer(board, pending_call); break;
+    case ACTION_READ_SETTING: break;
+    case ACTION_SUSPEND:
+    case ACTION_RESTORE: (void)gets_through(world, pending_call); break;
     case ACTION_HOOK: run_hook(world, pending_call); break;
     default: call_host(board, pending_call); break;
     }
@@ -241,6 +244,10 @@ struct event calls_reply(struct switchboard *board, struct pending_call *pending
     case ACTION_READ_ERRORS:
         event.kind = EVENT_ERRORS_READ;
         event.error_percent = pending_call->error_percent;
+        break;
+    case ACTION_READ_SETTING:
+        event.kind = EVENT_SETTING_READ;
+        event.setting = "on";
         break;
     default:
         event.kind = EVENT_CHANGED;

@@ -53,6 +53,7 @@ static const struct member cell_members[] = {
 static const struct member run_members[] = {
     {MEMBER_LIST, offsetof(struct kept_run, hosts)},
     {MEMBER_LIST, offsetof(struct kept_run, cells)},
+    {MEMBER_LIST, offsetof(struct kept_run, suspensions)},
     {MEMBER_TEXT, offsetof(struct kept_run, failures.reason)},
     {MEMBER_LIST, offsetof(struct kept_run, waivers.guard_until_ms)},
     {MEMBER_TEXT, offsetof(struct kept_run, stop_reason)},
@@ -129,8 +130,8 @@ static const char *compare(struct replica *replica, struct layout layout, const 
         const bool is_member = member < end && member->offset == at;
         if (is_member ? !members_match(member->type, left + at, right + at)
                       : left[at] != right[at]) {
-            text_format(replica->difference, sizeof replica->difference, "byte %zu of struct %s", at,
-                        layout.name);
+            text_format(replica->difference, sizeof replica->difference, "byte %zu of struct %s",
+                        at, layout.name);
             return replica->difference;
         }
         at += !is_member ? 1 : member++->type == MEMBER_REAL ? sizeof(double) : sizeof(void *);

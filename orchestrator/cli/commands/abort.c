@@ -19,6 +19,22 @@ static void wait_for_the_end(struct fleet_lock *fleet_lock) {
     }
 }
 
+static bool leaves_automation_off(const struct fleet_lock *fleet_lock) {
+    struct custody_book *book = NULL;
+    struct arena arena = {0};
+    struct error ignored;
+    struct holder holder;
+    const char *folder = fleet_lock_dir(fleet_lock), *name = fleet_lock_name(fleet_lock);
+    if (file_lock_holder(folder, name, &holder) == LOCK_IS_CONTROLLED ||
+        custody_load(folder, name, &book, &ignored) != 0)
+        return false;
+    const struct suspension_list left = custody_left_off(book, &arena);
+    for (size_t i = 0; i < left.count; i++) output_warning("%s is still off", left.items[i].name);
+    arena_free(&arena);
+    custody_free(book);
+    return left.count > 0;
+}
+
 static int run(const struct options *options, struct error *err) {
     struct job job = {.kind = JOB_ABORT};
     bool is_absent = false;
@@ -34,8 +50,10 @@ static int run(const struct options *options, struct error *err) {
         /* The lock's own refusal would advise an abort. */
         if (status < 0 && !job.fleet_lock.lock && absence.kind == ERROR_BUSY) *err = absence;
     }
+    if (status == EXIT_ABORTED) status = EXIT_DONE;
+    if (status == EXIT_DONE && leaves_automation_off(&job.fleet_lock)) status = EXIT_TROUBLE;
     job_close(&job);
-    return status == EXIT_ABORTED ? EXIT_DONE : status;
+    return status;
 }
 
 const struct command abort_command = {

@@ -113,6 +113,9 @@ static void add_brief(struct text *out, const struct archive *archive,
     if (out_count > 0) text_add_format(&words, ". %u out of service", out_count);
     if (out_count > 0 && set.length <= BRIEF_SET_BYTES_MAX)
         text_add_format(&words, ": %s", set.bytes);
+    for (size_t i = 0; i < progress->suspended_count; i++)
+        text_add_format(&words, "%s%s", i == 0 ? ". Still off: " : ", ",
+                        progress->suspended[i].name);
     if (now->problem || now->back_in_service.count > 0) text_add(&words, ". ");
     add_correction(&words, now);
     safe_line_add(out, "%s.", text_string(&words));

@@ -6,6 +6,7 @@
 #include "model/names.h"
 #include "model/secrets.h"
 #include "plan/control_plan.h"
+#include "plan/suspend_plan.h"
 
 struct script {
     const struct controller *controller;
@@ -36,6 +37,17 @@ static void add_call(struct script *script, const char *step, const struct call 
 static void add_hook(struct script *script, enum hook_point point) {
     const struct hook_plan *hook = plan_hook(script->controller->plan, point);
     if (hook) add_call(script, hook_point_names[point], &hook->call);
+}
+
+static void add_suspensions(struct script *script, bool restores) {
+    const struct plan *plan = script->controller->plan;
+    for (size_t i = 0; i < plan->suspend.count; i++) {
+        const size_t index = restores ? plan->suspend.count - 1 - i : i;
+        const struct suspend_plan *suspend = &plan->suspend.items[index];
+        if (plan->suspension_rules[index].modes & BIT(script->controller->header.setup.mode))
+            add_call(script, restores ? "restore" : "suspend",
+                     restores ? &suspend->restore : &suspend->set);
+    }
 }
 
 static void add_order(struct script *script, enum server_want want) {
@@ -78,6 +90,7 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
                                   .host = &setup->fleet->hosts[host],
                                   .hosts = &script.host,
                                   .host_count = 1};
+    add_suspensions(&script, false);
     if (setup->mode == MODE_UNRETIRE) add_hook(&script, HOOK_UNRETIRE);
     add_hook(&script, HOOK_BEFORE_HOST);
     add_order(&script, WANT_DRAIN);
@@ -96,6 +109,7 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
     }
     add_hook(&script, HOOK_HOST_FAILED);
     add_hook(&script, HOOK_AFTER_HOST);
+    add_suspensions(&script, true);
     text_free(&script.words);
     return script.lines;
 }

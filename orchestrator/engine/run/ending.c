@@ -5,6 +5,7 @@
 #include "engine/host/hooks.h"
 #include "engine/outbox.h"
 #include "engine/run/cluster.h"
+#include "engine/run/suspend.h"
 #include "engine/timers.h"
 #include "model/names.h"
 
@@ -127,6 +128,22 @@ static struct fact find_end(struct engine *engine) {
                   NULL);
 }
 
+/* The run stays open, so that a resume or an abort tries again. What an abort leaves off, custody
+ * hands to the next run. */
+static struct fact heed_what_is_left_off(struct engine *engine, struct fact end) {
+    const char *names = suspend_left_off(engine);
+    if (!names) return end;
+    const char *reason = SAY(engine, "%s could not be restored; %s", names,
+                             end.reason ? end.reason : "the run has stopped");
+    if (end.ended.outcome == RUN_ABORTED)
+        return end_as(RUN_ABORTED, reason,
+                      "Restore it by hand. The next run of this plan tries again.");
+    if (end.ended.outcome == RUN_HALTED || end.ended.outcome == RUN_INTERRUPTED)
+        return end_as(end.ended.outcome, reason, end.ended.advice);
+    return end_as(RUN_HALTED, reason,
+                  "Mend its restore call. A resume or an abort tries it again.");
+}
+
 static bool close_hook(struct engine *engine, struct cell_run *cell, struct host_run *host) {
     const struct kept_hooks *hooks = host ? &host->kept->hooks : &cell->kept->hooks;
     return !(hooks->begun & BIT(host ? HOOK_BEFORE_HOST : HOOK_BEFORE_CELL)) ||
@@ -142,7 +159,7 @@ bool ending_run_hooks(struct engine *engine) {
     if (engine->hooks_running > 0) return false;
     for (cell_id id = 0; id < engine->cell_count && is_aborted; id++)
         (void)close_hook(engine, &engine->cells[id], NULL);
-    if (engine->hooks_running > 0) return false;
+    if (engine->hooks_running > 0 || !suspend_restore(engine)) return false;
     return !engine->owes_closing_hook || hooks_pass(engine, NULL, NULL, HOOK_AFTER_RUN);
 }
 
@@ -154,5 +171,5 @@ void ending_record(struct engine *engine) {
                           "it has failed, but is left serving because the floor needs it");
         }
     }
-    outbox_record(engine, NULL, NULL, find_end(engine));
+    outbox_record(engine, NULL, NULL, heed_what_is_left_off(engine, find_end(engine)));
 }

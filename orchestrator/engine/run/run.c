@@ -14,6 +14,7 @@
 #include "engine/run/cluster.h"
 #include "engine/run/common_cause.h"
 #include "engine/run/status.h"
+#include "engine/run/suspend.h"
 #include "engine/timers.h"
 
 void run_begin_survey(struct engine *engine) {
@@ -51,7 +52,8 @@ static enum wait_kind find_hindrance(const struct engine *engine) {
     if (closed_guard(engine, FLOW_STARTS) >= 0) return WAIT_GUARD;
     if (waits_for_authority(engine)) return WAIT_AUTHORITY;
     if (is_paused(engine)) return WAIT_PAUSED;
-    return engine->phase == PHASE_WORKING ? WAIT_NOTHING : WAIT_HOOK;
+    if (engine->phase != PHASE_WORKING) return WAIT_HOOK;
+    return suspend_awaited(engine) ? WAIT_SUSPEND : WAIT_NOTHING;
 }
 
 void run_find_hindrance(struct engine *engine) {
@@ -204,6 +206,7 @@ void run_advance(struct engine *engine) {
     if (engine->phase == PHASE_WORKING) {
         pass_canary(engine);
         run_find_hindrance(engine);
+        if (engine->hindrance == WAIT_SUSPEND) suspend_advance(engine);
         cells_open_next(engine);
         cluster_halt_if_stuck(engine);
     }

@@ -8,6 +8,7 @@
 #include "engine/host/health.h"
 #include "engine/outbox.h"
 #include "engine/run/cluster.h"
+#include "engine/run/suspend.h"
 #include "engine/timers.h"
 #include "engine/valves/pace.h"
 #include "engine/valves/pressure.h"
@@ -104,8 +105,10 @@ static const char *describe_host(struct engine *engine, const struct host_run *h
         return SAY(engine, "%s is %s", name, state);
     }
     const struct warmup_settings *warmup = &engine->settings->warmup;
-    const int64_t deadline_ms = ms_min(host->progress_ms + warmup->timeout_ms, host->state_ms + warmup->max_ms);
-    return SAY(engine, "%s is %s, and with no progress fails at %s: %s", name, state, time_text(deadline_ms).text, health_problem(host));
+    const int64_t deadline_ms =
+        ms_min(host->progress_ms + warmup->timeout_ms, host->state_ms + warmup->max_ms);
+    return SAY(engine, "%s is %s, and with no progress fails at %s: %s", name, state,
+               time_text(deadline_ms).text, health_problem(host));
 }
 
 const struct host_run *status_example(const struct engine *engine, enum tally tally) {
@@ -116,15 +119,22 @@ const struct host_run *status_example(const struct engine *engine, enum tally ta
 
 const char *status_common_cause(struct engine *engine) {
     const struct host_run *example = status_example(engine, TALLY_FALLEN);
-    return SAY(engine, "%u of %u hosts that were well have been failing together, which points to a cause that they share (%s: %s)",
-               engine->count[TALLY_FALLEN], engine->count[TALLY_WITNESS], host_name(engine, example->id),
-               example->health.probes == VERDICT_PASS ? "the balancer has it down" : health_problem(example));
+    return SAY(engine,
+               "%u of %u hosts that were well have been failing together, which points to a cause "
+               "that they share (%s: %s)",
+               engine->count[TALLY_FALLEN], engine->count[TALLY_WITNESS],
+               host_name(engine, example->id),
+               example->health.probes == VERDICT_PASS ? "the balancer has it down"
+                                                      : health_problem(example));
 }
 
 const char *status_turned_away(struct engine *engine) {
     const struct host_run *example = status_example(engine, TALLY_TURNED_AWAY);
-    return SAY(engine, "%u hosts that carry traffic turn our probes away, so the fault is probably in the plan (%s: %s)",
-               engine->count[TALLY_TURNED_AWAY], host_name(engine, example->id), health_problem(example));
+    return SAY(engine,
+               "%u hosts that carry traffic turn our probes away, so the fault is probably in the "
+               "plan (%s: %s)",
+               engine->count[TALLY_TURNED_AWAY], host_name(engine, example->id),
+               health_problem(example));
 }
 
 static const char *describe_authority(struct engine *engine) {
@@ -144,6 +154,9 @@ static const char *describe_hindrance(struct engine *engine) {
     switch (engine->hindrance) {
     case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->kept->pause);
     case WAIT_HOOK: return "a hook is running";
+    case WAIT_SUSPEND:
+        return SAY(engine, "%s to be suspended",
+                   suspend_awaited(engine) ? suspend_awaited(engine) : "other automation");
     case WAIT_BALANCER:
         return SAY(engine, "the balancer cannot be read: %s",
                    engine->balancer.problem ? engine->balancer.problem : "no answer yet");
@@ -188,11 +201,15 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
                    "gathering enough warm hosts to carry the waiting traffic together (%u so far)",
                    warm);
     case WAIT_CANARY: return "the canary";
-    case WAIT_PEERS: return "the hosts that are being started, since the failing ones may lack only them";
+    case WAIT_PEERS:
+        return "the hosts that are being started, since the failing ones may lack only them";
     case WAIT_FLOOR:
         if (cell->count[TALLY_ONE_WITNESS] > 0)
-            return SAY(engine, "a second witness against %u hosts that fail our probes but carry traffic (%u carry, %u must stay); --broken is one",
-                       cell->count[TALLY_ONE_WITNESS], cell->count[TALLY_CARRYING], cell->setup->floor);
+            return SAY(engine,
+                       "a second witness against %u hosts that fail our probes but carry traffic "
+                       "(%u carry, %u must stay); --broken is one",
+                       cell->count[TALLY_ONE_WITNESS], cell->count[TALLY_CARRYING],
+                       cell->setup->floor);
         return group_describe(&engine->scratch, cell->refused_by ? cell->refused_by : cell->group);
     case WAIT_BATCH: return SAY(engine, "the batch of %u", pace_batch(engine, cell));
     case WAIT_WINDOW:

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/host_set.h"
+#include "plan/suspend_plan.h"
 
 struct named_hosts {
     const struct run_setup *setup;
@@ -44,6 +45,8 @@ static int check_waiver(const struct plan *plan, const char *name, struct error 
         is_known |= list_gate(&known, plan->probes.items[i].name, name);
     for (size_t i = 0; i < plan->all_guards.count; i++)
         is_known |= list_gate(&known, plan->all_guards.items[i].rule.name, name);
+    for (size_t i = 0; i < plan->suspend.count; i++)
+        is_known |= list_gate(&known, plan->suspend.items[i].name, name);
     if (plan->membership) is_known |= list_gate(&known, "membership", name);
     if (plan->headroom) is_known |= list_gate(&known, "headroom", name);
     if (!is_known) {

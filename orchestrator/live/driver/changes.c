@@ -5,6 +5,7 @@
 #include "model/secrets.h"
 #include "plan/cluster_plan.h"
 #include "plan/control_plan.h"
+#include "plan/suspend_plan.h"
 
 /* Keeps one argument under the kernel's limit of 128 KB, even with the longest names. */
 enum { HOSTS_PER_CALL_MAX = 500 };
@@ -219,6 +220,18 @@ static const struct command_plan *find_restart(const struct plan *plan,
                : plan_restart(plan, action->restart.is_start);
 }
 
+static void call_automation(const struct change_maker *maker, const struct action *action) {
+    const struct suspend_plan *suspend = &maker->plan->suspend.items[action->ticket.index];
+    struct call call = action->ticket.kind == ACTION_SUSPEND ? suspend->set : suspend->restore;
+    struct pair names[HOOK_NAME_COUNT + 1] = {{"value", action->prior_value}};
+    for (size_t i = 0; i < HOOK_NAME_COUNT; i++) names[i + 1] = maker->hook_names.items[i];
+    struct scope scope = scope_of(maker, action->ticket);
+    scope.extra = (struct pairs){names, COUNT_OF(names)};
+    call.effect = EFFECT_CHANGES;
+    struct caller *caller = maker->around->caller;
+    caller->start(caller, &call, &scope, on_reply, shared_call_new(maker, NULL, action->ticket));
+}
+
 static void make_one(struct gathering *gathering, const struct change_maker *maker,
                      const struct action *action) {
     const struct plan *plan = maker->plan;
@@ -231,6 +244,8 @@ static void make_one(struct gathering *gathering, const struct change_maker *mak
     } else if (ticket.kind == ACTION_SET_SHARE) {
         balancers_set_share(maker->balancers, ticket.cell, action->share_percent, on_outcome,
                             shared_call_new(maker, NULL, ticket));
+    } else if (ticket.kind == ACTION_SUSPEND || ticket.kind == ACTION_RESTORE) {
+        call_automation(maker, action);
     } else if (ticket.kind == ACTION_HOOK) {
         const struct hook_plan *hook = plan_hook(plan, (enum hook_point)ticket.index);
         REQUIRE(hook);

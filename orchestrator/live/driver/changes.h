@@ -7,6 +7,8 @@
 typedef void changed_fn(void *context, struct ticket ticket, enum outcome outcome,
                         const char *problem);
 
+enum { HOOK_NAME_COUNT = 3 };
+
 /* All borrowed, until the last change has been answered. */
 struct change_maker {
     const struct plan *plan;

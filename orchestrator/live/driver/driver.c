@@ -27,7 +27,7 @@ struct driver {
     struct recorder *recorder;
     struct reading_taker taker;
     struct change_maker maker;
-    struct pair hook_names[3];
+    struct pair hook_names[HOOK_NAME_COUNT];
     uv_timer_t *deadline;
     uv_timer_t *heartbeat;
     uv_timer_t *gathering;
@@ -189,8 +189,8 @@ static void refuse_stale_changes(struct driver *driver) {
     held->stale_count = 0;
     for (size_t i = 0; i < count; i++) {
         struct action action = held->actions[i];
-        /* A hook rests on no reading, and to refuse it would count as its failure. */
-        if (action.ticket.kind == ACTION_HOOK) {
+        /* These rest on no reading, and to refuse one would count as its failure. */
+        if (action.ticket.kind >= ACTION_HOOK) {
             hold(driver, &action);
         } else {
             withhold(driver, action.ticket, "the controller stood still after deciding on it");
@@ -201,7 +201,7 @@ static void refuse_stale_changes(struct driver *driver) {
 
 /* The fleet was watched while the journal was written. Returns how many changes remain ready. */
 static size_t refuse_overtaken_commands(struct driver *driver, size_t ready_count) {
-    for (size_t i = ready_count; i-- > 0;) {
+    for (size_t i = driver->setup.engine ? ready_count : 0; i-- > 0;) {
         struct ticket ticket = driver->held.actions[i].ticket;
         const char *objection = engine_objection(driver->setup.engine, ticket);
         if (!objection) continue;
@@ -292,12 +292,47 @@ static void leave_last_outcomes(struct driver *driver) {
     if (!driver->has_lost_folder) commit(driver);
 }
 
+static void close_once_restored(struct driver *driver, const char *reason) {
+    if (driver->held.count + driver->changes_outstanding > 0) return;
+    record_own(driver, (struct fact){
+                           .kind = FACT_ENDED,
+                           .reason = reason,
+                           .ended = {RUN_ABORTED, "Bring back what is out: relight recover PLAN"}});
+}
+
+/* With no engine, since no host can be seen to. */
+static void restore_automation(struct driver *driver) {
+    const struct plan *plan = driver->setup.plan;
+    const struct suspension_list left = custody_left_off(driver->setup.custody, &driver->arena);
+    for (uint32_t index = 0; index < plan->suspend.count; index++) {
+        for (size_t at = 0; at < left.count; at++) {
+            if (!text_equal(left.items[at].name, plan->suspension_rules[index].name)) continue;
+            hold(driver, &(struct action){.ticket = {ACTION_RESTORE, NO_HOST, NO_CELL, index, 0},
+                                          .prior_value = left.items[at].value});
+        }
+    }
+    close_once_restored(driver, "closed without changing anything");
+}
+
+static void note_restored(struct driver *driver, struct ticket ticket, enum outcome outcome,
+                          const char *problem) {
+    const char *name = driver->setup.plan->suspension_rules[ticket.index].name;
+    if (outcome == OUTCOME_OK) {
+        record_own(driver, (struct fact){.kind = FACT_SUSPENSION, .suspension.name = name});
+    } else {
+        driver_warning(driver,
+                       arena_format(&driver->arena, "%s could not be restored: %s", name, problem));
+    }
+    close_once_restored(driver, "closed without changing any host");
+}
+
 static void on_changed(void *context, struct ticket ticket, enum outcome outcome,
                        const char *problem) {
     struct driver *driver = context;
     wake(driver);
     driver->changes_outstanding--;
     if (driver->phase == PHASE_STOPPING) note_last_outcome(driver, ticket, outcome, problem);
+    if (!driver->setup.engine) note_restored(driver, ticket, outcome, problem);
     deliver(driver,
             &(struct event){
                 .kind = EVENT_CHANGED, .ticket = ticket, .problem = problem, .outcome = outcome});
@@ -378,11 +413,8 @@ void driver_act(struct driver *driver, struct event *event) {
     }
     struct act act = event->act.act;
     record_own(driver, (struct fact){.kind = FACT_ACT, .reason = event->problem, .act = act});
-    if (act.kind != ACT_ABORT) return;
-    record_own(driver, (struct fact){
-                           .kind = FACT_ENDED,
-                           .reason = "closed without changing anything",
-                           .ended = {RUN_ABORTED, "Bring back what is out: relight recover PLAN"}});
+    if (act.kind == ACT_ABORT && driver->held.count + driver->changes_outstanding == 0)
+        restore_automation(driver);
 }
 
 void driver_notice(struct driver *driver, const char *text) {

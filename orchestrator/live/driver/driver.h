@@ -25,7 +25,7 @@ struct driver_setup {
     const struct adapter_context *around;
     const struct journal_header *header;
     const char *operator_name;
-    struct engine *engine; /* NULL: change nothing, and end the run when it is aborted. */
+    struct engine *engine; /* NULL: at an abort, only restore what is suspended, and end. */
     struct balancers *balancers;
     struct observer *observer; /* The driver tells it each new fact. */
     struct run_clock clock;

@@ -112,6 +112,36 @@ struct text_list custody_list(const struct custody_book *book, enum custody cust
     return (struct text_list){names, count};
 }
 
+/* name: {value}. It is there only while something is off. */
+static const char SUSPENDED[] = "suspended";
+
+struct suspension_list custody_left_off(const struct custody_book *book, struct arena *arena) {
+    json_t *entries = json_object_get(book->root, SUSPENDED);
+    struct suspension *items = arena_new(arena, json_object_size(entries), sizeof *items);
+    size_t count = 0;
+    const char *name;
+    json_t *entry;
+    json_object_foreach(entries, name, entry) {
+        const char *value = json_string_value(json_object_get(entry, "value"));
+        items[count++] = (struct suspension){arena_text(arena, name), SUSPENSION_STUCK,
+                                             value ? arena_text(arena, value) : NULL};
+    }
+    return (struct suspension_list){items, count};
+}
+
+static void set_suspension(struct custody_book *book, const struct suspension *suspension) {
+    if (!json_is_object(json_object_get(book->root, SUSPENDED)))
+        json_object_set_new(book->root, SUSPENDED, json_object());
+    json_t *entries = json_object_get(book->root, SUSPENDED);
+    if (suspension->state == SUSPENSION_NONE) {
+        json_object_del(entries, suspension->name);
+    } else {
+        json_object_set_new(entries, suspension->name,
+                            json_pack("{s:s*}", "value", suspension->value));
+    }
+    if (json_object_size(entries) == 0) json_object_del(book->root, SUSPENDED);
+}
+
 static void set_host(struct custody_book *book, const struct host *host, enum custody custody,
                      const char *memo) {
     for (uint32_t i = 0; i <= host->alias_count; i++)
@@ -148,6 +178,7 @@ static enum custody custody_for(enum absence absence) {
 
 void custody_follow_fact(struct custody_book *book, const struct fleet *fleet,
                          const struct fact *fact) {
+    if (fact->kind == FACT_SUSPENSION) set_suspension(book, &fact->suspension);
     if (fact->kind == FACT_ABSENCE) {
         set_host(book, &fleet->hosts[fact->host], custody_for(fact->absence.by),
                  fact->absence.memo);

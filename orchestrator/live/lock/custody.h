@@ -1,6 +1,6 @@
 /* custody.h: what relight has left out of service, passed from one run to the next: hosts that it
- * holds out or has retired, and cells whose traffic share it left low. It is kept in NAME.custody
- * in the state folder, so it outlasts the journals. */
+ * holds out or has retired, cells whose traffic share it left low, and automation that it has not
+ * restored. It is kept in NAME.custody in the state folder, so it outlasts the journals. */
 #pragma once
 
 #include "base/text.h"
@@ -22,6 +22,7 @@ void custody_apply(const struct custody_book *book, const struct fleet *fleet,
 /* The names of the hosts in that custody, valid until the book changes. */
 struct text_list custody_list(const struct custody_book *book, enum custody custody,
                               struct arena *arena);
+struct suspension_list custody_left_off(const struct custody_book *book, struct arena *arena);
 
 /* To follow a run: its setup, then each of its facts. Hosts outside its fleet keep their entries.
  */

@@ -7,6 +7,7 @@
 #include "live/reads/observer_parts.h"
 #include "model/secrets.h"
 #include "observe/symptom_history.h"
+#include "plan/suspend_plan.h"
 
 static void add_step(struct observer *observer, enum step_kind kind, size_t index,
                      const struct reading *reading, const struct call *call) {
@@ -106,6 +107,8 @@ int observer_check_plan(const struct plan *plan, struct error *err) {
         if (check_reading(&plan->all_guards.items[i].reading, err) != 0) return -1;
     for (size_t i = 0; plan->headroom && i < RESOURCE_COUNT; i++)
         if (check_limit(plan->headroom->resources[i].limit, err) != 0) return -1;
+    for (size_t i = 0; i < plan->suspend.count; i++)
+        if (check_reading(plan->suspend.items[i].read, err) != 0) return -1;
     if (plan->skip_if && check_reading(&plan->skip_if->reading, err) != 0) return -1;
     if (plan->membership && check_membership(plan->membership, err) != 0) return -1;
     return plan->traffic ? check_reading(plan->traffic->errors, err) : 0;

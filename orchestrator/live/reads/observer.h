@@ -42,6 +42,10 @@ bool observer_has_authority_per_cell(const struct observer *observer);
 /* guard counts through the plan's all_guards. Only a pressure that passes has a value. */
 typedef void guard_fn(void *context, enum verdict verdict, double value, const char *problem);
 void observer_read_guard(struct observer *observer, uint32_t guard, guard_fn *done, void *context);
+/* The value that a suspension is to be restored to; or NULL, with a problem. */
+typedef void setting_fn(void *context, const char *value, const char *problem);
+void observer_read_setting(struct observer *observer, uint32_t suspension, setting_fn *done,
+                           void *context);
 void observer_read_errors(struct observer *observer, cell_id cell, errors_fn *done, void *context);
 /* Of all that hosts have given so far, so that a caller can bound what it has in flight. */
 size_t observer_largest_reply_bytes(const struct observer *observer);

@@ -49,6 +49,11 @@ static void on_errors(void *context, double error_percent, const char *problem) 
                                    .error_percent = error_percent});
 }
 
+static void on_setting(void *context, const char *value, const char *problem) {
+    answer(context,
+           (struct event){.kind = EVENT_SETTING_READ, .problem = problem, .setting = value});
+}
+
 void readings_take(const struct reading_taker *taker, const struct action *action) {
     struct ticket ticket = action->ticket;
     struct question *question = memory_new(1, sizeof *question);
@@ -62,6 +67,8 @@ void readings_take(const struct reading_taker *taker, const struct action *actio
         observer_read_authority(taker->observer, on_authority, question);
     } else if (ticket.kind == ACTION_READ_GUARD) {
         observer_read_guard(taker->observer, ticket.index, on_guard, question);
+    } else if (ticket.kind == ACTION_READ_SETTING) {
+        observer_read_setting(taker->observer, ticket.index, on_setting, question);
     } else {
         REQUIRE(ticket.kind == ACTION_READ_ERRORS);
         observer_read_errors(taker->observer, ticket.cell, on_errors, question);
