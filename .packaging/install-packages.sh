@@ -36,7 +36,8 @@ packages_for() {
     cluster) echo ca-certificates ;;
     recipes)
         packages_for test
-        echo zookeeper mariadb-server galera-4 rsync lsof iproute2 python3-pymysql
+        echo zookeeper python3-kazoo python3-redis
+        echo mariadb-server galera-4 rsync lsof iproute2 python3-pymysql
         echo patroni postgresql python3-etcd python3-psycopg2
         echo ca-certificates
         ;;

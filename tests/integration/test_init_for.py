@@ -36,3 +36,22 @@ def test_each_recipe_is_written_whole_fits_the_schema_and_has_a_test(relight, tm
 def test_an_unknown_recipe_writes_nothing(relight, tmp_path, name):
     assert "--for" in relight("init", "--for", name).expect(2).stderr
     assert not (tmp_path / "plan.yaml").exists()
+
+
+def test_a_near_miss_is_named(relight):
+    assert "did you mean zookeeper?" in relight("init", "--for", "zookeper").expect(2).stderr
+
+
+def test_a_recipe_takes_its_hosts_from_an_inventory_and_its_name_from_the_file(relight, tmp_path):
+    (tmp_path / "hosts.ini").write_text("[web]\na\n[store]\nb\nc\nd\n")
+    flags = ["--for", "etcd", "--inventory", "hosts.ini", "--group", "store"]
+    assert "3 hosts" in relight("init", "meta.yaml", *flags).expect(0).stdout
+    relight("init", *flags).expect(0)
+    plans = [yaml.safe_load((tmp_path / name).read_text()) for name in ("meta.yaml", "plan.yaml")]
+    assert [plan["name"] for plan in plans] == ["meta", "etcd"]
+
+
+@pytest.mark.parametrize("flags", [["--kubernetes", "app=etcd"], ["--hosts", "a[1-"]])
+def test_a_flag_that_a_recipe_cannot_use_writes_nothing(relight, tmp_path, flags):
+    relight("init", "--for", "etcd", *flags).expect(2)
+    assert not (tmp_path / "plan.yaml").exists()

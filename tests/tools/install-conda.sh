@@ -29,4 +29,6 @@ if ! said=$(micromamba create --yes --prefix "$folder" --override-channels --cha
     tail -n 30 <<<"$said" >&2
     exit 1
 fi
+# OpenSearch will not start without this folder, which its package leaves out.
+[[ ! -d $folder/libexec/opensearch ]] || mkdir -p "$folder/libexec/opensearch/plugins"
 echo "${PACKAGES[*]}" >"$folder/installed"

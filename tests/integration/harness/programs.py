@@ -1,5 +1,6 @@
 """Finding the programs that tests run."""
 
+import importlib
 import os
 import shutil
 from pathlib import Path
@@ -20,6 +21,14 @@ def require_program(name):
     """The path of an installed program. An ordinary user's PATH lacks the sbin folders."""
     search = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
     return shutil.which(name, path=search) or unavailable(f"{name} is not installed")
+
+
+def require_module(name):
+    """A Python module that only some tests need, so that the others run without it."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return unavailable(f"Python's {name} is not installed")
 
 
 def relight_path():

@@ -11,7 +11,7 @@ from harness.programs import require_program
 class Sshd:
     """config holds extra sshd_config lines, which win over the defaults."""
 
-    def __init__(self, processes, folder, config="", program=None):
+    def __init__(self, processes, folder, config="", program=None, launcher=()):
         program = program or require_program("sshd")
         self.folder = folder
         self.port = free_port()
@@ -37,7 +37,9 @@ class Sshd:
         if os.geteuid() == 0:
             jail = "/run/sshd" if str(program).startswith("/usr/") else "/var/empty"
             os.makedirs(jail, mode=0o755, exist_ok=True)
-        self.process = processes.start([program, "-D", "-e", "-f", folder / "sshd_config"])
+        self.process = processes.start(
+            [*launcher, program, "-D", "-e", "-f", folder / "sshd_config"]
+        )
         self.process.wait_until(self._greets, "sshd greets")
 
     @property

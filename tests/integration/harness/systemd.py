@@ -31,11 +31,11 @@ def own_cgroups():
 
 class UserManager:
     """Put `path` in PATH, and `systemctl --user` reaches this manager. `mounts` maps a
-    name to a folder, which its services see as /run/NAME even if they could not reach it."""
+    place, absolute or under /run, to the folder that its services find there."""
 
     def __init__(self, processes, uid=SPARE_UID, mounts=None):
         self._uid = uid
-        self._mounts = mounts or {}
+        self.mounts = dict(mounts or {})
         self._systemctl = require_program("systemctl")
         if os.geteuid() != 0 or processes.run(["unshare", "-m", "true"]).returncode != 0:
             unavailable("a private systemd needs root, with the right to mount")
@@ -72,12 +72,12 @@ class UserManager:
         script = [
             *(f"echo $$ > {cgroup}/cgroup.procs" for cgroup in self._make_cgroups()),
             "mount -t tmpfs tmpfs /run",
-            "mkdir -p /run/systemd/system",
-            *(f"mount --bind -m {path} /run/{name}" for name, path in self._mounts.items()),
+            "mkdir -p /run/systemd/system /run/sshd",
+            *(f"mount --bind -m {path} {Path('/run', at)}" for at, path in self.mounts.items()),
             f"exec {session} SYSTEMD_UNIT_PATH={folder}/units SYSTEMD_GENERATOR_PATH={folder}/none"
             f" SYSTEMD_ENVIRONMENT_GENERATOR_PATH={folder}/none /lib/systemd/systemd --user",
         ]
-        self.process = self._processes.start(["unshare", "-m", "sh", "-ec", "\n".join(script)])
+        self.process = self._processes.start(["unshare", "-mi", "sh", "-ec", "\n".join(script)])
         self.process.wait_until((folder / "run/systemd/private").exists, "systemd listens")
         self._units = [*(others or {}), *services]
 
