@@ -39,6 +39,7 @@ packages_for() {
         echo zookeeper python3-kazoo python3-redis
         echo mariadb-server galera-4 rsync lsof iproute2 python3-pymysql
         echo patroni postgresql python3-etcd python3-psycopg2
+        echo gunicorn serf awscli
         echo ca-certificates
         ;;
     fuzz)

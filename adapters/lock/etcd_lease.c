@@ -30,6 +30,7 @@ struct etcd_lease {
     struct grip ours;
     struct grip seen;         /* The holder's, when we were last denied. */
     int64_t fetched_revision; /* Of the journal that we last read. */
+    int64_t observed_start;   /* The revision at which the observed journal began. */
 };
 
 struct operation {
@@ -37,6 +38,7 @@ struct operation {
     lease_fn *done;
     void *context;
     struct text bytes;
+    struct text *journal; /* What pages are added to. */
     int64_t ttl_ms;
     int64_t revision;
 };
@@ -92,6 +94,12 @@ static bool has_succeeded(const struct etcd_reply *reply) {
     return json_is_true(json_object_get(reply->json, "succeeded"));
 }
 
+/* The first key that the transaction's range of this index found, or NULL. */
+static const json_t *found_by(const struct etcd_reply *reply, size_t index) {
+    const json_t *response = json_array_get(json_object_get(reply->json, "responses"), index);
+    return json_array_get(json_object_get(json_object_get(response, "response_range"), "kvs"), 0);
+}
+
 static void on_unused_lease_revoked(void *context, const struct etcd_reply *reply) {
     (void)reply;
     conclude(context, LEASE_DENIED, NULL);
@@ -101,9 +109,7 @@ static void on_contested(void *context, const struct etcd_reply *reply) {
     struct operation *operation = context;
     struct etcd_lease *lease = operation->lease;
     if (has_failed(operation, reply)) return;
-    const json_t *response = json_array_get(json_object_get(reply->json, "responses"), 0);
-    const json_t *holder =
-        json_array_get(json_object_get(json_object_get(response, "response_range"), "kvs"), 0);
+    const json_t *holder = found_by(reply, 0);
     lease->seen =
         (struct grip){etcd_get_number(holder, "lease"), etcd_get_number(holder, "create_revision")};
     /* The holder is ourselves when a first endpoint took the request and its reply was lost. */
@@ -210,11 +216,11 @@ static void on_page(void *context, const struct etcd_reply *reply) {
     bool is_whole = true;
     for (size_t i = 0; i < json_array_size(pieces) && is_whole; i++) {
         const json_t *piece = json_array_get(pieces, i);
-        size_t offset = operation->bytes.length;
+        size_t offset = operation->journal->length;
         json_t *expected = piece_key(operation->lease, offset);
         is_whole = json_equal(expected, json_object_get(piece, "key")) &&
-                   etcd_get_bytes(piece, "value", &operation->bytes) &&
-                   operation->bytes.length > offset;
+                   etcd_get_bytes(piece, "value", operation->journal) &&
+                   operation->journal->length > offset;
         json_decref(expected);
     }
     if (!is_whole) {
@@ -229,14 +235,39 @@ static void on_page(void *context, const struct etcd_reply *reply) {
 }
 
 static void fetch_page(struct operation *operation) {
-    json_t *range = pieces_from(operation->lease, operation->bytes.length);
+    json_t *range = pieces_from(operation->lease, operation->journal->length);
     json_object_set_new(range, "limit", number(PAGE_KEYS));
     json_object_set_new(range, "revision", number(operation->revision));
     post(operation, "kv/range", range, on_page);
 }
 
 static void fetch(void *self, lease_fn *done, void *context) {
-    fetch_page(operation_new(self, done, context));
+    struct operation *operation = operation_new(self, done, context);
+    operation->journal = &operation->bytes;
+    fetch_page(operation);
+}
+
+/* Only the new pieces are asked for, unless the first has been written again. */
+static void on_observed(void *context, const struct etcd_reply *reply) {
+    struct operation *operation = context;
+    if (has_failed(operation, reply)) return;
+    const int64_t start = etcd_get_number(found_by(reply, 1), "mod_revision");
+    if (start != operation->lease->observed_start) text_clear(operation->journal);
+    operation->lease->observed_start = start;
+    operation->revision = revision_of(reply);
+    (void)etcd_get_bytes(found_by(reply, 0), "value", &operation->bytes);
+    fetch_page(operation);
+}
+
+static void observe(void *self, struct text *journal, lease_fn *done, void *context) {
+    const struct etcd_lease *lease = self;
+    struct operation *operation = operation_new(self, done, context);
+    operation->journal = journal;
+    post(operation, "kv/txn",
+         json_pack("{s:[{s:{s:o}}, {s:{s:o, s:b}}]}", "success", "request_range", "key",
+                   bytes_of(&lease->lock_key), "request_range", "key", piece_key(lease, 0),
+                   "keys_only", true),
+         on_observed);
 }
 
 static void on_revoked(void *context, const struct etcd_reply *reply) {
@@ -277,8 +308,8 @@ static const struct key keys[] = {
 
 static const struct section section = {"etcd lease", sizeof(struct lease_config),
                                        SECTION_KEYS(keys)};
-static const struct lease_ops ops = {open_lease, acquire, join,    renew,
-                                     append,     fetch,   release, close_lease};
+static const struct lease_ops ops = {open_lease, acquire, join,    renew,      append,
+                                     fetch,      observe, release, close_lease};
 
 const struct adapter etcd_lock = {ADAPTER_LOCK, "etcd",
                                   "A lease in etcd, with a copy of the journal.", &section, &ops};

@@ -2,8 +2,35 @@
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "live/clock.h"
 #include "model/names.h"
 #include "run/other_accounts.h"
+
+bool archive_is_distant(const struct archive *archive, const char *run_id) {
+    return *archive->distant.id.text && text_equal(run_id, archive->distant.id.text);
+}
+
+/* Comes before a read, so that a run which ends in between is not taken for a crashed one. */
+static void look_at_lock(struct archive *archive) {
+    archive->lock =
+        file_lock_holder(archive->state_dir.bytes, archive->session.plan->name, &archive->holder);
+}
+
+static void heed_lease(struct archive *archive) {
+    const struct lease_viewer *viewer = &archive->distant.viewer;
+    archive->lock = viewer->is_held ? LOCK_IS_CONTROLLED : LOCK_IS_FREE;
+    archive->holder = viewer->holder;
+}
+
+static void look_elsewhere(struct archive *archive) {
+    struct distant_run *distant = &archive->distant;
+    if (archive->lock == LOCK_IS_CONTROLLED || option_given(archive->options, FLAG_OFFLINE)) return;
+    distant_run_find(distant, &archive->session, archive->state_dir.bytes);
+    if (!*distant->id.text) return;
+    run_list_include(&archive->runs, distant->id.text);
+    if (distant->viewer.is_held && archive_is_distant(archive, archive->runs.ids[0]))
+        heed_lease(archive);
+}
 
 int archive_open(struct archive *archive, const struct options *options, struct error *err) {
     *archive = (struct archive){.options = options};
@@ -13,7 +40,8 @@ int archive_open(struct archive *archive, const struct options *options, struct 
                         err) != 0) {
         return -1;
     }
-    archive_look_at_lock(archive);
+    look_at_lock(archive);
+    look_elsewhere(archive);
     other_accounts_warn(&archive->session, archive->state_dir.bytes);
     return 0;
 }
@@ -39,13 +67,10 @@ int archive_choose(const struct archive *archive, const char **run_id, struct er
                      matches == 0 ? "no" : "more than one", archive->session.plan->name, wanted);
 }
 
-void archive_look_at_lock(struct archive *archive) {
-    archive->lock =
-        file_lock_holder(archive->state_dir.bytes, archive->session.plan->name, &archive->holder);
-}
-
 struct journal_reader *archive_reader(const struct archive *archive, const char *run_id,
                                       struct journal_visitor visitor) {
+    if (archive_is_distant(archive, run_id))
+        return journal_reader_new(archive->distant.viewer.store_name, visitor, JOURNAL_STRICT);
     struct text path = {0};
     store_journal_path(&path, archive->state_dir.bytes, archive->session.plan->name, run_id);
     struct run_ending ending;
@@ -58,8 +83,29 @@ struct journal_reader *archive_reader(const struct archive *archive, const char 
     return reader;
 }
 
-int archive_read(struct journal_reader *reader, struct error *err) {
-    if (journal_read(reader, err) != 0) return -1;
+static int read_more(const struct archive *archive, const char *run_id,
+                     struct journal_reader *reader, struct error *err) {
+    const struct text *copy = &archive->distant.journal;
+    return archive_is_distant(archive, run_id)
+               ? journal_read_bytes(reader, copy->bytes, copy->length, err)
+               : journal_read(reader, err);
+}
+
+int archive_follow(struct archive *archive, struct journal_reader *reader, struct error *err) {
+    const char *run_id = journal_reader_header(reader)->run_id;
+    if (!archive_is_distant(archive, run_id)) {
+        look_at_lock(archive);
+    } else if (distant_run_follow(&archive->distant, &archive->session, err) == 0) {
+        heed_lease(archive);
+    } else {
+        return -1;
+    }
+    return read_more(archive, run_id, reader, err);
+}
+
+int archive_read(const struct archive *archive, const char *run_id, struct journal_reader *reader,
+                 struct error *err) {
+    if (read_more(archive, run_id, reader, err) != 0) return -1;
     uint32_t damage = journal_reader_damage(reader);
     if (damage > 0)
         output_warning("the journal of run %s has %u damaged line%s, which this leaves out",
@@ -68,8 +114,19 @@ int archive_read(struct journal_reader *reader, struct error *err) {
 }
 
 bool archive_is_live(const struct archive *archive, const struct progress *progress) {
+    const char *run_id = progress->header->run_id;
+    /* `relight lock` holds the lease too, so its holder must have written to the journal. */
+    if (archive_is_distant(archive, run_id) && progress->last_ms < archive->holder.since_ms)
+        return false;
     return !progress->has_ended && archive->lock == LOCK_IS_CONTROLLED &&
-           text_equal(progress->header->run_id, archive->runs.ids[0]);
+           text_equal(run_id, archive->runs.ids[0]);
+}
+
+int64_t archive_moment_ms(const struct archive *archive, const struct progress *progress) {
+    if (!archive_is_live(archive, progress)) return progress->last_ms;
+    const bool has_no_news =
+        archive_is_distant(archive, progress->header->run_id) && archive->distant.is_silent;
+    return has_no_news ? archive->distant.heard_ms : clock_wall_ms();
 }
 
 const char *archive_state(const struct archive *archive, const struct progress *progress) {
@@ -79,6 +136,7 @@ const char *archive_state(const struct archive *archive, const struct progress *
 }
 
 void archive_close(struct archive *archive) {
+    distant_run_free(&archive->distant);
     run_list_free(&archive->runs);
     text_free(&archive->state_dir);
     session_close(&archive->session);

@@ -36,7 +36,8 @@ const char *option_value(const struct options *options, enum flag flag) {
 }
 
 /* Reads the flag at *index, and moves *index to its value if that is the next word. */
-static struct typed_flag take_flag(struct arena *arena, struct text_list words, size_t *index) {
+static struct typed_flag take_flag(struct arena *arena, const struct command *command,
+                                   struct text_list words, size_t *index) {
     const char *word = text_equal(words.items[*index], "-y") ? "--yes" : words.items[*index];
     size_t length = strcspn(word, "=");
     struct typed_flag typed = {.name = arena_bytes(arena, word, length)};
@@ -44,13 +45,20 @@ static struct typed_flag take_flag(struct arena *arena, struct text_list words, 
         typed.flag++;
     if (word[length] == '=')
         typed.value = word + length + 1;
-    else if (typed.flag < FLAG_COUNT && flag_specs[typed.flag].argument &&
+    else if (typed.flag < FLAG_COUNT && flag_spec_for(command, typed.flag)->argument &&
              *index + 1 < words.count && !text_starts_with(words.items[*index + 1], "--"))
         typed.value = words.items[++*index];
     return typed;
 }
 
-static struct sorted_words sort_words(struct arena *arena, struct text_list words) {
+static const struct command *command_named(const struct command *const *known, const char *name) {
+    while (*known && !text_equal((*known)->name, name)) known++;
+    return *known;
+}
+
+/* Once the command has been named, it says which of its flags take a value. */
+static struct sorted_words sort_words(struct arena *arena, const struct command *const *known,
+                                      struct text_list words) {
     struct sorted_words sorted = {
         .flags = arena_new(arena, words.count, sizeof *sorted.flags),
         .plain = arena_new(arena, words.count + 1, sizeof *sorted.plain),
@@ -63,7 +71,8 @@ static struct sorted_words sort_words(struct arena *arena, struct text_list word
         else if (text_equal(word, "--version"))
             sorted.wants_version = true;
         else if (word[0] == '-' && word[1] != '\0')
-            sorted.flags[sorted.flag_count++] = take_flag(arena, words, &i);
+            sorted.flags[sorted.flag_count++] =
+                take_flag(arena, command_named(known, sorted.plain[0]), words, &i);
         else
             sorted.plain[sorted.plain_count++] = word;
     }
@@ -93,12 +102,10 @@ static struct text_list values_of(struct arena *arena, const struct sorted_words
 
 static int find_command(struct invocation *invocation, const struct command *const *known,
                         const char *name, struct error *err) {
+    invocation->command = command_named(known, name);
+    if (invocation->command) return 0;
     size_t count = 0;
-    for (; known[count]; count++) {
-        if (!text_equal(known[count]->name, name)) continue;
-        invocation->command = known[count];
-        return 0;
-    }
+    while (known[count]) count++;
     const char **names = arena_new(&invocation->arena, count, sizeof *names);
     for (size_t i = 0; i < count; i++) names[i] = known[i]->name;
     const char *nearest = text_nearest(name, names, count);
@@ -204,7 +211,7 @@ static struct run_address address_of(struct arena *arena, const struct options *
 int invocation_parse(struct invocation *invocation, const struct command *const *known,
                      struct text_list words, struct error *err) {
     *invocation = (struct invocation){.kind = INVOKE_COMMAND};
-    struct sorted_words sorted = sort_words(&invocation->arena, words);
+    struct sorted_words sorted = sort_words(&invocation->arena, known, words);
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
         invocation->options.flags[flag] = values_of(&invocation->arena, &sorted, flag);
 

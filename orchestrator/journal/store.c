@@ -27,12 +27,16 @@ static int newest_first(const void *left, const void *right) {
     return strcmp(*(const char *const *)right, *(const char *const *)left);
 }
 
+static void add_id(struct run_list *list, const char *id, size_t length) {
+    list->ids = memory_grow(list->ids, &list->capacity, list->count + 1, sizeof *list->ids);
+    list->ids[list->count++] = arena_bytes(&list->arena, id, length);
+}
+
 /* Only ID.jsonl counts, so that a copy such as backup.jsonl is never taken for the latest run. */
 static void add_if_journal(struct run_list *list, const char *file_name) {
     size_t id_length = strspn(file_name, "0123456789-");
     if (id_length == 0 || !text_equal(file_name + id_length, JOURNAL_SUFFIX)) return;
-    list->ids = memory_grow(list->ids, &list->capacity, list->count + 1, sizeof *list->ids);
-    list->ids[list->count++] = arena_bytes(&list->arena, file_name, id_length);
+    add_id(list, file_name, id_length);
 }
 
 int store_list_runs(const char *state_dir, const char *plan_name, struct run_list *list,
@@ -52,6 +56,13 @@ int store_list_runs(const char *state_dir, const char *plan_name, struct run_lis
     }
     text_free(&path);
     return rc;
+}
+
+void run_list_include(struct run_list *list, const char *id) {
+    for (size_t index = 0; index < list->count; index++)
+        if (text_equal(list->ids[index], id)) return;
+    add_id(list, id, strlen(id));
+    qsort(list->ids, list->count, sizeof *list->ids, newest_first);
 }
 
 void run_list_free(struct run_list *list) {

@@ -15,6 +15,8 @@ struct run_list {
 /* A missing folder gives an empty list. Free the list whether or not this succeeds. */
 int store_list_runs(const char *state_dir, const char *plan_name, struct run_list *list,
                     struct error *err);
+/* Puts a copy of the id in its place, unless it is there. */
+void run_list_include(struct run_list *list, const char *id);
 void run_list_free(struct run_list *list);
 
 /* Such as 20201125-100700-000. It sorts after every id in earlier, even if the clock went back. */

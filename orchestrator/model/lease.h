@@ -2,6 +2,7 @@
  * the journal that only its holder can add to. The rules for callbacks are in adapter.h. */
 #pragma once
 
+#include "base/text.h"
 #include "model/adapter.h"
 
 enum lease_verdict {
@@ -37,6 +38,9 @@ struct lease_ops {
                    void *context);
     /* Of length 0 when no journal is stored. */
     void (*fetch)(void *self, lease_fn *done, void *context);
+    /* For one who only watches, and takes nothing. Brings journal, which is as the last call left
+     * it, up to date. The answer's bytes are the holder's record, or none if the lease is free. */
+    void (*observe)(void *self, struct text *journal, lease_fn *done, void *context);
     void (*release)(void *self, lease_fn *done, void *context);
     void (*close)(void *self);
 };

@@ -159,6 +159,7 @@ void history_complete(struct history *history) {
     const struct progress *progress = &history->progress;
     measure_fleet(history);
     if (history->of_kind[MOMENT_STEP] > HISTORY_STEPS_MAX) drop_steps(history);
+    history->measures[MEASURE_FORECAST] = (struct series){0};
     for (size_t step = 0; progress->forecast_steps > 1 && step < progress->forecast_steps; step++) {
         double along = (double)step / (double)(progress->forecast_steps - 1);
         series_add(&history->measures[MEASURE_FORECAST],

@@ -66,7 +66,7 @@ struct history {
 
 struct history *history_new(void);
 struct journal_visitor history_visitor(struct history *history);
-/* Once, after the last record. */
+/* Before it is shown. More records may follow, and then another call. */
 void history_complete(struct history *history);
 /* Accepts NULL. */
 void history_free(struct history *history);

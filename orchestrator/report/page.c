@@ -23,7 +23,21 @@ static const char style_sheet[] =
     "figure{margin:0;break-inside:avoid}figcaption span{margin-left:.75rem;color:var(--pen)}\n"
     "svg{width:100%;height:auto}svg text{fill:var(--soft);font-size:12px}\n"
     "svg line{stroke:var(--line)}svg path{fill:none;stroke:var(--pen);stroke-width:1.75}\n"
-    ".first{--pen:var(--a)}.second{--pen:var(--b)}path.second{stroke-dasharray:6 3}\n";
+    ".first{--pen:var(--a)}.second{--pen:var(--b)}path.second{stroke-dasharray:6 3}\n"
+    ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(11rem,1fr));gap:.75rem}\n"
+    ".figures p{margin:0;padding:.6rem .8rem;background:var(--panel);border-radius:.4rem}\n"
+    ".figures b{display:block;font-size:1.6rem}.figures span{color:var(--soft)}\n"
+    ".bar{display:flex;height:.7rem;margin:.75rem 0}.bar i{flex-basis:0;border-radius:0}\n"
+    ".lead{font-size:1.1rem;font-weight:600}.key span{margin-right:1rem;white-space:nowrap}\n"
+    ".map{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(19rem,100%),1fr));"
+    "gap:.75rem 2rem}.map p{margin:0 0 .25rem}.map div{display:flex;flex-wrap:wrap;gap:3px}\n"
+    "i{display:inline-block;box-sizing:border-box;border-radius:2px}\n"
+    ".map i,.key i{width:1rem;height:1rem;vertical-align:-.15rem}\n"
+    "i.unselected{border:1px dotted var(--soft)}i.untouched{background:var(--line)}\n"
+    "i.done{background:var(--good)}i.skipped{border:2px solid var(--soft)}\n"
+    "i.soaking{background:var(--a)}i.away{background:var(--b)}i.out{border:4px solid var(--b)}\n"
+    "i.failed{background:var(--bad)}.map i.away,.key i.away{border-radius:50%}\n"
+    ".map i.failed,.key i.failed{clip-path:polygon(50% 0,100% 100%,0 100%)}\n";
 
 static bool is_html(const struct report_page *page) { return page->markup == MARKUP_HTML; }
 
@@ -56,11 +70,13 @@ void page_begin(struct report_page *page, const char *title) {
         add_text(page, "# ", title, "\n");
         return;
     }
-    text_add(page->out,
-             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    text_add(page->out, PAGE_HTML_OPENING
              "<meta http-equiv=\"Content-Security-Policy\" "
              "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
              "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
+    if (page->reload_seconds > 0)
+        text_add_format(page->out, "<meta http-equiv=\"refresh\" content=\"%u\">\n",
+                        page->reload_seconds);
     add_text(page, "<title>", title, "</title>\n");
     text_add_format(page->out, "<style>\n%s</style>\n</head>\n<body>\n", style_sheet);
     add_text(page, "<h1>", title, "</h1>\n");

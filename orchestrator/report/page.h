@@ -1,13 +1,18 @@
 /* page.h: writes one document as Markdown or as HTML. All text given to it stays text. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/text.h"
+
+#define PAGE_HTML_OPENING "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
 
 enum markup { MARKUP_MARKDOWN, MARKUP_HTML };
 
 struct report_page {
     struct text *out;
     enum markup markup;
+    uint32_t reload_seconds; /* HTML only; 0 for never. */
     bool is_in_row;
 };
 

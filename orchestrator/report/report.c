@@ -6,6 +6,7 @@
 #include "model/names.h"
 #include "report/chart.h"
 #include "report/closing.h"
+#include "report/glance.h"
 #include "report/standing.h"
 
 enum {
@@ -16,17 +17,27 @@ enum {
 };
 
 static void add_verdict(struct report_page *page, const struct progress *progress,
-                        const char *state) {
+                        struct report_form form) {
     struct text words = {0};
     if (progress->has_ended) {
         closing_add_headline(&words, progress);
+    } else if (form.live_ms) {
+        text_add_format(&words, "As of %s UTC it is %s, %s in, with %s in charge",
+                        clock_text(form.live_ms).text, form.state,
+                        rough_duration_text(progress_elapsed_ms(progress, form.live_ms)).text,
+                        progress->operator_name);
     } else {
-        text_add_format(&words, "Not finished (%s): ", state);
+        text_add_format(&words, "Not finished (%s): ", form.state);
         standing_add_count(&words, progress);
     }
     bool is_good = progress->has_ended && progress->outcome == RUN_DONE;
-    page_paragraph(page, is_good ? "good" : "bad", "%s", text_string(&words));
+    page_paragraph(page,
+                   is_good        ? "good"
+                   : form.live_ms ? "note"
+                                  : "bad",
+                   "%s", text_string(&words));
     text_clear(&words);
+    if (page->markup == MARKUP_HTML) glance_add(page, progress, form.live_ms);
     closing_add_leftovers(&words, progress);
     page_block(page, text_string(&words));
     text_free(&words);
@@ -44,6 +55,7 @@ static void add_overview(struct report_page *page, const struct history *history
     const struct progress *progress = &history->progress;
     const struct journal_controller *controller = &progress->header->controller;
     struct text value = {0};
+    page_heading(page, "The run");
     table_begin(page, (const char *[]){"Run", progress->header->run_id, NULL});
     text_add_format(&value, "%s UTC, by %s on %s", date_text(controller->time_ms).text,
                     controller->operator_name, controller->machine);
@@ -157,7 +169,7 @@ static void add_charts(struct report_page *page, const struct history *history) 
     struct chart charts[CHARTS_MAX];
     struct arena arena = {0};
     size_t count = list_charts(history, charts, &arena);
-    page_heading(page, "Charts");
+    if (page->markup != MARKUP_HTML) page_heading(page, "Charts");
     if (page->markup == MARKUP_HTML) {
         text_add(page->out, "<div class=\"charts\">\n");
         for (size_t index = 0; index < count; index++) {
@@ -339,18 +351,18 @@ static void add_hook_outputs(struct report_page *page, const struct history *his
         page_paragraph(page, "note", "%u more are in --format json.", count - HOSTS_LISTED_MAX);
 }
 
-void report_add_document(struct text *out, enum markup markup, const struct history *history,
-                         const char *state) {
+void report_add_document(struct text *out, const struct history *history, struct report_form form) {
     const struct journal_header *header = history->progress.header;
-    struct report_page page = {.out = out, .markup = markup};
+    struct report_page page = {
+        .out = out, .markup = form.markup, .reload_seconds = form.reload_seconds};
     struct text title = {0};
     text_add_format(&title, "relight %s of %s, %s UTC", run_mode_names[header->setup.mode],
                     header->plan_name, date_text(header->controller.time_ms).text);
     page_begin(&page, text_string(&title));
     text_free(&title);
-    add_verdict(&page, &history->progress, state);
-    add_overview(&page, history);
+    add_verdict(&page, &history->progress, form);
     add_charts(&page, history);
+    add_overview(&page, history);
     add_waits(&page, history);
     add_cells(&page, &history->progress);
     add_timeline(&page, history);

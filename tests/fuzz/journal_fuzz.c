@@ -67,7 +67,8 @@ static void resume(const char *bytes, size_t length) {
     struct journal_visitor visitor = {&it, .started = on_started, .fact = on_fact};
     struct journal_reader *reader = journal_reader_new("input", visitor, JOURNAL_STRICT);
     if (accepted(journal_read_bytes(reader, bytes, length, &err), &err)) {
-        engine_take_up(it.engine, (struct take_up){.is_attended = length % 3, .retries_failed = length % 2});
+        engine_take_up(it.engine,
+                       (struct take_up){.is_attended = length % 3, .retries_failed = length % 2});
         carry_on(&it, &journal_reader_header(reader)->setup);
     }
     if (it.engine) engine_free(it.engine);
@@ -84,11 +85,15 @@ static void show(struct history *history) {
     json_t *tree = json_loadb(out.bytes, out.length, JSON_DECODE_INT_AS_REAL, NULL);
     REQUIRE(tree != NULL);
     json_decref(tree);
-    report_add_document(&out, MARKUP_MARKDOWN, history, "crashed");
+    report_add_document(&out, history,
+                        (struct report_form){.markup = MARKUP_MARKDOWN, .state = "crashed"});
     if (progress->has_ended) closing_add_message(&out, progress, &address);
     REQUIRE(!memchr(out.bytes, '\x1b', out.length));
     text_clear(&out);
-    report_add_document(&out, MARKUP_HTML, history, "crashed");
+    report_add_document(&out, history,
+                        (struct report_form){.markup = MARKUP_HTML,
+                                             .state = "running",
+                                             .live_ms = history->progress.last_ms});
     REQUIRE(!strstr(out.bytes, "<script"));
     view_draw(&view, &out, progress, (struct screen){80, 24, true}, progress->last_ms);
     metrics_add(&out, progress, progress->last_ms);

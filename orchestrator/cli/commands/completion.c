@@ -111,7 +111,7 @@ static void add_bash_description(struct text *out, const struct command *command
         if (command_takes_flag(command, flag)) text_add_format(out, " %s", flag_specs[flag].name);
     text_add(out, "'\n        valued=' ");
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
-        if (command_takes_flag(command, flag) && flag_specs[flag].argument)
+        if (command_takes_flag(command, flag) && flag_spec_for(command, flag)->argument)
             text_add_format(out, "%s ", flag_specs[flag].name);
     text_add(out, "'\n        first=(");
     add_bash_offer(out, offer_for_first_argument(command));
@@ -159,7 +159,8 @@ static void add_zsh_spec(struct text *out, struct text *spec, const char *placeh
 static void add_zsh_flag(struct text *spec, const struct command *command, enum flag flag) {
     struct text help = {0};
     flag_add_help(&help, command, flag);
-    text_add_format(spec, "*%s%s[", flag_specs[flag].name, flag_specs[flag].argument ? "=" : "");
+    text_add_format(spec, "*%s%s[", flag_specs[flag].name,
+                    flag_spec_for(command, flag)->argument ? "=" : "");
     for (const char *byte = text_string(&help); *byte; byte++) {
         if (strchr("[]:\\", *byte)) text_add_char(spec, '\\');
         text_add_char(spec, *byte);

@@ -50,7 +50,7 @@ static void show_run(const struct archive *archive, const char *run_id, bool as_
     struct journal_reader *reader = archive_reader(archive, run_id, progress_visitor(&progress));
     struct text out = {0};
     struct error damage;
-    if (archive_read(reader, &damage) == 0) {
+    if (archive_read(archive, run_id, reader, &damage) == 0) {
         add_run(&out, archive, &progress, as_json);
     } else {
         add_damaged(&out, run_id, damage.cause, as_json);

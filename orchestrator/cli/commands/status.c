@@ -18,11 +18,6 @@ enum { CELLS_LISTED_MAX = 20, BRIEF_EVERY_MS = 10000, BRIEF_SET_BYTES_MAX = 200 
 
 static const char crash_reason[] = "its controller is gone, and did not end the run";
 
-/* A run with no controller is shown as it stood at its last record. */
-static int64_t moment_of(const struct archive *archive, const struct progress *progress) {
-    return archive_is_live(archive, progress) ? clock_wall_ms() : progress->last_ms;
-}
-
 static void add_holder(struct text *out, const struct archive *archive) {
     if (archive->lock != LOCK_IS_FREE) holder_describe(&archive->holder, out);
 }
@@ -50,7 +45,7 @@ static void add_json(struct text *out, const struct archive *archive, const stru
     if (progress) {
         run_json_add_identity(out, progress, archive_state(archive, progress));
         run_json_add_standing(out, progress, &archive->options->address,
-                              moment_of(archive, progress));
+                              archive_moment_ms(archive, progress));
         record_add_list(out, "back_in_service", now->back_in_service);
         record_add_text(out, "balancer_problem", now->problem);
     } else {
@@ -170,6 +165,9 @@ static void add_full(struct text *out, const struct archive *archive, const stru
         safe_line_add(out, "Started: %s UTC by %s on %s%s%s", date_text(start->time_ms).text,
                       start->operator_name, start->machine, start->reason ? ": " : "",
                       start->reason ? start->reason : "");
+        if (archive_is_distant(archive, progress->header->run_id))
+            safe_line_add(out, "Read from %s; the run's own journal is on %s",
+                          archive->distant.viewer.store_name, progress->machine);
         add_correction(&words, now);
         if (words.length > 0) add_labelled(out, "", &words);
         if (progress->has_ended) closing_add_message(out, progress, &archive->options->address);
@@ -225,8 +223,7 @@ static int watch(struct archive *archive, struct journal_reader *reader,
             brief_due_ms = clock_boot_ms() + BRIEF_EVERY_MS;
         }
         uv_sleep(PRESENTER_TICK_MS);
-        archive_look_at_lock(archive);
-        if (journal_read(reader, err) != 0) return -1;
+        if (archive_follow(archive, reader, err) != 0) return -1;
     }
     if (is_brief) {
         show(archive, progress);
@@ -255,7 +252,7 @@ static int show_run(struct archive *archive, const char *run_id, struct error *e
                                                   .write = write_out});
     const struct progress *progress = presenter_progress(presenter);
     struct journal_reader *reader = archive_reader(archive, run_id, presenter_visitor(presenter));
-    int rc = archive_read(reader, err);
+    int rc = archive_read(archive, run_id, reader, err);
     if (rc == 0) {
         bool watches = option_given(options, FLAG_WATCH) && archive_is_live(archive, progress);
         if (!watches || is_brief || form != PRESENT_VIEW) show(archive, progress);
@@ -282,7 +279,8 @@ static int run_status(const struct options *options, struct error *err) {
 const struct command status_command = {
     .name = "status",
     .summary = "Show where the run stands, what holds it back and when it will end.",
-    .details = "Reads the latest journal and looks at the lock; if a run that has stopped left "
+    .details = "Reads the latest journal and looks at the lock, in etcd too if the plan has a "
+               "lease; if a run that has stopped left "
                "hosts out, it asks the balancer whether they still are. The run "
                "is running, paused, crashed, or as it ended. --watch follows it to its end, and "
                "--brief gives one paragraph to paste.",
