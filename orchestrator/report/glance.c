@@ -90,7 +90,7 @@ static void add_figures(struct text *out, struct arena *arena, const struct prog
     if (live_ms) {
         add_figure(out, errors >= 1,
                    isnan(errors) ? "unknown" : arena_format(arena, "%.1f%%", errors),
-                   "clients' errors, in the worst cell");
+                   "clients' errors, worst cell");
     }
     text_add(out, "</div>\n");
 }
@@ -167,14 +167,13 @@ static void add_patch(struct report_page *page, const struct progress *progress,
     const struct cell_progress *cell = &progress->cells[id];
     struct text caption = {0};
     close_square(patch, progress);
-    text_add(page->out, "<section>");
-    if (progress->header->setup.fleet->cell_count > 1) {
-        standing_add_cell(&caption, progress, id);
-        if (cell->is_active && cell->has_sample && cell->sample.error_percent > 0)
-            text_add_format(&caption, ", %.1f%% errors", cell->sample.error_percent);
-        page_paragraph(page, is_short(cell) ? "trouble" : "", "%s", caption.bytes);
-    }
-    text_add_format(page->out, "<div>%s</div></section>\n", text_string(&patch->squares));
+    text_add_format(page->out, "<section><div>%s</div>", text_string(&patch->squares));
+    standing_add_cell(&caption, progress, id);
+    if (cell->sample.broken > 0) text_add_format(&caption, ", %u broken", cell->sample.broken);
+    if (cell->is_active && cell->sample.error_percent > 0)
+        text_add_format(&caption, ", %.1f%% errors", cell->sample.error_percent);
+    page_paragraph(page, is_short(cell) ? "trouble" : "", "%s", caption.bytes);
+    text_add(page->out, "</section>\n");
     text_free(&caption);
     text_free(&patch->squares);
 }
@@ -222,7 +221,8 @@ void glance_add(struct report_page *page, const struct progress *progress, int64
     struct arena arena = {0};
     add_figures(page->out, &arena, progress, live_ms);
     add_bar(page->out, progress);
-    if (live_ms) page_paragraph(page, "lead", "Waiting: %s", standing_wait(progress));
     add_map(page, &arena, progress);
+    /* Its length changes all the time, so it comes where it does not move the map. */
+    if (live_ms) page_paragraph(page, "lead", "Waiting: %s", standing_wait(progress));
     arena_free(&arena);
 }
