@@ -11,9 +11,13 @@ static int by_pool(const void *left, const void *right) {
 void pools_count(struct pool_use **uses, size_t count) {
     qsort((void *)uses, count, sizeof(struct pool_use *), by_pool);
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && uses[end]->id == uses[start]->id) end++;
-        for (size_t index = start; index < end; index++)
+        bool is_on_one_machine = uses[start]->machine != NULL;
+        for (; end < count && uses[end]->id == uses[start]->id; end++)
+            is_on_one_machine = is_on_one_machine && uses[end]->machine == uses[start]->machine;
+        for (size_t index = start; index < end; index++) {
             uses[index]->hosts = uses[start]->id != 0 ? (uint32_t)(end - start) : 0;
+            uses[index]->is_on_one_machine = is_on_one_machine;
+        }
     }
 }
 

@@ -36,6 +36,9 @@ double capacity_least_free_percent(const struct engine *engine, enum resource re
 bool capacity_is_exceeded(const struct engine *engine);
 /* For one more stopped host. */
 enum room capacity_room(const struct engine *engine);
+/* Whether the stopped host fits under the limits that the hosts of its machine share. */
+bool capacity_fits_machine(const struct engine *engine, const struct host_run *host);
+
 /* Whether the cost of a peer was neither stated nor measured. */
 bool capacity_is_assumed(const struct engine *engine, enum resource resource);
 /* Before a start. Hosts that the run was told to leave alone hold up none, but are warned of. */

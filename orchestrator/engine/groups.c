@@ -23,6 +23,12 @@ static struct stake *join(struct host_run *host, struct group *group) {
     return &host->stakes[host->stake_count++];
 }
 
+static void join_machine(struct host_run *host, struct host_run *first, const struct group *machine) {
+    host->machine = machine;
+    host->next_on_machine = first->next_on_machine;
+    first->next_on_machine = host;
+}
+
 /* A group for each value of the label, or with none for each machine. */
 static void group_by(struct engine *engine, const struct label_limit *limit) {
     struct group **groups = (struct group **)memory_new(engine->host_count, sizeof(struct group *));
@@ -41,7 +47,11 @@ static void group_by(struct engine *engine, const struct label_limit *limit) {
         }
         struct group *group = groups[first];
         (void)join(&engine->hosts[id], group);
-        if (limit) group->need += WHOLE;
+        if (limit) {
+            group->need += WHOLE;
+        } else {
+            join_machine(&engine->hosts[id], &engine->hosts[first], group);
+        }
     }
     name_table_free(&firsts);
     free((void *)groups);

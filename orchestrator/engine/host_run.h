@@ -230,6 +230,7 @@ enum tally {
     TALLY_UNHEARD, /* Unsurveyed only because it gives no answer. */
     TALLY_TO_DO,
     TALLY_TO_START, /* To do, and stopped. */
+    TALLY_CROWDED_OUT, /* It would be to start, but for the room on its machine. */
     TALLY_UNSURE,   /* Selected and pending, but we can neither touch it nor call it good. */
     TALLY_IN_FLIGHT,
     TALLY_IN_SLOT,
@@ -275,6 +276,8 @@ struct host_run {
     uint32_t stake_count;
     struct stake *stakes;          /* In its groups; the first is in its cell. */
     struct group *waits_on;        /* The group that refused it, or NULL. */
+    struct host_run *next_on_machine; /* A ring; NULL with no stated machine. */
+    const struct group *machine;
     struct host_run *next_waiting; /* On that group. */
 
     enum step step;
@@ -290,6 +293,7 @@ struct host_run {
     struct usage usage[RESOURCE_COUNT];
 
     bool is_unreconciled; /* An earlier controller changed it, and we have yet to see how it is. */
+    bool lacks_room;      /* It is stopped, and would not fit beside the others on its machine. */
     bool is_newcomer;     /* It was stopped, so starting it adds a peer. */
     bool was_stopped;     /* When its turn began. */
     bool has_yielded;     /* It waits only for peers, so it holds no slot. */

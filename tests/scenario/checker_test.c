@@ -245,19 +245,6 @@ static void run_called_done_with_a_broken_host_is_caught(void **state) {
     expect_lie_caught("mode recover; host 0 latched", pass_every_probe, RULE_RESULT);
 }
 
-/* For rules that the engine is yet to keep by itself. */
-static void expect_new_broken(const char *scenario, struct tampering tampering, enum rule rule) {
-    struct trial *trial = prepare(scenario);
-    trial->tampering = tampering;
-    trial_run(trial);
-    EXPECT(trial, trial_violation(trial)->rule == rule);
-}
-
-#define expect_new_lie_caught(scenario, lie, rule) \
-    expect_new_broken(scenario, (struct tampering){.event = (lie)}, rule)
-#define expect_new_deed_caught(scenario, deed, rule) \
-    expect_new_broken(scenario, (struct tampering){.action = (deed)}, rule)
-
 static void lose_a_field(struct fact *fact) {
     if (fact->kind == FACT_CELL_STARTED) fact->stage.meets_floor = false;
 }
@@ -340,7 +327,7 @@ static void invent_second_witness(struct trial *trial, struct event *event,
 
 static void floor_that_is_spent_on_one_witness_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught(WRONG_PROBE "host 0-11 probes_fail", invent_second_witness, RULE_WITNESS);
+    expect_lie_caught(WRONG_PROBE "host 0-11 probes_fail", invent_second_witness, RULE_WITNESS);
 }
 
 static void hide_outage(struct trial *trial, struct event *event, struct host_look *look) {
@@ -349,7 +336,7 @@ static void hide_outage(struct trial *trial, struct event *event, struct host_lo
 
 static void roll_through_a_common_cause_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught("hosts 12; membership no; at 40s dependency_outage probes for 10m",
+    expect_lie_caught("hosts 12; membership no; at 40s dependency_outage probes for 10m",
                           hide_outage, RULE_COMMON_CAUSE);
 }
 
@@ -367,7 +354,7 @@ static void hide_progress(struct trial *trial, struct event *event, struct host_
 
 static void restart_of_a_host_that_makes_progress_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught("mode recover; hosts 100; warmup 90s; warmup.p95 0; drain.quiet 6s\n"
+    expect_lie_caught("mode recover; hosts 100; warmup 90s; warmup.p95 0; drain.quiet 6s\n"
                           "pace.canary 0; host 0 broken; at 0s crash 7 for 1ms",
                           hide_progress, RULE_LEAST_DRASTIC);
 }
@@ -386,7 +373,7 @@ static void restart_of_a_live_process_under_only_stopped_is_caught(void **state)
 
 static void host_that_an_abort_leaves_out_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught(WRONG_PROBE "drain 50s; host 0-2 probes_fail; at 20s abort",
+    expect_lie_caught(WRONG_PROBE "drain 50s; host 0-2 probes_fail; at 20s abort",
                           invent_second_witness, RULE_UNDO);
 }
 
@@ -408,13 +395,13 @@ static void hide_backends(struct trial *trial, struct event *event, struct host_
 
 static void backend_under_its_floor_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught("hosts 12; pace.min_serving 50%; pace.batch 50%; host 2-3 backends 0,1",
+    expect_lie_caught("hosts 12; pace.min_serving 50%; pace.batch 50%; host 2-3 backends 0,1",
                           hide_backends, RULE_BACKENDS);
 }
 
 static void floor_that_counts_a_ramping_host_in_full_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught("pace.min_serving 4; pace.batch 100%; warmup 2s; balancer.slow_start 5m",
+    expect_lie_caught("pace.min_serving 4; pace.batch 100%; warmup 2s; balancer.slow_start 5m",
                           hide_backends, RULE_BACKENDS);
 }
 
@@ -436,7 +423,7 @@ static void hide_failed_requests(struct trial *trial, struct event *event, struc
 
 static void build_that_fails_clients_and_passes_is_caught(void **state) {
     (void)state;
-    expect_new_lie_caught("clients 20/s; host 0-5 bad_build", hide_failed_requests, RULE_CLIENTS);
+    expect_lie_caught("clients 20/s; host 0-5 bad_build", hide_failed_requests, RULE_CLIENTS);
 }
 
 static void call_it_done(struct trial *trial, const struct action *action) {
@@ -452,7 +439,7 @@ static void call_it_done(struct trial *trial, const struct action *action) {
 
 static void run_called_done_under_the_floor_is_caught(void **state) {
     (void)state;
-    expect_new_deed_caught("hosts 8; host 0-7 out", call_it_done, RULE_CLIENTS);
+    expect_deed_caught("hosts 8; host 0-7 out", call_it_done, RULE_CLIENTS);
 }
 
 static void twin_alone_catches_each_way_to_an_outage(void **state) {
@@ -510,8 +497,6 @@ int main(void) {
         cmocka_unit_test(short_rest_is_caught),
         cmocka_unit_test(abort_halt_or_pause_that_a_resume_forgets_is_caught),
         cmocka_unit_test(run_called_done_with_a_broken_host_is_caught),
-    };
-    const struct CMUnitTest harm_tests[] = {
         cmocka_unit_test(start_beside_unhealthy_processes_with_no_room_is_caught),
         cmocka_unit_test(floor_that_is_spent_on_one_witness_is_caught),
         cmocka_unit_test(roll_through_a_common_cause_is_caught),
@@ -528,7 +513,5 @@ int main(void) {
         cmocka_unit_test(run_called_done_under_the_floor_is_caught),
         cmocka_unit_test(twin_alone_catches_each_way_to_an_outage),
     };
-    const int failed = cmocka_run_group_tests(tests, NULL, forget_trial);
-    checker_judges_harm = true;
-    return failed + cmocka_run_group_tests(harm_tests, NULL, forget_trial);
+    return cmocka_run_group_tests(tests, NULL, forget_trial);
 }

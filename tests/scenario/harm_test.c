@@ -504,7 +504,6 @@ static void run_that_passes_over_hosts_and_ends_under_the_floor_is_not_done(void
 }
 
 int main(void) {
-    checker_judges_harm = true;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(probe_that_is_wrong_everywhere_costs_only_the_room_above_the_floor),
         cmocka_unit_test(green_fleet_that_a_restart_cures_recovers_unaided),

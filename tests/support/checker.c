@@ -44,8 +44,6 @@ const char *const rule_names[RULE_COUNT] = {
     [RULE_NO_HARM] = "no worse than no run",
 };
 
-bool checker_judges_harm;
-
 struct checker *checker_new(const struct world *world, const struct engine_settings *settings,
                             const struct run_setup *setup) {
     struct checker *checker = memory_new(1, sizeof *checker);
@@ -89,7 +87,7 @@ const struct violation *checker_violation(const struct checker *checker) {
 void checker_fail(struct checker *checker, enum rule rule, const struct watched_host *host,
                   const char *format, ...) {
     struct violation *violation = &checker->violation;
-    if (violation->rule != RULE_NONE || (rule >= RULE_WITNESS && !checker_judges_harm)) return;
+    if (violation->rule != RULE_NONE) return;
     if (checker->only_rule != RULE_NONE && rule != checker->only_rule) return;
     char text[sizeof violation->text];
     va_list arguments;

@@ -39,8 +39,6 @@ enum rule {
 };
 
 extern const char *const rule_names[RULE_COUNT];
-/* Whether the rules from RULE_WITNESS on are judged. */
-extern bool checker_judges_harm;
 
 struct violation {
     enum rule rule; /* RULE_NONE while there has been none. */

@@ -164,10 +164,23 @@ static uint32_t count_on_fullest_machine(const struct checker *checker,
     return most;
 }
 
+/* No process that runs shows its headroom, and none that the run answers for serves anyone. */
+static bool is_only_way_to_know(const struct checker *checker) {
+    for (host_id id = 0; id < checker->world->host_count; id++) {
+        const struct watched_host *other = &checker->hosts[id];
+        const struct world_host *truth = other->truth;
+        const bool is_steady = !new_process_has(truth, QUIRK_CRASH_LOOPS) && truth->phase != PROCESS_DOWN;
+        const bool is_watched = checker->settings->balancer.is_present && checker->setup->hosts[id].is_selected;
+        if (is_steady && (other->seen.has_shown_headroom || (truth->is_serving && is_watched))) return false;
+    }
+    return true;
+}
+
 static void check_room(struct checker *checker, const struct watched_host *host) {
     const struct world *world = checker->world;
     if (!host->truth->is_absent || !host->seen.is_refusing || is_waived(checker, CHECK_HEADROOM))
         return;
+    if (is_only_way_to_know(checker)) return;
     uint32_t peers = world->running + 1;
     for (host_id id = 0; id < world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];

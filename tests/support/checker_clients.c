@@ -159,7 +159,7 @@ static void compare_cell(struct checker *checker, const struct world_cell *cell)
 }
 
 void check_against_twin(struct checker *checker) {
-    if (!checker_judges_harm || check_now_ms(checker) < checker->twin_due_ms) return;
+    if (check_now_ms(checker) < checker->twin_due_ms) return;
     checker->twin_due_ms = check_now_ms(checker) + checker->settings->pace.poll_ms / 2;
     for (cell_id id = 0; id < checker->world->cell_count; id++)
         compare_cell(checker, &checker->world->cells[id]);

@@ -80,6 +80,8 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
         seen->has_looked_bad |= verdicts[gate] == VERDICT_FAIL && !host->journal.has_prior;
     }
 
+    if (verdicts[CHECK_HEADROOM] != VERDICT_UNREAD)
+        seen->has_shown_headroom = verdicts[CHECK_HEADROOM] != VERDICT_UNKNOWN;
     if (look->map.progress > seen->progress) {
         seen->progress = look->map.progress;
         seen->progress_ms = event->now_ms;

@@ -13,6 +13,7 @@ struct evidence {
     uint32_t asked_boot, boot;
     bool worked_when_asked, worked;
     bool has_looked_bad;
+    bool has_shown_headroom; /* In its last look. */
     bool has_passed; /* Its probes, since the controller woke. */
     uint32_t bad_looks;
     bool is_refusing;

@@ -190,6 +190,7 @@ static enum fate release_call(struct controller *controller, bool is_stale) {
 static enum fate take_next_event(struct controller *controller, int64_t deadline_ms) {
     struct trial *trial = controller->trial;
     struct event event;
+    if (trial->step_limit > 0 && trial->steps >= trial->step_limit) return FATE_OVER;
     if (!sim_next_event(trial->sim, ms_min(deadline_ms, next_release_ms(controller)), &event)) {
         checker_note_overrun(trial->checker);
         return FATE_OVER;

@@ -31,6 +31,7 @@ struct trial {
     struct arena texts;
     uint32_t kills;
     uint64_t steps;
+    uint64_t step_limit; /* The trial is broken off there; 0 for none. */
     struct sim_result result;
 };
 

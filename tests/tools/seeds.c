@@ -39,8 +39,9 @@ static void say_last_words(int signal_number) {
     if (write(STDERR_FILENO, last_words, strlen(last_words)) < 0) _exit(EXIT_FAILURE);
 }
 
-static struct trial *play_out(const char *scenario) {
+static struct trial *play_out(const char *scenario, uint64_t step_limit) {
     struct trial *trial = trial_new(scenario);
+    trial->step_limit = step_limit;
     trial_run(trial);
     if (!trial->scenario.values.must_finish) trial_resume_twice(trial);
     return trial;
@@ -81,7 +82,7 @@ static void *try_seeds(void *context) {
         text_format(last_words, sizeof last_words, "That was seed %u.\n", (uint32_t)seed);
         text_clear(&scenario);
         make_scenario((uint32_t)seed, &scenario);
-        struct trial *trial = play_out(text_string(&scenario));
+        struct trial *trial = play_out(text_string(&scenario), 0);
         const struct violation verdict = trial_verdict(trial);
         if (verdict.rule != RULE_NONE) {
             pthread_mutex_lock(&search->mutex);
@@ -105,23 +106,33 @@ static bool sets_the_scale(const char *line) {
     return false;
 }
 
-static bool fails_as(const char *scenario, const char *kind) {
-    struct trial *trial = play_out(scenario);
-    const bool is_alike = text_equal(trial_verdict(trial).kind, kind);
+/* Without these a run may have good reason not to finish. */
+static bool makes_it_possible(const char *line) {
+    return text_starts_with(line, "mode ") || text_starts_with(line, "host ") ||
+           text_starts_with(line, "pace.min_serving ") || text_starts_with(line, "warmup");
+}
+
+static bool fails_alike(const char *scenario, const struct trial *whole) {
+    struct trial *trial = play_out(scenario, 2 * whole->steps + 1000);
+    const bool is_alike = trial->steps < trial->step_limit &&
+                          text_equal(trial_verdict(trial).kind, trial_verdict(whole).kind);
     trial_free(trial);
     return is_alike;
 }
 
 /* Drops each line that the failure does not need. */
-static void shrink(struct text *scenario, const char *kind) {
-    for (size_t length = SIZE_MAX; scenario->length < length;) {
+static void shrink(struct text *scenario) {
+    struct trial *whole = play_out(text_string(scenario), 0);
+    const bool falls_short = trial_violation(whole)->rule == RULE_NONE;
+    for (size_t length = SIZE_MAX; trial_verdict(whole).kind && scenario->length < length;) {
         length = scenario->length;
         for (size_t at = 0; at < scenario->length;) {
             const char *line = scenario->bytes + at, *rest = strchr(line, '\n') + 1;
+            const bool is_needed = sets_the_scale(line) || (falls_short && makes_it_possible(line));
             struct text shorter = {0};
             text_add_bytes(&shorter, scenario->bytes, at);
             text_add(&shorter, rest);
-            if (!sets_the_scale(line) && fails_as(text_string(&shorter), kind)) {
+            if (!is_needed && fails_alike(text_string(&shorter), whole)) {
                 text_free(scenario);
                 *scenario = shorter;
             } else {
@@ -130,6 +141,7 @@ static void shrink(struct text *scenario, const char *kind) {
             }
         }
     }
+    trial_free(whole);
 }
 
 /* Several settings to a line, as a kept scenario has them. */
@@ -153,7 +165,7 @@ static void print_kind(const struct failures *kind) {
         printf(" %u", kind->seeds[index]);
     printf("\n");
     make_scenario(kind->smallest_seed, &scenario);
-    shrink(&scenario, kind->example.kind);
+    shrink(&scenario);
     print_scenario(text_string(&scenario));
     text_free(&scenario);
 }
@@ -180,7 +192,7 @@ static int search_seeds(uint32_t first, uint32_t last) {
 }
 
 static int print_trace(const char *scenario) {
-    struct trial *trial = play_out(scenario);
+    struct trial *trial = play_out(scenario, 0);
     struct text trace = {0};
     trial_trace(trial, getenv("FULL") != NULL, &trace);
     const struct violation verdict = trial_verdict(trial);
@@ -192,10 +204,7 @@ static int print_trace(const char *scenario) {
 
 static void print_seed(uint32_t seed, struct text *scenario) {
     make_scenario(seed, scenario);
-    struct trial *trial = play_out(text_string(scenario));
-    const char *kind = trial_verdict(trial).kind;
-    trial_free(trial);
-    if (kind) shrink(scenario, kind);
+    shrink(scenario);
     print_scenario(text_string(scenario));
     printf("\n");
 }
@@ -203,7 +212,6 @@ static void print_seed(uint32_t seed, struct text *scenario) {
 int main(int count, char **arguments) {
     struct error err;
     uint32_t first = 0, last = 0;
-    checker_judges_harm = !getenv("OFF");
     (void)signal(SIGABRT, say_last_words);
     const bool is_seed = count > 1 && count_parse(arguments[1], &first, &err) == 0;
     if (count == 3 && is_seed && count_parse(arguments[2], &last, &err) == 0 && first <= last)

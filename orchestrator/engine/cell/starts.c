@@ -78,6 +78,15 @@ static struct host_run *take_first(struct engine *engine, struct cell_run *cell,
     return NULL;
 }
 
+static struct host_run *take_stopped(struct engine *engine, struct cell_run *cell) {
+    for (struct host_run *host; (host = take_first(engine, cell, &cell->to_start));) {
+        if (capacity_fits_machine(engine, host)) return host;
+        host->lacks_room = true;
+        tally_recount(engine, host);
+    }
+    return NULL;
+}
+
 /* A host that runs and fails may lack only the peers that are being started. */
 static bool awaits_peers(struct engine *engine, const struct cell_run *cell,
                          const struct host_run *host) {
@@ -107,7 +116,7 @@ static struct host_run *pick(struct engine *engine, struct cell_run *cell) {
     cell->start_wait = WAIT_FLOOR; /* If no queue has a host, all wait on some group. */
     if (cell->to_start.count > 0 && !await_room(engine, cell)) {
         cell->start_wait = WAIT_HEADROOM;
-    } else if ((host = take_first(engine, cell, &cell->to_start))) {
+    } else if ((host = take_stopped(engine, cell))) {
         return host;
     }
     const struct host_run *ailing = cell_front(cell, &cell->to_mend);
@@ -198,7 +207,7 @@ static void start_missing_members(struct engine *engine, struct cell_run *cell) 
     for (uint32_t index = 0; index < cell->size && cell->to_start.count > 0; index++) {
         struct host_run *host = cell->hosts[index];
         if (!heap_holds(&cell->to_start, index) || !member_is_down(host) ||
-            !member_lacks_peers(engine, host) ||
+            !member_lacks_peers(engine, host) || !capacity_fits_machine(engine, host) ||
             may_disrupt(engine, host, DISRUPT_BEGIN).kind != WAIT_NOTHING)
             continue;
         if (!await_room(engine, cell) || !can_finish_in_time(engine, cell)) return;

@@ -9,6 +9,14 @@
 #include "engine/timers.h"
 #include "model/names.h"
 
+static void halt_for_machines(struct engine *engine) {
+    const char *set = outbox_names(engine, TALLY_CROWDED_OUT);
+    halt_after_flight(engine,
+        SAY(engine, "%s would not fit under a limit that the hosts of a machine share", set),
+        SAY(engine, "See which limit binds with relight headroom PLAN. Raise it and resume, or end this run with "
+            "relight abort PLAN and then: relight retire PLAN --hosts '%s'", set));
+}
+
 static void halt_for_room(struct engine *engine) {
     const uint32_t count = engine->count[TALLY_TO_START];
     const char *doubt =
@@ -31,6 +39,7 @@ static void halt_for_room(struct engine *engine) {
 
 static void halt_if_unfinished(struct engine *engine) {
     if (engine->count[TALLY_TO_START] > 0) halt_for_room(engine);
+    if (engine->count[TALLY_CROWDED_OUT] > 0) halt_for_machines(engine);
     for (cell_id id = 0; id < engine->cell_count; id++) {
         const struct cell_run *cell = &engine->cells[id];
         if (!cell->ramp.is_active) continue;

@@ -27,6 +27,13 @@ static void receive_glance(struct engine *engine, struct host_run *host,
     }
 }
 
+/* A host that did not fit on its machine is looked at like any other, and then asks again. */
+static void review_room(struct engine *engine, struct host_run *host) {
+    if (!host->lacks_room || (host->health.is_stopped && !capacity_fits_machine(engine, host))) return;
+    host->lacks_room = false;
+    tally_recount(engine, host);
+}
+
 void readings_receive_look(struct engine *engine, const struct event *event) {
     struct host_run *host = &engine->hosts[event->ticket.host];
     const struct host_look *look = event->look;
@@ -58,6 +65,7 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
     tally_recount(engine, host);
     if (!was_peer && counts_as(host, TALLY_PEER)) capacity_note_self_start(engine);
     capacity_note(engine, host, look);
+    review_room(engine, host);
     symptoms_note_look(engine, host, look, was_relied);
     if (host->kept->state == HOST_SOAKING) soak_note_look(engine, host, look);
 }
