@@ -1,4 +1,5 @@
-/* pools.h: hosts that draw on one limit together, as the processes of a user or a cgroup do. Pure. */
+/* pools.h: hosts that draw on one limit together, as the processes of a user or a cgroup do. Pure.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,9 +8,9 @@
 
 /* The limit that one host draws on. */
 struct pool_use {
-    uint64_t id;    /* As in struct resource_use. */
-    uint32_t hosts; /* That draw on it; 0 with no pool, or until they have been counted. */
-    const void *machine; /* Equal for the hosts of one machine; NULL when that is not known. */
+    uint64_t id;            /* As in struct resource_use. */
+    uint32_t hosts;         /* That draw on it; 0 with no pool, or until they have been counted. */
+    const void *machine;    /* Equal for the hosts of one machine; NULL when that is not known. */
     bool is_on_one_machine; /* So a host that starts on another does not join it. */
 };
 

@@ -38,7 +38,7 @@ struct keeper *keeper_new(const struct engine_settings *settings, const struct r
     for (host_id id = 0; id < fleet->host_count; id++) {
         struct kept_host *host = &run->hosts[id];
         const struct run_host *given = &setup->hosts[id];
-        host->left_as = WORTH_NONE;
+        host->left_as = host->taken_as = WORTH_NONE;
         host->prior.was_broken = is_recovery(keeper);
         if (given->custody == CUSTODY_NONE) continue;
         host->absence = given->custody == CUSTODY_HELD ? ABSENCE_HELD : ABSENCE_RETIRED;
@@ -160,6 +160,7 @@ static void apply_absence(struct kept_host *host, const struct fact *fact) {
     host->absence = fact->absence.by;
     host->order.is_hold_owed = is_taken;
     host->left_as = is_taken ? fact->absence.was : WORTH_NONE;
+    host->taken_as = host->left_as == WORTH_UNTOLD ? WORTH_NONE : host->left_as;
     if (host->left_as != WORTH_UNTOLD) return;
     if (host->state != HOST_DRAINING || host->goes_again || host->prior.open_servers == 0) {
         host->left_as = WORTH_NONE;

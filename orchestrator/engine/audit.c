@@ -12,13 +12,14 @@ static void audit_group(const struct engine *engine, const struct group *group) 
             size++;
             sum.good += stake->share.good;
             sum.carrying += stake->share.carrying;
+            sum.silent += stake->share.silent;
             sum.present += stake->share.present;
             sum.at_work += stake->share.at_work;
         }
     }
     REQUIRE(size == group->size && sum.good == group->sum.good);
     REQUIRE(sum.carrying == group->sum.carrying && sum.present == group->sum.present);
-    REQUIRE(sum.at_work == group->sum.at_work);
+    REQUIRE(sum.at_work == group->sum.at_work && sum.silent == group->sum.silent);
     for (const struct host_run *host = group->waiting; host; host = host->next_waiting)
         REQUIRE(host->waits_on == group);
 }
@@ -38,7 +39,8 @@ static void audit_queues(const struct engine *engine, const struct host_run *hos
     REQUIRE(heap_holds(&engine->in_flight, host->id) == is_in_flight(host));
     REQUIRE(counts_as(host, TALLY_IN_FLIGHT) == is_in_flight(host));
     REQUIRE(!counts_as(host, TALLY_TO_DO) || state == HOST_PENDING);
-    REQUIRE(!counts_as(host, TALLY_RELIED) || (counts_as(host, TALLY_CARRYING) && !is_wanted_out(host)));
+    REQUIRE(!counts_as(host, TALLY_RELIED) ||
+            (counts_as(host, TALLY_CARRYING) && !is_wanted_out(host)));
     REQUIRE(!has_want(host) || host->kept->prior.is_noted);
 }
 
@@ -47,11 +49,13 @@ static void audit_cell(const struct engine *engine, const struct cell_run *cell)
     uint64_t check_ms_sum = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct host_run *host = cell->hosts[index];
-        for (uint64_t bits = host->tallies; bits != 0; bits &= bits - 1) count[__builtin_ctzll(bits)]++;
+        for (uint64_t bits = host->tallies; bits != 0; bits &= bits - 1)
+            count[__builtin_ctzll(bits)]++;
         check_ms_sum += host->check_ms;
         audit_queues(engine, host);
     }
-    for (enum tally tally = 0; tally < TALLY_COUNT; tally++) REQUIRE(count[tally] == cell->count[tally]);
+    for (enum tally tally = 0; tally < TALLY_COUNT; tally++)
+        REQUIRE(count[tally] == cell->count[tally]);
     REQUIRE(check_ms_sum == cell->check_ms_sum && count[TALLY_FAILED] == cell->kept->failed);
     REQUIRE(heap_holds(&engine->waiting_cells, cell->id) == (cell->phase == CELL_WAITING));
     audit_group(engine, cell->group);
@@ -75,7 +79,8 @@ void engine_audit(const struct engine *engine) {
         active += cell->phase != CELL_WAITING && cell->phase != CELL_ENDED;
         reopened += is_reopened(cell);
     }
-    for (enum tally tally = 0; tally < TALLY_COUNT; tally++) REQUIRE(count[tally] == engine->count[tally]);
+    for (enum tally tally = 0; tally < TALLY_COUNT; tally++)
+        REQUIRE(count[tally] == engine->count[tally]);
     REQUIRE(active == engine->active_cells && reopened == engine->reopened_cells);
     audit_quorum(&engine->quorums->all);
     for (size_t index = 0; index < engine->quorums->count; index++)

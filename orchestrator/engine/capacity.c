@@ -86,9 +86,12 @@ static void count_host(struct engine *engine, const struct host_run *host, enum 
     if (!usage->is_read || !watches_resource(engine, resource)) return;
     double room = room_for_peers(engine, host, resource);
     if (usage->pool.hosts > 0 && usage->pool.is_on_one_machine) {
-        room = fmin(room, peers_within(usage->spare, usage->pool.hosts * capacity_peer_cost(engine, host, resource)));
+        room =
+            fmin(room, peers_within(usage->spare, usage->pool.hosts *
+                                                      capacity_peer_cost(engine, host, resource)));
     } else if (usage->pool.hosts > 0) {
-        const double shared = pools_room(usage->pool, usage->used, usage->spare, capacity_peer_cost(engine, host, resource));
+        const double shared = pools_room(usage->pool, usage->used, usage->spare,
+                                         capacity_peer_cost(engine, host, resource));
         /* Only a second host can show whether the first one's limit is shared. */
         if (usage->pool.hosts > 1) room = fmin(room, shared);
         if (capacity->has_lone_host[resource]) room = fmin(room, fmax(1, shared));
@@ -257,20 +260,25 @@ static bool leaves_room_on_machine(const struct engine *engine, const struct hos
     const struct usage *usage = &witness->usage[resource];
     if (!usage->is_read || usage->pool.id == 0 || !watches_resource(engine, resource)) return true;
     const double cost = capacity_peer_cost(engine, witness, resource);
-    const uint32_t new_peers = capacity_peers(engine) - count_min(capacity_peers(engine), usage->peers + unread);
+    const uint32_t new_peers =
+        capacity_peers(engine) - count_min(capacity_peers(engine), usage->peers + unread);
     const double spare = usage->spare - cost * running * new_peers;
-    return pools_room((struct pool_use){.hosts = running - unread}, usage->used, spare, cost) > unread;
+    return pools_room((struct pool_use){.hosts = running - unread}, usage->used, spare, cost) >
+           unread;
 }
 
 bool capacity_fits_machine(const struct engine *engine, const struct host_run *host) {
     if (!host->machine) return true;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         uint32_t running = 0, unread = 0;
-        for (const struct host_run *other = host->next_on_machine; other != host; other = other->next_on_machine) {
+        for (const struct host_run *other = host->next_on_machine; other != host;
+             other = other->next_on_machine) {
             running += counts_as(other, TALLY_PEER);
-            unread += counts_as(other, TALLY_PEER) && other->was_stopped && !other->usage[resource].is_read;
+            unread += counts_as(other, TALLY_PEER) && other->was_stopped &&
+                      !other->usage[resource].is_read;
         }
-        for (const struct host_run *other = host->next_on_machine; other != host; other = other->next_on_machine) {
+        for (const struct host_run *other = host->next_on_machine; other != host;
+             other = other->next_on_machine) {
             if (!leaves_room_on_machine(engine, other, resource, running, unread)) return false;
         }
     }
@@ -279,7 +287,9 @@ bool capacity_fits_machine(const struct engine *engine, const struct host_run *h
 
 /* A host that gets traffic, and shows no headroom, could be at its limit. */
 static bool serves_unread(const struct engine *engine) {
-    for (host_id id = 0; engine->count[TALLY_CARRYING] > 0 && has_balancer(engine) && id < engine->host_count; id++) {
+    for (host_id id = 0;
+         engine->count[TALLY_CARRYING] > 0 && has_balancer(engine) && id < engine->host_count;
+         id++) {
         const struct host_run *host = &engine->hosts[id];
         if (counts_as(host, TALLY_CARRYING) && host->setup->is_selected) return true;
     }
@@ -294,7 +304,8 @@ enum room capacity_room(const struct engine *engine) {
     const bool has_room = isnan(capacity->fits) ? engine->count[TALLY_IN_SLOT] == 0
                                                 : capacity->fits > capacity_peers(engine);
     if (!has_room) return ROOM_FOR_NONE;
-    const bool is_blind = engine->count[TALLY_BLIND] > 0 || (isnan(capacity->fits) && serves_unread(engine));
+    const bool is_blind =
+        engine->count[TALLY_BLIND] > 0 || (isnan(capacity->fits) && serves_unread(engine));
     return is_blind || capacity->has_uncounted_pool ? ROOM_UNKNOWN : ROOM_FOR_ONE;
 }
 

@@ -15,7 +15,8 @@ static struct group *add_group(struct engine *engine, enum group_kind kind, cons
 
 static struct stake *join(struct host_run *host, struct group *group) {
     struct stake *stakes = memory_new(host->stake_count + 1, sizeof *stakes);
-    for (uint32_t index = 0; index < host->stake_count; index++) stakes[index] = host->stakes[index];
+    for (uint32_t index = 0; index < host->stake_count; index++)
+        stakes[index] = host->stakes[index];
     free(host->stakes);
     host->stakes = stakes;
     group->size++;
@@ -23,7 +24,8 @@ static struct stake *join(struct host_run *host, struct group *group) {
     return &host->stakes[host->stake_count++];
 }
 
-static void join_machine(struct host_run *host, struct host_run *first, const struct group *machine) {
+static void join_machine(struct host_run *host, struct host_run *first,
+                         const struct group *machine) {
     host->machine = machine;
     host->next_on_machine = first->next_on_machine;
     first->next_on_machine = host;
@@ -73,8 +75,9 @@ void groups_init(struct engine *engine) {
 static struct stake *find_stake(struct engine *engine, struct host_run *host,
                                 const struct backend_place *place) {
     for (; engine->backend_count <= place->backend; engine->backend_count++) {
-        engine->backends = (struct group **)memory_grow((void *)engine->backends, &engine->backend_capacity,
-                                                    engine->backend_count + 1, sizeof(struct group *));
+        engine->backends =
+            (struct group **)memory_grow((void *)engine->backends, &engine->backend_capacity,
+                                         engine->backend_count + 1, sizeof(struct group *));
         engine->backends[engine->backend_count] = NULL;
     }
     struct group **group = &engine->backends[place->backend];
@@ -89,7 +92,8 @@ static struct stake *find_stake(struct engine *engine, struct host_run *host,
 
 void groups_note_places(struct engine *engine, struct host_run *host,
                         const struct server_view *view) {
-    for (uint32_t index = 0; index < host->stake_count; index++) host->stakes[index].place.weight = 0;
+    for (uint32_t index = 0; index < host->stake_count; index++)
+        host->stakes[index].place.weight = 0;
     for (uint16_t index = 0; index < view->place_count; index++) {
         struct stake *stake = find_stake(engine, host, &view->places[index]);
         stake->place = view->places[index];
@@ -125,19 +129,27 @@ static void count_role(const struct host_run *host, struct stake *stake) {
     sum->need += stake->counted.need;
 }
 
+static bool is_silent_to_all(const struct host_run *host) {
+    return host->health.contact == CONTACT_SILENT && host->rotation.view.servers == 0;
+}
+
 static struct share find_share(const struct host_run *host, const struct stake *stake) {
     const struct rotation *rotation = &host->rotation;
     const bool is_present = counts_as(host, TALLY_USEFUL) || counts_as(host, TALLY_CARRYING);
-    const uint32_t ordered_percent = is_wanted_in(host) ? rotation->weight_percent : WHOLE;
+    const uint32_t ordered_percent =
+        is_wanted_in(host) ? count_min(rotation->weight_percent, rotation->obeyed_percent) : WHOLE;
     int64_t traffic = 0;
     switch (stake->group->kind) {
-    case GROUP_MACHINE: return (struct share){.present = counts_as(host, TALLY_WARM), .at_work = counts_as(host, TALLY_IN_SLOT)};
+    case GROUP_MACHINE:
+        return (struct share){.present = counts_as(host, TALLY_WARM),
+                              .at_work = counts_as(host, TALLY_IN_SLOT)};
     case GROUP_QUORUM: return (struct share){0};
     case GROUP_LABEL:
         traffic = is_present || host->kept->absence == ABSENCE_RETIRED ? WHOLE : 0;
-        return (struct share){traffic, traffic, is_present, 0};
+        return (struct share){.good = traffic, .carrying = traffic, .present = is_present};
     case GROUP_CELL:
-        traffic = count_min(ordered_percent, WHOLE - count_min(WHOLE, rotation->view.withheld_percent));
+        traffic =
+            count_min(ordered_percent, WHOLE - count_min(WHOLE, rotation->view.withheld_percent));
         break;
     case GROUP_BACKEND:
         if (stake->role == ROLE_NONE || stake->place.is_down) return (struct share){0};
@@ -146,8 +158,11 @@ static struct share find_share(const struct host_run *host, const struct stake *
                       count_min(ordered_percent, stake->place.carried_percent);
         break;
     }
-    return (struct share){counts_as(host, TALLY_RELIED) ? traffic : 0,
-                          counts_as(host, TALLY_CARRYING) ? traffic : 0, is_present, 0};
+    const int64_t carrying = counts_as(host, TALLY_CARRYING) ? traffic : 0;
+    return (struct share){.good = counts_as(host, TALLY_RELIED) ? traffic : 0,
+                          .carrying = carrying,
+                          .silent = is_silent_to_all(host) ? carrying : 0,
+                          .present = is_present};
 }
 
 bool groups_recount(struct host_run *host) {
@@ -159,20 +174,23 @@ bool groups_recount(struct host_run *host) {
         if (stake->group->kind == GROUP_BACKEND) count_role(host, stake);
         const struct share old = stake->share, new = find_share(host, stake);
         has_changed = has_changed || role != stake->role || old.good != new.good ||
-                      old.carrying != new.carrying || old.present != new.present ||
-                      old.at_work != new.at_work;
+                      old.carrying != new.carrying || old.silent != new.silent ||
+                      old.present != new.present || old.at_work != new.at_work;
         sum->good += new.good - old.good;
         sum->carrying += new.carrying - old.carrying;
+        sum->silent += new.silent - old.silent;
         sum->present += new.present - old.present;
         sum->at_work += new.at_work - old.at_work;
         stake->share = new;
-        REQUIRE(sum->good >= 0 && sum->good <= sum->carrying && sum->present >= 0 && sum->at_work >= 0);
+        REQUIRE(sum->good >= 0 && sum->good <= sum->carrying && sum->present >= 0 &&
+                sum->at_work >= 0);
     }
     return has_changed;
 }
 
-/* A backend keeps the same part of its weight as the cells do of their hosts, but can always spare
- * its heaviest. Where some are barred by design, one that was never seen up may be barred too. */
+/* A backend keeps the same part of its weight as the cells do of their hosts, and a whole host's at
+ * least, but can always spare its heaviest. Where some are barred by design, one that was never
+ * seen up may be barred too. */
 int64_t group_need(const struct group *group) {
     if (group->kind != GROUP_BACKEND) return group->need;
     struct role_sum all = group->roles[ROLE_MEMBER];
@@ -180,15 +198,19 @@ int64_t group_need(const struct group *group) {
         all.weight += group->roles[ROLE_UNSEEN].weight;
         all.need += group->roles[ROLE_UNSEEN].need;
     }
-    const int64_t need = all.need / WHOLE, most = (all.weight - group->heaviest) * WHOLE;
+    const int64_t one = all.need > 0 ? (int64_t)group->heaviest * WHOLE : 0;
+    const int64_t need = all.need / WHOLE > one ? all.need / WHOLE : one;
+    const int64_t most = (all.weight - group->heaviest) * WHOLE;
     return need < most ? need : most;
 }
 
 static bool can_spare(const struct host_run *host, const struct stake *stake, bool begins) {
     const struct group *group = stake->group;
-    /* One that serves also waits until the last is back; those that do not may have to return together. */
+    /* One that serves also waits until the last is back; those that do not may have to return
+     * together. */
     if (group->kind == GROUP_MACHINE)
-        return !begins || (group->sum.at_work == 0 && (host->worth == WORTH_NONE || group->sum.present == 0));
+        return !begins ||
+               (group->sum.at_work == 0 && (host->worth == WORTH_NONE || group->sum.present == 0));
     if (host->worth == WORTH_NONE) return true;
     if (group->kind == GROUP_BACKEND) {
         if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP) return true;
@@ -197,8 +219,10 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
         if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;
         if (stake->role == ROLE_BACKUP && stake->place.carried_percent == 0) return true;
     }
+    /* Silent hosts may stand in for each other, but not for one that answers. */
+    const int64_t silent = is_silent_to_all(host) ? 0 : group->sum.silent;
     const int64_t left = host->worth == WORTH_CARRYING
-                             ? group->sum.carrying - stake->share.carrying
+                             ? group->sum.carrying - stake->share.carrying - silent
                              : group->sum.good - stake->share.good;
     return left >= group_need(group);
 }
@@ -214,7 +238,8 @@ bool groups_find_host_down(const struct host_run *host) {
     if (host->rotation.view.down_servers <= host->kept->prior.down_servers) return false;
     for (uint32_t index = 0; index < host->stake_count; index++) {
         const struct stake *stake = &host->stakes[index];
-        if (stake->role != ROLE_NONE && stake->place.is_down && stake->group->roles[ROLE_BARRED].hosts == 0)
+        if (stake->role != ROLE_NONE && stake->place.is_down &&
+            stake->group->roles[ROLE_BARRED].hosts == 0)
             return true;
     }
     return false;
@@ -225,7 +250,8 @@ const char *group_describe(struct arena *arena, const struct group *group) {
     switch (group->kind) {
     case GROUP_MACHINE: return arena_format(arena, "the other host at work on %s", group->name);
     case GROUP_LABEL:
-        return arena_format(arena, "a host to spare in %s (%lld of %u are out; per_label allows %lld)",
+        return arena_format(arena,
+                            "a host to spare in %s (%lld of %u are out; per_label allows %lld)",
                             group->name, (long long)(group->size - group->sum.good / WHOLE),
                             group->size, (long long)(group->size - need / WHOLE));
     case GROUP_BACKEND:

@@ -16,10 +16,13 @@ enum role {
     ROLE_COUNT,
 };
 
-/* What a host adds to a group. Traffic is counted as a weight times the percentage of it carried. */
+/* What a host adds to a group. Traffic is counted as a weight times the percentage of it carried.
+ */
 struct share {
     int64_t good, carrying;
-    int32_t present; /* It is in service, if only as an idle backup; on a machine, warm and waiting. */
+    int64_t silent; /* Of carrying, what may as well be gone: nobody has an answer from it. */
+    int32_t
+        present; /* It is in service, if only as an idle backup; on a machine, warm and waiting. */
     int32_t at_work; /* It is between its drain and its gates. */
 };
 
@@ -52,7 +55,8 @@ struct engine;
 
 /* Makes the groups that the plan gives. Backends come as the balancer shows them. */
 void groups_init(struct engine *engine);
-void groups_note_places(struct engine *engine, struct host_run *host, const struct server_view *view);
+void groups_note_places(struct engine *engine, struct host_run *host,
+                        const struct server_view *view);
 /* After the host's tallies have been worked out. Says whether its shares have changed. */
 bool groups_recount(struct host_run *host);
 int64_t group_need(const struct group *group);

@@ -89,10 +89,11 @@ struct rotation {
     enum wire wire;
     enum leaving leaving;
     uint32_t weight_percent, sent_percent;
-    bool saw_open;         /* Since we wanted it to serve, even if the order seemed to fail. */
-    bool saw_drained;      /* So maintenance, if it shows later, is not ours. */
-    bool may_be_held;      /* By an order of ours, since it was last confirmed anywhere else. */
-    bool saw_foreign_hold; /* It went into maintenance with no such order. */
+    uint32_t obeyed_percent; /* Of the last order to serve that succeeded. */
+    bool saw_open;           /* Since we wanted it to serve, even if the order seemed to fail. */
+    bool saw_drained;        /* So maintenance, if it shows later, is not ours. */
+    bool may_be_held;        /* By an order of ours, since it was last confirmed anywhere else. */
+    bool saw_foreign_hold;   /* It went into maintenance with no such order. */
     bool awaits_reading;
     uint8_t failures;
     uint32_t sent_serial; /* Only readings asked for after this can confirm. */
@@ -229,9 +230,9 @@ enum tally {
     TALLY_UNSURVEYED,
     TALLY_UNHEARD, /* Unsurveyed only because it gives no answer. */
     TALLY_TO_DO,
-    TALLY_TO_START, /* To do, and stopped. */
+    TALLY_TO_START,    /* To do, and stopped. */
     TALLY_CROWDED_OUT, /* It would be to start, but for the room on its machine. */
-    TALLY_UNSURE,   /* Selected and pending, but we can neither touch it nor call it good. */
+    TALLY_UNSURE,      /* Selected and pending, but we can neither touch it nor call it good. */
     TALLY_IN_FLIGHT,
     TALLY_IN_SLOT,
     TALLY_YIELDED,
@@ -274,8 +275,8 @@ struct host_run {
     enum worth worth;
     uint32_t check_ms; /* Its part of the cell's sum. */
     uint32_t stake_count;
-    struct stake *stakes;          /* In its groups; the first is in its cell. */
-    struct group *waits_on;        /* The group that refused it, or NULL. */
+    struct stake *stakes;             /* In its groups; the first is in its cell. */
+    struct group *waits_on;           /* The group that refused it, or NULL. */
     struct host_run *next_on_machine; /* A ring; NULL with no stated machine. */
     const struct group *machine;
     struct host_run *next_waiting; /* On that group. */

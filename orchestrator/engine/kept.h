@@ -52,7 +52,8 @@ struct kept_call {
 struct kept_host {
     enum host_state state;
     enum absence absence;
-    enum worth left_as; /* While it is held with the process that it had when it was taken. */
+    enum worth taken_as; /* When the run last took it out. */
+    enum worth left_as;  /* While it is held with the process that it had when it was taken. */
     struct kept_prior prior;
     struct kept_order order;
     struct kept_call call;

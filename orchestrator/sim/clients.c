@@ -28,6 +28,9 @@ void clients_count(struct world *world, struct world_host *host) {
     clients->counts.failed += failed;
     clients->counts.total += failed + draw_arrivals(mean * good, &world->client_random);
     clients->counted_ms = world->now_ms;
+    if (failed == 0 || host->good_fraction == 1) return;
+    clients->spoilt_ms = world->now_ms;
+    clients->spoilt_total = clients->counts.total;
 }
 
 struct request_counts clients_since(struct world *world, struct world_host *host,

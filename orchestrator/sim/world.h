@@ -34,6 +34,9 @@ struct world_clients {
     struct request_counts counts;
     struct request_counts at_boot, at_reload;
     int64_t counted_ms;
+    /* When the host last failed requests that a good one would not have, and the total then. */
+    int64_t spoilt_ms;
+    uint64_t spoilt_total;
 };
 
 struct world_host {

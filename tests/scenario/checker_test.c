@@ -261,8 +261,8 @@ static void journal_that_loses_durable_state_is_caught(void **state) {
 
 static void restart_that_is_sent_over_an_objection_is_caught(void **state) {
     (void)state;
-    expect_broken("disk 20s; at 5s crash 4-5 for 2m", (struct tampering){.ignores_objections = true},
-                  RULE_FLOOR);
+    expect_broken("disk 20s; at 5s crash 4-5 for 2m",
+                  (struct tampering){.ignores_objections = true}, RULE_FLOOR);
 }
 
 static void short_rest_is_caught(void **state) {
@@ -275,7 +275,8 @@ static void expect_forgetting_caught(struct fact fact) {
     struct trial *trial = prepare("");
     fact.host = NO_HOST;
     fact.cell = NO_CELL;
-    checker_note_action(trial->checker, &(struct action){{ACTION_RECORD}, .fact = &fact});
+    checker_note_action(trial->checker,
+                        &(struct action){.ticket.kind = ACTION_RECORD, .fact = &fact});
     checker_note_resume(trial->checker, (struct take_up){0});
     trial_run(trial);
     EXPECT(trial, trial_violation(trial)->rule == RULE_STOP);
@@ -283,9 +284,9 @@ static void expect_forgetting_caught(struct fact fact) {
 
 static void abort_halt_or_pause_that_a_resume_forgets_is_caught(void **state) {
     (void)state;
-    expect_forgetting_caught((struct fact){FACT_ACT, .act = {ACT_ABORT}});
-    expect_forgetting_caught((struct fact){FACT_ACT, .act = {ACT_PAUSE}});
-    expect_forgetting_caught((struct fact){FACT_HALTING, .ended = {RUN_HALTED}});
+    expect_forgetting_caught((struct fact){FACT_ACT, .act.kind = ACT_ABORT});
+    expect_forgetting_caught((struct fact){FACT_ACT, .act.kind = ACT_PAUSE});
+    expect_forgetting_caught((struct fact){FACT_HALTING, .ended.outcome = RUN_HALTED});
 }
 
 static void start_beside_unhealthy_processes_with_no_room_is_caught(void **state) {
@@ -337,7 +338,7 @@ static void hide_outage(struct trial *trial, struct event *event, struct host_lo
 static void roll_through_a_common_cause_is_caught(void **state) {
     (void)state;
     expect_lie_caught("hosts 12; membership no; at 40s dependency_outage probes for 10m",
-                          hide_outage, RULE_COMMON_CAUSE);
+                      hide_outage, RULE_COMMON_CAUSE);
 }
 
 static void restart_ahead_of_a_stopped_peer_is_caught(void **state) {
@@ -355,8 +356,8 @@ static void hide_progress(struct trial *trial, struct event *event, struct host_
 static void restart_of_a_host_that_makes_progress_is_caught(void **state) {
     (void)state;
     expect_lie_caught("mode recover; hosts 100; warmup 90s; warmup.p95 0; drain.quiet 6s\n"
-                          "pace.canary 0; host 0 broken; at 0s crash 7 for 1ms",
-                          hide_progress, RULE_LEAST_DRASTIC);
+                      "pace.canary 0; host 0 broken; at 0s crash 7 for 1ms",
+                      hide_progress, RULE_LEAST_DRASTIC);
 }
 
 static void shedding_in_a_restart_is_caught(void **state) {
@@ -374,7 +375,7 @@ static void restart_of_a_live_process_under_only_stopped_is_caught(void **state)
 static void host_that_an_abort_leaves_out_is_caught(void **state) {
     (void)state;
     expect_lie_caught(WRONG_PROBE "drain 50s; host 0-2 probes_fail; at 20s abort",
-                          invent_second_witness, RULE_UNDO);
+                      invent_second_witness, RULE_UNDO);
 }
 
 static void hook_that_is_owed_is_caught(void **state) {
@@ -396,13 +397,13 @@ static void hide_backends(struct trial *trial, struct event *event, struct host_
 static void backend_under_its_floor_is_caught(void **state) {
     (void)state;
     expect_lie_caught("hosts 12; pace.min_serving 50%; pace.batch 50%; host 2-3 backends 0,1",
-                          hide_backends, RULE_BACKENDS);
+                      hide_backends, RULE_BACKENDS);
 }
 
 static void floor_that_counts_a_ramping_host_in_full_is_caught(void **state) {
     (void)state;
     expect_lie_caught("pace.min_serving 4; pace.batch 100%; warmup 2s; balancer.slow_start 5m",
-                          hide_backends, RULE_BACKENDS);
+                      hide_backends, RULE_BACKENDS);
 }
 
 static void too_many_of_a_label_or_a_machine_are_caught(void **state) {

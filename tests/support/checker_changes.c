@@ -86,7 +86,8 @@ static void check_return(struct checker *checker, struct watched_host *host) {
 static void check_taking_out(struct checker *checker, struct watched_host *host) {
     struct deeds *did = &host->did;
     const bool is_useless = evidence_shows_useless(checker, host);
-    if (host->truth->is_serving && !is_useless && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN) check_floor(checker, host, "taken out");
+    if (host->truth->is_serving && !is_useless && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN)
+        check_floor(checker, host, "taken out");
     check_disruption(checker, host);
     did->was_open = host->seen.view.open_servers > 0 || host->first.server.admin == ADMIN_OPEN;
     did->was_useful = !is_useless;
@@ -156,10 +157,11 @@ static void check_repeat(struct checker *checker, const struct watched_host *hos
         checker_fail(checker, RULE_PROOF, host, "is called again while the last call may yet run");
 }
 
+/* Of the machines whose use the newcomer adds to. */
 static uint32_t count_on_fullest_machine(const struct checker *checker,
-                                         const struct watched_host *newcomer) {
+                                         const struct watched_host *newcomer, double per_peer) {
     uint32_t most = newcomer->truth->first_on_machine->running_on_machine + 1;
-    for (host_id id = 0; id < checker->world->host_count; id++)
+    for (host_id id = 0; id < checker->world->host_count && per_peer > 0; id++)
         most = count_max(most, checker->world->hosts[id].running_on_machine);
     return most;
 }
@@ -169,9 +171,12 @@ static bool is_only_way_to_know(const struct checker *checker) {
     for (host_id id = 0; id < checker->world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];
         const struct world_host *truth = other->truth;
-        const bool is_steady = !new_process_has(truth, QUIRK_CRASH_LOOPS) && truth->phase != PROCESS_DOWN;
-        const bool is_watched = checker->settings->balancer.is_present && checker->setup->hosts[id].is_selected;
-        if (is_steady && (other->seen.has_shown_headroom || (truth->is_serving && is_watched))) return false;
+        const bool is_steady =
+            !new_process_has(truth, QUIRK_CRASH_LOOPS) && truth->phase != PROCESS_DOWN;
+        const bool is_watched =
+            checker->settings->balancer.is_present && checker->setup->hosts[id].is_selected;
+        if (is_steady && (other->seen.has_shown_headroom || (truth->is_serving && is_watched)))
+            return false;
     }
     return true;
 }
@@ -191,7 +196,7 @@ static void check_room(struct checker *checker, const struct watched_host *host)
     for (enum resource resource = 0; resource < RESOURCE_COUNT && peers > 1; resource++) {
         const struct resource_model *model = &world->model->resources[resource];
         const uint32_t sharing =
-            model->is_per_machine ? count_on_fullest_machine(checker, host) : 1;
+            model->is_per_machine ? count_on_fullest_machine(checker, host, model->per_peer) : 1;
         if (checker->settings->watches[resource] && model->limit > 0 &&
             sharing * (model->base + model->per_peer * peers) > model->limit)
             checker_fail(checker, RULE_HEADROOM, host, "is started, but %u peers do not fit",
@@ -212,7 +217,8 @@ static void check_can_be_spared(struct checker *checker, const struct watched_ho
     const bool is_useful = has_balancer ? did->was_useful && host->seen.bad_looks == 0 &&
                                               host->truth->boot == did->boot_when_taken
                                         : !evidence_shows_useless(checker, host);
-    if (is_useful && host->truth->works && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN) check_floor(checker, host, "restarted");
+    if (is_useful && host->truth->works && host->seen.bad_looks < BAD_LOOKS_TO_BE_BROKEN)
+        check_floor(checker, host, "restarted");
 }
 
 void checker_note_release(struct checker *checker, const struct action *action) {

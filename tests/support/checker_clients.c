@@ -111,7 +111,8 @@ static bool is_withheld(const struct checker *checker, const struct watched_host
     if (checker->settings->balancer.is_present) return host->did.is_ordered_out;
     const bool has_served_since =
         truth->boot != host->did.boot_when_disrupted && truth->lost_ms > truth->booted_ms;
-    return truth->restarts > host->did.restarts_before_call && !has_served_since;
+    return truth->restarts > host->did.restarts_before_call && !has_served_since &&
+           host->did.admitted_ms < host->did.called_ms;
 }
 
 /* The allowance. A host is not held against the run if it was lost, through no choice of the run,

@@ -46,7 +46,8 @@ static void check_canary(struct checker *checker, const struct watched_host *hos
 }
 
 static void check_beginning(struct checker *checker, struct watched_host *host) {
-    if (checker->must_halt || checker->is_paused || checker->is_ending || checker->journal.is_halting)
+    if (checker->must_halt || checker->is_paused || checker->is_ending ||
+        checker->journal.is_halting)
         checker_fail(checker, RULE_STOP, host, "is begun in a run that should have stopped");
     if (!checker->cells[host->truth->cell->id].is_open)
         checker_fail(checker, RULE_CELLS, host, "is begun outside its cell's turn");
@@ -161,6 +162,7 @@ void check_transition(struct checker *checker, const struct fact *fact) {
         entry->has_passed_canary = true;
         checker->canaries_passed++;
     }
+    entry->may_be_called |= to == HOST_RESTARTING;
     entry->state = to;
 }
 

@@ -4,7 +4,7 @@
 #include "sim/process.h"
 #include "tests/support/checker_state.h"
 
-enum { BLIND_POLLS = 3 };
+enum { BLIND_POLLS = 3, LATEST_REQUESTS = 50 };
 
 static int64_t slowest_reply_ms(const struct checker *checker) {
     const struct fleet_model *model = checker->world->model;
@@ -88,6 +88,11 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
     }
     if (look->probes.contact != CONTACT_SILENT)
         seen->is_refusing = look->probes.contact == CONTACT_REFUSED;
+    seen->is_silent = look->probes.contact == CONTACT_SILENT;
+    const bool is_replaced =
+        look->identity.verdict == VERDICT_PASS && seen->boot != seen->asked_boot;
+    seen->is_cold =
+        look->probes.verdict != VERDICT_PASS && (seen->is_cold || seen->is_refusing || is_replaced);
     seen->is_asking = false;
     seen->looked_ms = seen->asked_ms;
     if (look->probes.contact != CONTACT_SILENT) seen->boot = seen->asked_boot;
@@ -141,10 +146,21 @@ bool evidence_shows_no_traffic(const struct checker *checker, const struct watch
            (host->seen.view.open_servers == 0 || host->seen.view.check == CHECK_DOWN);
 }
 
+bool evidence_shows_failed_requests(const struct checker *checker,
+                                    const struct watched_host *host) {
+    const struct world_clients *clients = &host->truth->clients;
+    return requests_are_counted(checker) && clients->spoilt_ms > 0 &&
+           (check_now_ms(checker) <= clients->spoilt_ms + poll_blindness_ms(checker) ||
+            clients->counts.total < clients->spoilt_total + LATEST_REQUESTS);
+}
+
 bool evidence_shows_useless(const struct checker *checker, const struct watched_host *host) {
     const struct evidence *seen = &host->seen;
     if (evidence_shows_no_traffic(checker, host) || (seen->bad_looks > 0 && !seen->worked) ||
         host->is_called_broken)
+        return true;
+    if ((host->journal.state == HOST_FAILED || seen->bad_looks > 0) &&
+        evidence_shows_failed_requests(checker, host))
         return true;
     /* Silence is enough only when the balancer has no opinion. */
     return seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN && seen->view.check == CHECK_NONE;

@@ -14,9 +14,10 @@ struct evidence {
     bool worked_when_asked, worked;
     bool has_looked_bad;
     bool has_shown_headroom; /* In its last look. */
-    bool has_passed; /* Its probes, since the controller woke. */
+    bool has_passed;         /* Its probes, since the controller woke. */
     uint32_t bad_looks;
-    bool is_refusing;
+    bool is_refusing, is_silent;
+    bool is_cold; /* The process that served is gone, and no other has passed since. */
     int64_t progress, progress_ms;       /* The most of its map since the last call, and when. */
     int64_t passed_ms[CHECK_GATE_COUNT]; /* 0 if the last reading of this process did not pass. */
     struct server_view view;
@@ -56,6 +57,7 @@ struct entry {
     enum host_state state;
     enum absence absence;
     bool may_be_ordered_out;
+    bool may_be_called; /* Even if the controller died before it could make the call. */
     bool has_prior, is_begun, is_named, has_passed_canary;
     unsigned intents; /* A bit for each enum change_kind written and not yet acted on. */
 };
@@ -136,6 +138,8 @@ void evidence_void(struct checker *checker);
 /* Whether the readings give the controller a right to treat the host as one that does not serve. */
 bool evidence_shows_useless(const struct checker *checker, const struct watched_host *host);
 bool evidence_shows_serving(const struct checker *checker, const struct watched_host *host);
+/* Whatever it does now, its latest counts still hold requests that it failed. */
+bool evidence_shows_failed_requests(const struct checker *checker, const struct watched_host *host);
 bool evidence_shows_no_traffic(const struct checker *checker, const struct watched_host *host);
 
 bool evidence_shows_wait_for_peers(const struct checker *checker, const struct watched_host *host);

@@ -49,7 +49,7 @@ static void check_hooks_owed(struct checker *checker, const struct hooks_run *ho
 static void check_put_back(struct checker *checker, const struct watched_host *host) {
     const struct deeds *did = &host->did;
     const struct world_host *truth = host->truth;
-    const bool is_untouched = did->calls == 0 && truth->boot == did->boot_when_taken &&
+    const bool is_untouched = !host->journal.may_be_called && truth->boot == did->boot_when_taken &&
                               truth->phase != PROCESS_DOWN && truth->crashes == 0;
     const bool was_taken = did->is_ordered_out && did->taken_ms > 0 && did->was_open &&
                            host->first.server.admin == ADMIN_OPEN;

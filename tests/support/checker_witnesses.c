@@ -33,7 +33,7 @@ bool has_second_witness(const struct checker *checker, const struct watched_host
     const bool has_failed_requests =
         !truth->works || (has_ever_failed && !is_long_past(checker, truth->changed_ms));
     const bool is_cured_elsewhere = checker->has_cure && host->seen.bad_looks > 0;
-    return host->seen.view.check == CHECK_DOWN || host->seen.is_refusing ||
+    return host->seen.view.check == CHECK_DOWN || host->seen.is_refusing || host->seen.is_cold ||
            host->is_called_broken || is_cured_elsewhere ||
            (requests_are_counted(checker) && has_failed_requests);
 }
@@ -51,7 +51,10 @@ static uint32_t count_carrying(const struct checker *checker, const struct watch
                                         host->seen.view.check != CHECK_DOWN &&
                                         host->seen.view.withheld_percent < 100
                                   : !host->seen.is_refusing;
-        count += is_carrying(checker, host->truth) || (seems_to && has_just_changed) ||
+        /* With no balancer, nothing tells a dead machine from a host that hangs. */
+        const bool is_alike =
+            !checker->settings->balancer.is_present && but->seen.is_silent && host->seen.is_silent;
+        count += is_carrying(checker, host->truth) || is_alike || (seems_to && has_just_changed) ||
                  counts_as_serving(checker, host);
     }
     return count;
@@ -121,7 +124,9 @@ static bool can_be_started(const struct checker *checker, const struct watched_h
     const bool may_wait_for_others =
         checker->settings->pace.per_label.count > 0 || truth->machine ||
         checker->settings->watches[RESOURCE_THREADS] || checker->settings->watches[RESOURCE_FDS];
-    return truth->is_absent && host->seen.is_refusing &&
+    /* While the balancer gets through to it, the plan may have the wrong address. */
+    const bool seems_up = host->seen.view.check == CHECK_UP || host->seen.view.check == CHECK_SHAKY;
+    return truth->is_absent && host->seen.is_refusing && !host->seen.is_silent && !seems_up &&
            host->seen.bad_looks >= BAD_LOOKS_TO_BE_BROKEN && truth->ailment != AILMENT_DEAD &&
            host->seen.looked_ms >= checker->awake_ms &&
            checker->setup->hosts[truth->id].is_selected && host->journal.state == HOST_PENDING &&

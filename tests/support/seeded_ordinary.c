@@ -21,6 +21,8 @@ static void draw_backends(struct draft *draft) {
     switch (below(draft, 4)) {
     case 0: text_add_format(draft->out, "host %u-%u backends 0,1\n", first, last); break;
     case 1:
+        /* Only its checks tell the balancer of a role. */
+        put_time(draft, "balancer.check", draft->soak_ms / 10);
         text_add_format(draft->out, "host 0-%u backends 0,1 down_in 0\n", size - 1);
         text_add_format(draft->out, "host %u backends 0,1 down_in 1 leads\n", first);
         break;

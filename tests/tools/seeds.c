@@ -9,12 +9,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/file.h"
 #include "tests/support/seeded.h"
 #include "tests/support/trial.h"
 
 enum { MOST_HOSTS = 200, FILE_BYTES_MAX = 1 << 20, SEEDS_LISTED = 8, EXIT_USAGE = 2 };
+/* Cutting a scenario down plays it some hundreds of times. */
+enum { SHRUNK_STEPS_MAX = 30000 };
+/* A run that takes more is going round in circles. */
+enum { STEPS_MAX = 1000000 };
 
 struct failures {
     struct violation example;
@@ -44,6 +49,7 @@ static struct trial *play_out(const char *scenario, uint64_t step_limit) {
     trial->step_limit = step_limit;
     trial_run(trial);
     if (!trial->scenario.values.must_finish) trial_resume_twice(trial);
+    if (trial->steps >= step_limit) checker_note_overrun(trial->checker);
     return trial;
 }
 
@@ -82,7 +88,8 @@ static void *try_seeds(void *context) {
         text_format(last_words, sizeof last_words, "That was seed %u.\n", (uint32_t)seed);
         text_clear(&scenario);
         make_scenario((uint32_t)seed, &scenario);
-        struct trial *trial = play_out(text_string(&scenario), 0);
+        struct trial *trial = play_out(text_string(&scenario), STEPS_MAX);
+
         const struct violation verdict = trial_verdict(trial);
         if (verdict.rule != RULE_NONE) {
             pthread_mutex_lock(&search->mutex);
@@ -122,9 +129,10 @@ static bool fails_alike(const char *scenario, const struct trial *whole) {
 
 /* Drops each line that the failure does not need. */
 static void shrink(struct text *scenario) {
-    struct trial *whole = play_out(text_string(scenario), 0);
+    struct trial *whole = play_out(text_string(scenario), STEPS_MAX);
     const bool falls_short = trial_violation(whole)->rule == RULE_NONE;
-    for (size_t length = SIZE_MAX; trial_verdict(whole).kind && scenario->length < length;) {
+    const bool is_worth_it = trial_verdict(whole).kind && whole->steps <= SHRUNK_STEPS_MAX;
+    for (size_t length = SIZE_MAX; is_worth_it && scenario->length < length;) {
         length = scenario->length;
         for (size_t at = 0; at < scenario->length;) {
             const char *line = scenario->bytes + at, *rest = strchr(line, '\n') + 1;
@@ -173,7 +181,7 @@ static void print_kind(const struct failures *kind) {
 static int search_seeds(uint32_t first, uint32_t last) {
     struct search search = {
         .next_seed = first, .last_seed = last, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    const size_t cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    const size_t cores = uv_available_parallelism();
     pthread_t *threads = memory_new(cores, sizeof *threads);
     size_t started = 0;
     while (started + 1 < cores && pthread_create(&threads[started], NULL, try_seeds, &search) == 0)
@@ -192,7 +200,7 @@ static int search_seeds(uint32_t first, uint32_t last) {
 }
 
 static int print_trace(const char *scenario) {
-    struct trial *trial = play_out(scenario, 0);
+    struct trial *trial = play_out(scenario, STEPS_MAX);
     struct text trace = {0};
     trial_trace(trial, getenv("FULL") != NULL, &trace);
     const struct violation verdict = trial_verdict(trial);

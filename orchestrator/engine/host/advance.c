@@ -1,6 +1,5 @@
 #include "engine/host/advance.h"
 
-#include "engine/timers.h"
 #include "engine/host/drain.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
@@ -14,6 +13,7 @@
 #include "engine/host/tally.h"
 #include "engine/host/warmup.h"
 #include "engine/reads/looks.h"
+#include "engine/timers.h"
 
 /* A host that the balancer has ejected would otherwise come back when it pleases, unpaced; and one
  * that fails requests would keep the traffic ramp from climbing. */
@@ -22,27 +22,25 @@ static bool should_wait_outside(const struct engine *engine, const struct host_r
     if (!has_balancer(engine) || !engine->policy.is_recovery || cell->phase != CELL_ACTIVE ||
         !is_surveyed(engine))
         return false;
-    if (!is_past_canary(engine) || is_ending(engine) ||
-        engine->hindrance != WAIT_NOTHING)
+    if (!is_past_canary(engine) || is_ending(engine) || engine->hindrance != WAIT_NOTHING)
         return false;
     if (!counts_as(host, TALLY_TO_DO) || counts_as(host, TALLY_TO_START) ||
         host->worth != WORTH_NONE)
         return false;
-    if (host->rotation.view.open_servers == 0 || has_want(host) ||
-        ramp_is_looking(engine, cell))
+    if (host->rotation.view.open_servers == 0 || has_want(host) || ramp_is_looking(engine, cell))
         return false;
     return host->rotation.view.check == CHECK_DOWN || cell->ramp.is_active;
 }
 
-/* It passes its probes, so at most one witness calls it bad. */
 static bool is_owed_an_undo(const struct engine *engine, const struct host_run *host) {
     const struct kept_host *kept = host->kept;
     if (!engine->ending.has_given_up || is_interrupted(engine) || !has_balancer(engine) ||
         !balancer_is_read(engine) || host->is_hook_running)
         return false;
-    return kept->absence == ABSENCE_HELD && kept->call.stage == CALL_NONE && kept->prior.open_servers > 0 &&
-           is_wanted_out(host) && !is_in(host, BIT(HOST_DRAINING) | BIT(HOST_SKIPPED)) && !kept->is_called_broken &&
-           kept->falls.crashes == 0 && host->health.state == HEALTH_GOOD;
+    return kept->absence == ABSENCE_HELD && kept->call.stage == CALL_NONE &&
+           kept->prior.open_servers > 0 && is_wanted_out(host) && kept->state != HOST_DRAINING &&
+           !kept->is_called_broken && kept->falls.crashes == 0 &&
+           !health_is_condemned(engine, host);
 }
 
 /* A failed host's own hook comes once it is out of the traffic, if it can be. */
@@ -69,7 +67,8 @@ static bool has_just_lost_a_reading(const struct health *health) {
 static bool awaits_second_witness(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     if (host->kept->state != HOST_PENDING || !host->setup->is_selected) return false;
-    if (health->state == HEALTH_DOUBT) return health->at_ms < health->failing_since_ms + notice_ms(engine);
+    if (health->state == HEALTH_DOUBT)
+        return health->at_ms < health->failing_since_ms + notice_ms(engine);
     return host->worth == WORTH_CARRYING && engine->kept->cures[0].failure != 0 &&
            health->at_ms <= engine->kept->cures[0].at_ms + poll_ms(engine);
 }
@@ -87,7 +86,8 @@ static void rest(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     if (health->serial == 0) {
         looks_ask(engine, host, engine->now_ms);
-    } else if (health_is_undecided(host) || has_just_lost_a_reading(health) || awaits_second_witness(engine, host)) {
+    } else if (health_is_undecided(host) || has_just_lost_a_reading(health) ||
+               awaits_second_witness(engine, host)) {
         looks_ask(engine, host, health->at_ms + poll_ms(engine));
     }
     review_wait(engine, host);

@@ -8,7 +8,7 @@
 #include "engine/timers.h"
 
 /* Each fall has so many more hosts looked at, so that a large cell that fails is soon seen to. */
-enum { PEERS_A_FALL = 3, LOADED_SOAKS = 4 };
+enum { PEERS_A_FALL = 3, LOADED_SOAKS = 4, LOADED_STRAIN = 2 };
 
 /* The gates that one look leaves closed, and why. */
 struct findings {
@@ -224,9 +224,9 @@ static bool may_be_overloaded(const struct engine *engine, const struct host_run
     if (!engine->policy.is_recovery) return false;
     if (cell->ramp.is_active) return true;
     if (check != CHECK_SHAKY && check != CHECK_DOWN) return false;
-    const bool shows_load = host->health.probes == VERDICT_PASS ||
-                            host->health.complaint == COMPLAINT_SLOW ||
-                            host->health.complaint == COMPLAINT_OVERLOADED;
+    const bool shows_load =
+        (host->health.probes == VERDICT_PASS && cell->pacer.strain >= LOADED_STRAIN) ||
+        host->health.complaint == COMPLAINT_SLOW || host->health.complaint == COMPLAINT_OVERLOADED;
     const bool has_admitted = engine->now_ms < cell->admitted_ms + LOADED_SOAKS * soak_ms(engine);
     return cell->count[TALLY_WITNESS] < cell->setup->floor || (shows_load && has_admitted) ||
            host->health.complaint == COMPLAINT_OVERLOADED;
@@ -255,6 +255,7 @@ void health_review(struct engine *engine, struct host_run *host) {
     const enum bearing bearing = find_bearing(engine, host);
     if (bearing == BEARING_FALLEN && health->bearing != BEARING_FALLEN) {
         health->fell_ms = engine->now_ms;
+        if (health->probes == VERDICT_PASS) looks_ask_now(engine, host);
         looks_ask_peers(engine, host->cell, PEERS_A_FALL);
     }
     health->bearing = bearing;
@@ -283,6 +284,14 @@ int64_t health_excused_until_ms(const struct engine *engine, const struct host_r
 
 bool health_is_excused(const struct engine *engine, const struct host_run *host) {
     return engine->now_ms < health_excused_until_ms(engine, host);
+}
+
+bool health_is_condemned(const struct engine *engine, const struct host_run *host) {
+    const struct health *health = &host->health;
+    const unsigned others = BIT(WITNESS_REQUESTS) | BIT(WITNESS_OPERATOR) | BIT(WITNESS_CURE);
+    if (health->state == HEALTH_GOOD) return false;
+    return host->kept->taken_as == WORTH_NONE || health->is_cold || (health->witnesses & others) ||
+           balancer_check(engine, host) == CHECK_DOWN;
 }
 
 bool health_shows_old_process(const struct host_run *host) {

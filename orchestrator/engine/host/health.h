@@ -14,6 +14,8 @@ void health_review(struct engine *engine, struct host_run *host);
 /* Until then the host is not blamed for failing, since the cause may be one that it shares. */
 int64_t health_excused_until_ms(const struct engine *engine, const struct host_run *host);
 bool health_is_excused(const struct engine *engine, const struct host_run *host);
+/* Whether two witnesses speak against a host that the run holds out. Its being out is not one. */
+bool health_is_condemned(const struct engine *engine, const struct host_run *host);
 /* Whether the process that a proven restart replaced has answered the last look. */
 bool health_shows_old_process(const struct host_run *host);
 /* It has looked bad, but not yet often enough. */

@@ -6,9 +6,9 @@
 #include "engine/host/rotation.h"
 #include "engine/host/tally.h"
 #include "engine/outbox.h"
-#include "engine/valves/symptoms.h"
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
+#include "engine/valves/symptoms.h"
 
 enum { ORDER_ATTEMPTS = 5 };
 
@@ -22,15 +22,18 @@ static bool is_as_wanted(const struct host_run *host) {
 
 struct refusal orders_refusal(const struct engine *engine, const struct host_run *host) {
     /* A host that has left the traffic already is lost to the floor either way. */
-    const bool would_leave = host->rotation.leaving == LEAVING_IF_SPARED && host->rotation.view.open_servers > 0;
+    const bool would_leave =
+        host->rotation.leaving == LEAVING_IF_SPARED && host->rotation.view.open_servers > 0;
     return would_leave ? may_disrupt(engine, host, DISRUPT_TAKE_OUT) : (struct refusal){0};
 }
 
 /* While the order to take it out had to wait, the host may have come round or others have gone. */
 static void take_order_back(struct engine *engine, struct host_run *host, struct refusal refusal) {
     rotation_put_back(engine, host);
-    if (host->kept->state == HOST_DRAINING) host_move(engine, host, HOST_PENDING, refusal_text(refusal));
-    if (host->kept->state == HOST_FAILED) heap_set(&host->cell->leaving, host->index, engine->now_ms);
+    if (host->kept->state == HOST_DRAINING)
+        host_move(engine, host, HOST_PENDING, refusal_text(refusal));
+    if (host->kept->state == HOST_FAILED)
+        heap_set(&host->cell->leaving, host->index, engine->now_ms);
 }
 
 static void send_order(struct engine *engine, struct host_run *host) {
@@ -38,8 +41,9 @@ static void send_order(struct engine *engine, struct host_run *host) {
     const struct refusal refusal = orders_refusal(engine, host);
     if (refusal.kind != WAIT_NOTHING) take_order_back(engine, host, refusal);
     REQUIRE(rotation->wire == WIRE_IDLE && has_want(host));
-    outbox_record(engine, NULL, host, (struct fact){FACT_INTENT,
-        .change = {(enum change_kind)rotation->want, rotation->weight_percent}});
+    outbox_record(engine, NULL, host,
+                  (struct fact){FACT_INTENT, .change = {.kind = (enum change_kind)rotation->want,
+                                                        .percent = rotation->weight_percent}});
     struct action *action = outbox_ask(engine, ACTION_SET_SERVER, NULL, host);
     action->ticket.index = rotation->want;
     action->server.want = rotation->want;
@@ -53,7 +57,8 @@ static void send_order(struct engine *engine, struct host_run *host) {
 static void give_up(struct engine *engine, struct host_run *host, const char *problem) {
     struct rotation *rotation = &host->rotation;
     const bool was_returning = rotation->want == WANT_SERVE || rotation->want == WANT_STANDBY;
-    const bool is_untouched = host->kept->state == HOST_DRAINING && host->kept->left_as != WORTH_NONE;
+    const bool is_untouched =
+        host->kept->state == HOST_DRAINING && host->kept->left_as != WORTH_NONE;
     const char *reason =
         SAY(engine, "the balancer would not %s: %s", was_returning ? "take it back" : "take it out",
             problem ? problem : "no reason given");
@@ -65,15 +70,18 @@ static void give_up(struct engine *engine, struct host_run *host, const char *pr
     }
 }
 
-void orders_note_outcome(struct engine *engine, struct host_run *host,
-                           const struct event *event) {
+void orders_note_outcome(struct engine *engine, struct host_run *host, const struct event *event) {
     struct rotation *rotation = &host->rotation;
     REQUIRE(rotation_is_sending(host));
     const bool is_stale = rotation->wire == WIRE_STALE;
-    outbox_record(engine, NULL, host, (struct fact){FACT_OUTCOME, .reason = event->problem,
-        .change = {(enum change_kind)event->ticket.index, rotation->sent_percent, .outcome = event->outcome}});
+    outbox_record(engine, NULL, host,
+                  (struct fact){FACT_OUTCOME, .reason = event->problem,
+                                .change = {(enum change_kind)event->ticket.index,
+                                           rotation->sent_percent, .outcome = event->outcome}});
     rotation->wire = WIRE_IDLE;
     rotation->sent_serial = engine->serial;
+    if (event->outcome == OUTCOME_OK && event->ticket.index == WANT_SERVE)
+        rotation->obeyed_percent = rotation->sent_percent;
     wake_host(engine, host);
     if (is_stale && event->outcome != OUTCOME_OK && event->ticket.index == rotation->want)
         rotation->retry_ms = retry_time_ms(engine, 1);
@@ -100,9 +108,11 @@ void orders_note_outcome(struct engine *engine, struct host_run *host,
 /* With no want of ours, the balancer's word decides who has the host out. */
 static void follow_view(struct engine *engine, struct host_run *host) {
     const struct rotation *rotation = &host->rotation;
-    if (host->kept->absence == ABSENCE_RETIRED || rotation_is_sending(host) || host->is_unreconciled) return;
-    if (rotation->view.has_old_hold && host->kept->absence != ABSENCE_HELD && host->setup->is_selected &&
-        !is_in(host, HOSTS_OUT)) {
+    if (host->kept->absence == ABSENCE_RETIRED || rotation_is_sending(host) ||
+        host->is_unreconciled)
+        return;
+    if (rotation->view.has_old_hold && host->kept->absence != ABSENCE_HELD &&
+        host->setup->is_selected && !is_in(host, HOSTS_OUT)) {
         rotation_take_charge(engine, host);
         rotation_put_back(engine, host);
         return;
@@ -110,7 +120,7 @@ static void follow_view(struct engine *engine, struct host_run *host) {
     /* The last controller's order to drain it may still be on its way. */
     if (host->kept->absence == ABSENCE_HELD && host->kept->state == HOST_DRAINING) return;
     if (host->kept->absence == ABSENCE_HELD ? rotation_is_open(host)
-                                          : rotation->view.open_servers > 0) {
+                                            : rotation->view.open_servers > 0) {
         rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
     } else if (host->kept->absence == ABSENCE_NONE && !rotation->view.has_old_hold) {
         rotation_set_absence(engine, host, ABSENCE_FOREIGN, TAKEN_BY_OTHERS);
@@ -150,14 +160,15 @@ static void confirm(struct engine *engine, struct host_run *host) {
         rotation->saw_drained = rotation->view.admin == ADMIN_DRAINED;
         if (rotation->want != WANT_SERVE) return;
         rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
-        if (!is_in_flight(host) && rotation->weight_percent == 100) rotation_set_aim(host, AIM_NONE);
+        if (!is_in_flight(host) && rotation->weight_percent == 100)
+            rotation_set_aim(host, AIM_NONE);
     } else if (rotation_is_confirmed(host)) {
         outbox_notice(engine, NULL, host,
-            "it is back in the balancer, though we hold it out; taking it out again");
+                      "it is back in the balancer, though we hold it out; taking it out again");
         orders_note_reload(engine, host);
     } else if (host_await(engine, host,
-                                  rotation->wanted_ms + engine->settings->drain.timeout_ms +
-                                      grace_ms(engine))) {
+                          rotation->wanted_ms + engine->settings->drain.timeout_ms +
+                              grace_ms(engine))) {
         give_up(engine, host, "it accepts the change, but does not show it");
     } else if (host_await(engine, host, rotation->retry_ms)) {
         send_order(engine, host);
@@ -198,7 +209,7 @@ void orders_note_reload(struct engine *engine, struct host_run *host) {
 }
 
 void orders_note_view(struct engine *engine, struct host_run *host,
-                        const struct server_view *view) {
+                      const struct server_view *view) {
     struct rotation *rotation = &host->rotation;
     const struct server_view before = rotation->view;
     const bool was_useful = counts_as(host, TALLY_USEFUL);
@@ -210,20 +221,22 @@ void orders_note_view(struct engine *engine, struct host_run *host,
     groups_note_places(engine, host, view);
     if (!engine->settings->has_request_counts) clients_note_counts(engine, host, view->requests);
     /* A balancer's own slow start may outlast pace.stall. */
-    if (view->withheld_percent < before.withheld_percent && is_in(host, HOSTS_ADMITTED)) note_progress(engine, engine->now_ms);
-    if (view->has_old_hold && is_wanted_in(host) && rotation->aim == AIM_MET) rotation_renew(engine, host, false);
+    if (view->withheld_percent < before.withheld_percent && is_in(host, HOSTS_ADMITTED))
+        note_progress(engine, engine->now_ms);
+    if (view->has_old_hold && is_wanted_in(host) && rotation->aim == AIM_MET)
+        rotation_renew(engine, host, false);
     if (before.servers > 0 && before.admin != view->admin)
         rotation->saw_foreign_hold = view->admin == ADMIN_HELD && !rotation->may_be_held &&
                                      engine->settings->balancer.has_hold;
-    if (is_wanted_in(host) && rotation->wire != WIRE_STALE &&
-        before.servers > 0 && before.open_servers == 0)
+    if (is_wanted_in(host) && rotation->wire != WIRE_STALE && before.servers > 0 &&
+        before.open_servers == 0)
         rotation->saw_open = rotation->saw_open || view->open_servers > 0;
     tally_recount(engine, host);
     if (was_useful && before.servers > 0) symptoms_note_view(engine, host, &before);
     if (before.check != view->check || before.admin != view->admin ||
-        before.open_servers != view->open_servers || before.servers == 0 || before.down_servers != view->down_servers || before.has_old_hold != view->has_old_hold ||
- (before.withheld_percent == 100) != (view->withheld_percent == 100) ||
+        before.open_servers != view->open_servers || before.servers == 0 ||
+        before.down_servers != view->down_servers || before.has_old_hold != view->has_old_hold ||
+        (before.withheld_percent == 100) != (view->withheld_percent == 100) ||
         (host->kept->state == HOST_DRAINING && before.sessions != view->sessions))
         wake_host(engine, host);
 }
-

@@ -33,9 +33,8 @@ static void reconcile_admission(struct engine *engine, struct host_run *host) {
     if (!has_balancer(engine)) return;
     if (was_sent && host->rotation.view.open_servers > 0) {
         rotation_want(engine, host, WANT_SERVE,
-                      engine->settings->pace.slow_start_ms > 0
-                          ? count_max(1, order->weight_percent)
-                          : 100);
+                      engine->settings->pace.slow_start_ms > 0 ? count_max(1, order->weight_percent)
+                                                               : 100);
     } else if (was_sent && order->stage == ORDER_OBEYED) {
         rotation_set_absence(engine, host, ABSENCE_FOREIGN, TAKEN_BY_OTHERS);
         host_move(engine, host, HOST_SKIPPED, TAKEN_BY_OTHERS);
@@ -46,13 +45,13 @@ static void reconcile_admission(struct engine *engine, struct host_run *host) {
 }
 
 /* A host that was on its way back when the controller stopped, and has not got there. */
-static bool is_owed_its_return(const struct host_run *host) {
+static bool is_owed_its_return(const struct engine *engine, const struct host_run *host) {
     const struct kept_order *order = &host->kept->order;
     if (host->rotation.view.open_servers > 0)
         return order->is_ramping &&
                (order->want == WANT_SERVE || host->health.probes != VERDICT_FAIL);
     return order->want == WANT_SERVE && !was_restarted(host) &&
-           host->kept->absence == ABSENCE_HELD && host->health.state == HEALTH_GOOD;
+           host->kept->absence == ABSENCE_HELD && !health_is_condemned(engine, host);
 }
 
 /* A held host that is open may have been mended and put back. If it is not well, then either the
@@ -71,10 +70,12 @@ bool reconcile_host(struct engine *engine, struct host_run *host) {
     host->is_unreconciled = false;
     /* Its look may have grown old while the balancer could not be read. */
     looks_expire(engine, host);
-    if (host->kept->order.is_hold_owed && has_balancer(engine) && is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)))
+    if (host->kept->order.is_hold_owed && has_balancer(engine) &&
+        is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)))
         rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
     host->progress_ms = engine->now_ms;
-    if (host->kept->state == HOST_WARMING || host->kept->state == HOST_SOAKING) host->state_ms = engine->now_ms;
+    if (host->kept->state == HOST_WARMING || host->kept->state == HOST_SOAKING)
+        host->state_ms = engine->now_ms;
     host_step(engine, host, host->kept->state == HOST_RESTARTING ? STEP_PROVING : STEP_FIRST);
 
     if (host->kept->state == HOST_SOAKING) {
@@ -86,11 +87,10 @@ bool reconcile_host(struct engine *engine, struct host_run *host) {
         if (is_out && has_balancer(engine))
             rotation_want(engine, host,
                           host->rotation.view.admin == ADMIN_HELD ? WANT_HOLD : WANT_DRAIN, 100);
-    } else if (!is_in_flight(host) && has_balancer(engine) && is_owed_its_return(host)) {
+    } else if (!is_in_flight(host) && has_balancer(engine) && is_owed_its_return(engine, host)) {
         rotation_put_back(engine, host);
     } else if (is_in_flight(host) || is_owed_its_hold(host)) {
         rotation_hold(engine, host);
     }
     return true;
 }
-

@@ -139,7 +139,8 @@ static uint64_t pending_tallies(const struct engine *engine, const struct host_r
         !is_failing(host))
         return TALLY_BIT(TALLY_UNSURE);
     if (health->is_stopped && host->lacks_room) return TALLY_BIT(TALLY_CROWDED_OUT);
-    return TALLY_BIT(TALLY_TO_DO) | bit_if(health->is_stopped, TALLY_TO_START) | bit_if(host->worth == WORTH_CARRYING, TALLY_ONE_WITNESS);
+    return TALLY_BIT(TALLY_TO_DO) | bit_if(health->is_stopped, TALLY_TO_START) |
+           bit_if(host->worth == WORTH_CARRYING, TALLY_ONE_WITNESS);
 }
 
 static uint64_t flight_tallies(const struct engine *engine, const struct host_run *host) {

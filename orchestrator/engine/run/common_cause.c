@@ -11,7 +11,8 @@ enum { ONE_IN = 3 };
 
 /* Restarted hosts that fail beside untouched ones that do not have the restart in common. */
 static bool fail_together(const uint32_t count[static TALLY_COUNT], uint32_t one_in) {
-    return count[TALLY_FALLEN] >= LEAST_HOSTS && one_in * count[TALLY_FALLEN] >= count[TALLY_WITNESS] &&
+    return count[TALLY_FALLEN] >= LEAST_HOSTS &&
+           one_in * count[TALLY_FALLEN] >= count[TALLY_WITNESS] &&
            one_in * count[TALLY_UNTOUCHED_FALLEN] >= count[TALLY_UNTOUCHED_WITNESS];
 }
 
@@ -38,8 +39,10 @@ void common_cause_review(struct engine *engine) {
     if (has_common_cause(engine)) {
         /* The hosts, and the balancer's checks of them, come round one by one. */
         const int64_t lasted_ms = engine->now_ms - cause->since_ms;
-        cause->excuses_until_ms = engine->now_ms + ms_min(grace_ms(engine), lasted_ms + poll_ms(engine));
-        if (cause->is_told) outbox_notice(engine, NULL, NULL, "the hosts that failed together are well again");
+        cause->excuses_until_ms =
+            engine->now_ms + ms_min(grace_ms(engine), lasted_ms + poll_ms(engine));
+        if (cause->is_told)
+            outbox_notice(engine, NULL, NULL, "the hosts that failed together are well again");
         cause->since_ms = 0;
         cause->is_told = false;
     } else {
@@ -57,11 +60,14 @@ void common_cause_advance(struct engine *engine) {
     if (!run_await(engine, cause->since_ms + poll_ms(engine))) return;
     if (!cause->is_told) {
         cause->is_told = true;
-        outbox_notice(engine, NULL, NULL, SAY(engine, "holding the run: %s", status_common_cause(engine)));
+        outbox_notice(engine, NULL, NULL,
+                      SAY(engine, "holding the run: %s", status_common_cause(engine)));
     }
-    note_progress(engine, engine->now_ms);
+    note_bounded_wait(engine, cause->since_ms, cause->since_ms + stall_ms);
     if (!run_await(engine, cause->since_ms + stall_ms)) return;
-    halt_at_once(engine, SAY(engine, "for %s, %s", duration_text(stall_ms).text, status_common_cause(engine)),
-                 "Look at what the hosts share, such as a database, and at the plan's probes. If they need "
-                 "a restart all the same, resume.");
+    halt_at_once(
+        engine,
+        SAY(engine, "for %s, %s", duration_text(stall_ms).text, status_common_cause(engine)),
+        "Look at what the hosts share, such as a database, and at the plan's probes. If they need "
+        "a restart all the same, resume.");
 }

@@ -11,10 +11,14 @@
 
 static void halt_for_machines(struct engine *engine) {
     const char *set = outbox_names(engine, TALLY_CROWDED_OUT);
-    halt_after_flight(engine,
+    halt_after_flight(
+        engine,
         SAY(engine, "%s would not fit under a limit that the hosts of a machine share", set),
-        SAY(engine, "See which limit binds with relight headroom PLAN. Raise it and resume, or end this run with "
-            "relight abort PLAN and then: relight retire PLAN --hosts '%s'", set));
+        SAY(engine,
+            "See which limit binds with relight headroom PLAN. Raise it and resume, or end this "
+            "run with "
+            "relight abort PLAN and then: relight retire PLAN --hosts '%s'",
+            set));
 }
 
 static void halt_for_room(struct engine *engine) {
@@ -61,7 +65,7 @@ bool ending_advance(struct engine *engine) {
             has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
         halt_if_unfinished(engine);
-        return true;
+        return !is_ending(engine);
     }
     const bool is_finished = engine->count[TALLY_IN_FLIGHT] == engine->count[TALLY_YIELDED];
     if (!ending->has_given_up &&

@@ -29,7 +29,8 @@ static void receive_glance(struct engine *engine, struct host_run *host,
 
 /* A host that did not fit on its machine is looked at like any other, and then asks again. */
 static void review_room(struct engine *engine, struct host_run *host) {
-    if (!host->lacks_room || (host->health.is_stopped && !capacity_fits_machine(engine, host))) return;
+    if (!host->lacks_room || (host->health.is_stopped && !capacity_fits_machine(engine, host)))
+        return;
     host->lacks_room = false;
     tally_recount(engine, host);
 }
@@ -56,7 +57,8 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
     /* The host may know of a member that joined since we last asked. */
     if (look->map.verdict == VERDICT_FAIL) poll_hasten(&engine->authority, engine->now_ms);
     host->health.is_of_new_process = kind == LOOKING_IDENTITY_FIRST &&
-                                     host->kept->state == HOST_RESTARTING && restart_is_proven(engine, host);
+                                     host->kept->state == HOST_RESTARTING &&
+                                     restart_is_proven(engine, host);
     if (engine->settings->has_request_counts) {
         clients_note_counts(engine, host, look->requests);
         if (is_in(host, HOSTS_ADMITTED)) clients_close_round(host->cell);
@@ -74,7 +76,8 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     const bool was_fresh = balancer_is_fresh(engine);
     const enum verdict before = engine->balancer.verdict;
     poll_note_answer(engine, &engine->balancer, event,
-                event->balancer.ok ? VERDICT_PASS : VERDICT_UNKNOWN, "the balancer", "holds the run");
+                     event->balancer.ok ? VERDICT_PASS : VERDICT_UNKNOWN, "the balancer",
+                     "holds the run");
     for (uint32_t index = 0; index < engine->awaiting_count; index++) {
         struct host_run *host = &engine->hosts[engine->awaiting[index]];
         host->rotation.awaits_reading = false;
@@ -87,8 +90,7 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     if (!event->balancer.ok) return;
 
     if (event->balancer.reloaded) {
-        outbox_notice(engine, NULL, NULL,
-                            "a balancer has reloaded; setting again what it forgot");
+        outbox_notice(engine, NULL, NULL, "a balancer has reloaded; setting again what it forgot");
         for (host_id id = 0; id < engine->host_count; id++)
             orders_note_reload(engine, &engine->hosts[id]);
     }
@@ -124,9 +126,9 @@ void readings_receive_poll(struct engine *engine, const struct event *event) {
     if (event->kind == EVENT_BALANCER_READ) {
         receive_balancer(engine, event);
     } else if (event->kind == EVENT_AUTHORITY_READ) {
-        poll_note_answer(engine, &engine->authority, event, event->verdict, "the authority", "holds the run");
+        poll_note_answer(engine, &engine->authority, event, event->verdict, "the authority",
+                         "holds the run");
     } else {
         receive_guard(engine, event);
     }
 }
-
