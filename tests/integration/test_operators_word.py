@@ -79,3 +79,20 @@ def test_only_stopped_leaves_a_live_process_alone_however_it_fails(relight, host
     summary = relight("recover", plan, "--yes", "--json", "--only", "stopped").summary
     assert hosts.restarted == summary["done"] == ["s2"]
     assert hosts.proxy.status("web", "s1") == "DOWN"
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_run_that_waits_for_a_second_witness_takes_it_from_resume(
+    relight, hosts, plan, is_killed
+):
+    hanging = ["s1", "s2", "s3", "s4"]
+    for name in hanging:
+        hosts.servers[name].routes.update({"/work": hung, "/status": hung})
+    run = relight.start("recover", plan, "--yes", "--json")
+    run.wait_for("surveyed")
+    assert not hosts.restarted
+    if is_killed:
+        run.kill()
+    relight("resume", plan, "--broken", "s[1-4]").expect(0)
+    run.wait()
+    assert sorted(hosts.restarted) == hanging
