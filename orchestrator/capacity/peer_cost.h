@@ -1,5 +1,5 @@
-/* peer_cost.h: what each member of a fleet costs every other in threads or descriptors, and how many
- * fit. Runs, `headroom` and dry runs all ask here. Pure. */
+/* peer_cost.h: what each member of a fleet costs every other in threads or descriptors, and how
+ * many fit. Runs, `headroom` and dry runs all ask here. Pure. */
 #pragma once
 
 #include "base/units.h"

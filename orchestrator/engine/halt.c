@@ -32,7 +32,10 @@ void halt_give_up_at(struct engine *engine, int64_t time_ms) {
 static const char *advice_after(struct engine *engine, const struct host_run *host) {
     const char *name = host_name(engine, host->id);
     if (host->kept->fails_clients)
-        return SAY(engine, "Its probes do not show the fault, so look at what was deployed on %s, and at its log.", name);
+        return SAY(
+            engine,
+            "Its probes do not show the fault, so look at what was deployed on %s, and at its log.",
+            name);
     if (host->health.gate == GATE_HEADROOM)
         return "See which limit binds, and how many hosts fit: relight headroom PLAN";
     if (was_called(host) && host->health.probes == VERDICT_PASS)
@@ -63,5 +66,7 @@ void halt_if_failing(struct engine *engine) {
 }
 
 void halt_pause_by_plan(struct engine *engine, const char *reason) {
-    outbox_record(engine, NULL, NULL, (struct fact){FACT_ACT, .reason = reason, .act = {ACT_PAUSE, "the plan"}});
+    outbox_record(
+        engine, NULL, NULL,
+        (struct fact){FACT_ACT, .reason = reason, .act = {.kind = ACT_PAUSE, .who = "the plan"}});
 }

@@ -5,7 +5,6 @@
 
 #include "engine/apply.h"
 
-
 static const double ALIKE_SIZE = 0.8, GOLDEN_SECTION = 0.618;
 
 /* The pace on record is that of the busiest cell, and a much smaller one may not bear it. */
@@ -39,8 +38,8 @@ static void init_cell(struct engine *engine, cell_id id, uint32_t largest) {
     cell->setup = &setup->cells[id];
     cell->kept = &engine->kept->cells[id];
     cell->hosts = (struct host_run **)memory_new(size, sizeof(struct host_run *));
-    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll, &cell->warm, &cell->ready,
-                                  &cell->leaving};
+    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll,
+                                  &cell->warm,     &cell->ready,   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_init(heaps[index], size);
     const uint32_t slots =
         count_min(batch_size(engine, size), size - count_min(size, cell->setup->floor));
@@ -67,7 +66,8 @@ static void init_host(struct engine *engine, host_id id) {
     engine->selected_count += setup->is_selected ? 1 : 0;
 }
 
-static struct policy policy_of(const struct engine_settings *settings, const struct run_setup *setup) {
+static struct policy policy_of(const struct engine_settings *settings,
+                               const struct run_setup *setup) {
     const enum run_mode mode = setup->mode;
     return (struct policy){
         .is_recovery = mode == MODE_RECOVER || mode == MODE_UNRETIRE,
@@ -131,8 +131,8 @@ static void free_host(struct host_run *host) {
 }
 
 static void free_cell(struct cell_run *cell) {
-    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll, &cell->warm, &cell->ready,
-                                  &cell->leaving};
+    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll,
+                                  &cell->warm,     &cell->ready,   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_free(heaps[index]);
     free((void *)cell->hosts);
     free(cell->ramp.problem);
@@ -164,7 +164,7 @@ void engine_free(struct engine *engine) {
                             engine->balancer.problem,
                             engine->authority.problem,
                             engine->ending.interruption,
- (void *)engine->backends,
+                            (void *)engine->backends,
                             engine->waiting_line};
     for (size_t index = 0; index < COUNT_OF(blocks); index++) free(blocks[index]);
     keeper_free(engine->keeper);
@@ -205,4 +205,3 @@ int closed_guard(const struct engine *engine, enum flow flow) {
     }
     return -1;
 }
-

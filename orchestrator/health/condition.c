@@ -15,16 +15,18 @@ static enum health_state find_state(const struct testimony *testimony) {
     if (!testimony->keeps_failing) return HEALTH_SUSPECT;
     switch (testimony->contact) {
     case CONTACT_NOT_TRIED: return HEALTH_DOUBT;
-    case CONTACT_ANSWERED: return testimony->probes == VERDICT_FAIL || is_seconded ? HEALTH_BROKEN : HEALTH_DOUBT;
+    case CONTACT_ANSWERED:
+        return testimony->probes == VERDICT_FAIL || is_seconded ? HEALTH_BROKEN : HEALTH_DOUBT;
     case CONTACT_REFUSED: {
         /* Where the balancer gets through and we do not, the plan may have the wrong address. */
-        const bool is_heard = testimony->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_REQUESTS));
+        const bool is_heard =
+            testimony->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_REQUESTS));
         return testimony->balancer != BALANCER_SAYS_UP || is_heard ? HEALTH_STOPPED : HEALTH_DOUBT;
     }
     case CONTACT_SILENT: break;
     }
-    const bool is_alone =
-        testimony->peers_answer && (testimony->balancer != BALANCER_SAYS_UP || testimony->balancer_had_time);
+    const bool is_alone = testimony->peers_answer &&
+                          (testimony->balancer != BALANCER_SAYS_UP || testimony->balancer_had_time);
     return is_seconded || is_alone ? HEALTH_BROKEN : HEALTH_DOUBT;
 }
 
@@ -49,6 +51,7 @@ bool symptoms_show_overload(const struct symptoms *symptoms) {
 /* A probe's problem begins with the probe's name; the rest may name the host. */
 uint32_t failure_code(const struct host_look *look) {
     const char *problem = look->probes.problem ? look->probes.problem : "";
-    const uint64_t kind = (uint64_t)look->probes.contact << 2 | (uint64_t)look->probes.was_turned_away << 1;
+    const uint64_t kind =
+        (uint64_t)look->probes.contact << 2 | (uint64_t)look->probes.was_turned_away << 1;
     return (uint32_t)((hash_bytes(problem, strcspn(problem, ":")) ^ kind) & INT32_MAX) | 1;
 }

@@ -9,8 +9,10 @@ static const double MOSTLY = 0.5, FEW = 0.1;
 
 struct requests requests_between(struct request_counts before, struct request_counts after) {
     if (!before.is_known || !after.is_known) return (struct requests){0};
-    if (after.total < before.total || after.failed < before.failed) before = (struct request_counts){0};
-    const double total = (double)(after.total - before.total), failed = (double)(after.failed - before.failed);
+    if (after.total < before.total || after.failed < before.failed)
+        before = (struct request_counts){0};
+    const double total = (double)(after.total - before.total),
+                 failed = (double)(after.failed - before.failed);
     /* A balancer counts a request as it begins, and its failure later. */
     return (struct requests){total, failed};
 }
@@ -37,7 +39,8 @@ static double likely_at_most(struct requests requests) {
     return (requests.failed + 1 + 2 * sqrt(requests.failed)) / (requests.total + 1);
 }
 
-bool requests_fail_more(struct requests now, struct requests before, struct requests peers, double margin) {
+bool requests_fail_more(struct requests now, struct requests before, struct requests peers,
+                        double margin) {
     const double usual = fmax(likely_at_most(before), likely_at_most(peers));
     const double allowed = (isnan(usual) ? MOSTLY : usual) + margin;
     const double total = fmax(now.total, now.failed), passed = total - now.failed;

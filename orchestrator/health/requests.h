@@ -19,5 +19,6 @@ bool requests_mostly_fail(struct requests recent);
 bool requests_mostly_pass(struct requests recent);
 /* Whether a share of failures is above both of the others by more than margin (0 to 1), and by more
  * than chance would give in a million tries. One of the two with too few requests is left out. */
-bool requests_fail_more(struct requests now, struct requests before, struct requests peers, double margin);
+bool requests_fail_more(struct requests now, struct requests before, struct requests peers,
+                        double margin);
 double requests_failed_percent(struct requests requests);

@@ -82,4 +82,3 @@ double resource_free_percent(const struct resource_use *use) {
     if (isinf(use->limit)) return 100;
     return use->limit > 0 ? 100 * use->room / use->limit : 0;
 }
-

@@ -69,7 +69,8 @@ static const struct key pace_keys[] = {
              "default always leaves one host free to restart."},
     {"batch", KEY_AMOUNT, PACE(batch), KEY_POSITIVE, "10%",
      .help = "The most hosts of a cell that drain, restart or warm up at once. Rounds down, but "
-             "never to 0. In `recover`, a cell under its floor may start more, as fast as it bears, unless recover.batch is given."},
+             "never to 0. In `recover`, a cell under its floor may start more, as fast as it "
+             "bears, unless recover.batch is given."},
     {"canary", KEY_AMOUNT, PACE(canary), .fallback = "1",
      .help = "Hosts that must come back before the rest begin."},
     {"cohort", KEY_AMOUNT, PACE(cohort), KEY_POSITIVE, "auto",

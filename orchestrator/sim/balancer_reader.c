@@ -92,7 +92,7 @@ static bool read_places(struct balancer_reader *reader, const struct world_host 
             .name = reader->backend_names[backend],
             .weight = server->own_weight,
             .carried_percent =
-                is_carried ? (uint8_t)fmin(100, round(100.0 * host->traffic_weight)) : 0,
+                (uint8_t)(is_carried ? fmin(100, round(100.0 * host->traffic_weight)) : 0),
             .is_backup = server->is_backup,
             .is_down = view->check == CHECK_DOWN ||
                        (view->check != CHECK_NONE && (server->down_in & BIT(index)))};
@@ -122,8 +122,9 @@ static void read_server(struct balancer_reader *reader, struct world *world,
                                .servers = 1,
                                .open_servers = server->admin == ADMIN_OPEN,
                                .withheld_percent = withheld_percent(server),
-                               .is_idle_backup = server->is_backup && withheld_percent(server) == 100,
-.sessions = server_sessions(world, host),
+                               .is_idle_backup =
+                                   server->is_backup && withheld_percent(server) == 100,
+                               .sessions = server_sessions(world, host),
                                .check_ms = server->check_ms,
                                .check_failures = server->check_failures,
                                .memo = memo_of(reader, server)};

@@ -258,8 +258,8 @@ static void survey_that_is_held_up_does_not_end_on_old_readings(void **state) {
 
 static void recovery_starts_the_stopped_without_waiting_out_the_silent(void **state) {
     (void)state;
-    struct trial *trial =
-        play("mode recover; hosts 6; network.timeout 5s; host 0-1 hung; host 4 stopped", RUN_DONE, "");
+    struct trial *trial = play(
+        "mode recover; hosts 6; network.timeout 5s; host 0-1 hung; host 4 stopped", RUN_DONE, "");
     EXPECT(trial, first_ms(trial, "h4 restart") < 3000 && first_ms(trial, "surveyed") > 15000);
     EXPECT(trial, trial->result.restarts == 3 && trial->result.serving == 6);
 }
@@ -267,7 +267,8 @@ static void recovery_starts_the_stopped_without_waiting_out_the_silent(void **st
 static void recovery_waits_for_its_survey_where_most_hosts_are_silent(void **state) {
     (void)state;
     struct trial *trial =
-        play("mode recover; hosts 6; network.timeout 5s; host 0-3 unreachable; host 4 stopped", RUN_HALTED, "in doubt");
+        play("mode recover; hosts 6; network.timeout 5s; host 0-3 unreachable; host 4 stopped",
+             RUN_HALTED, "in doubt");
     EXPECT(trial, trial->result.restarts == 0);
 }
 

@@ -79,13 +79,14 @@ static void second_cell_was_left_alone(const struct trial *trial) {
 
 static void cell_that_ends_under_its_floor_stops_the_next_after_a_resume(void **state) {
     (void)state;
-    kill_everywhere("hosts 8; cells 2; host 1-3 unselected; restart.timeout 10s; at 60s crash 1-2", "c0 cell_started",
-                    RUN_HALTED, "under its floor", second_cell_was_left_alone);
+    kill_everywhere("hosts 8; cells 2; host 1-3 unselected; restart.timeout 10s; at 60s crash 1-2",
+                    "c0 cell_started", RUN_HALTED, "under its floor", second_cell_was_left_alone);
 }
 
 static void each_cell_ran_its_hook_once(const struct trial *trial) {
     EXPECT(trial, count_lines(trial, "c0 cell_started") == 2);
-    EXPECT(trial, count_lines(trial, "c0 after_cell") == 2 * count_lines(trial, "c0 after_cell is"));
+    EXPECT(trial,
+           count_lines(trial, "c0 after_cell") == 2 * count_lines(trial, "c0 after_cell is"));
 }
 
 static void cell_that_is_reopened_does_not_run_its_last_hook_again(void **state) {
@@ -112,9 +113,8 @@ static void host_that_keeps_falling_gets_no_more_rounds_from_new_controllers(voi
 
 static void clock_that_steps_on_does_not_repeat_a_restart_that_is_under_way(void **state) {
     (void)state;
-    struct trial *trial =
-        play_until_killed("late_call 20s; kill.clock_step 10m; host 0 restarts_late",
-                          "h0 -> restarting", true);
+    struct trial *trial = play_until_killed(
+        "late_call 20s; kill.clock_step 10m; host 0 restarts_late", "h0 -> restarting", true);
     expect_end(trial, RUN_DONE, "");
     EXPECT(trial, truth_of(trial, 0)->calls == 1 && each_restarted_once(trial));
 }

@@ -12,6 +12,7 @@ struct replica *replica_new(const struct engine_settings *settings, const struct
 struct fact replica_transcribe(struct replica *replica, const struct fact *fact);
 void replica_apply(struct replica *replica, const struct fact *fact);
 /* Each says where the two differ, or NULL. The text is valid until the next call. */
-const char *replica_compare_host(struct replica *replica, const struct kept_run *live, host_id host);
+const char *replica_compare_host(struct replica *replica, const struct kept_run *live,
+                                 host_id host);
 const char *replica_compare_rest(struct replica *replica, const struct kept_run *live);
 void replica_free(struct replica *replica);

@@ -1,10 +1,10 @@
 #include "engine/host/hooks.h"
 
-#include "model/names.h"
 #include "engine/halt.h"
 #include "engine/host/moves.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
+#include "model/names.h"
 
 static bool *running_flag(struct engine *engine, struct cell_run *cell, struct host_run *host) {
     if (host) return &host->is_hook_running;
@@ -17,12 +17,15 @@ static const struct kept_hooks *kept_hooks(const struct engine *engine, const st
     return cell ? &cell->kept->hooks : &engine->kept->hooks;
 }
 
-bool hooks_pass(struct engine *engine, struct cell_run *cell, struct host_run *host, enum hook_point point) {
+bool hooks_pass(struct engine *engine, struct cell_run *cell, struct host_run *host,
+                enum hook_point point) {
     bool *is_running = running_flag(engine, cell, host);
-    if (engine->settings->hooks[point] == HOOK_ABSENT || (kept_hooks(engine, cell, host)->ended & BIT(point)))
+    if (engine->settings->hooks[point] == HOOK_ABSENT ||
+        (kept_hooks(engine, cell, host)->ended & BIT(point)))
         return true;
     if (*is_running) return false;
-    outbox_record(engine, cell, host, (struct fact){FACT_INTENT, .change = {CHANGE_HOOK, .hook = point}});
+    outbox_record(engine, cell, host,
+                  (struct fact){FACT_INTENT, .change = {CHANGE_HOOK, .hook = point}});
     outbox_ask(engine, ACTION_HOOK, cell, host)->ticket.index = point;
     engine->hooks_running++;
     *is_running = true;
@@ -37,16 +40,15 @@ static void apply_failure(struct engine *engine, struct cell_run *cell, struct h
                              event->problem ? event->problem : "no reason given");
     if (effect == HOOK_WARNS || (host && (!is_in_flight(host) || engine->phase == PHASE_CLOSING))) {
         outbox_notice(engine, cell, host,
-                            SAY(engine, "the %s hook failed, which does not stop the run",
-                                hook_point_names[point]));
+                      SAY(engine, "the %s hook failed, which does not stop the run",
+                          hook_point_names[point]));
     } else if (effect == HOOK_FAILS_HOST && host) {
         host_fail(engine, host, AFTERWARDS_LEAVE, reason);
     } else {
         const char *subject = host ? host_name(engine, host->id) : NULL;
         if (!host && cell) subject = SAY(engine, "cell %s", cell_name(engine, cell));
-        halt_after_flight(engine,
-                      subject ? SAY(engine, "%s: %s", subject, reason) : reason,
-                      "Mend the hook, then resume.");
+        halt_after_flight(engine, subject ? SAY(engine, "%s: %s", subject, reason) : reason,
+                          "Mend the hook, then resume.");
     }
 }
 
@@ -56,8 +58,10 @@ void hooks_note_outcome(struct engine *engine, const struct event *event) {
     struct cell_run *cell = ticket->cell != NO_CELL ? &engine->cells[ticket->cell] : NULL;
     bool *is_running = running_flag(engine, cell, host);
     REQUIRE(*is_running && engine->hooks_running > 0);
-    outbox_record(engine, cell, host, (struct fact){FACT_OUTCOME, .reason = event->problem,
-        .change = {CHANGE_HOOK, .hook = (enum hook_point)ticket->index, .outcome = event->outcome}});
+    outbox_record(engine, cell, host,
+                  (struct fact){FACT_OUTCOME, .reason = event->problem,
+                                .change = {CHANGE_HOOK, .hook = (enum hook_point)ticket->index,
+                                           .outcome = event->outcome}});
     *is_running = false;
     engine->hooks_running--;
     note_progress(engine, engine->now_ms);

@@ -5,5 +5,6 @@
 
 /* Starts the hook if it has not run, and says whether the caller may go on. host is NULL for a
  * cell's hook, and cell too for the run's. */
-bool hooks_pass(struct engine *engine, struct cell_run *cell, struct host_run *host, enum hook_point point);
+bool hooks_pass(struct engine *engine, struct cell_run *cell, struct host_run *host,
+                enum hook_point point);
 void hooks_note_outcome(struct engine *engine, const struct event *event);

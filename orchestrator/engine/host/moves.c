@@ -47,7 +47,8 @@ static void keep_queues(struct engine *engine, const struct host_run *host) {
         heap_remove(&cell->warm, host->index);
     }
     if (is_in_flight(host)) {
-        heap_set(&engine->in_flight, host->id, host->state_ms + (is_in(host, HOSTS_IN_SLOT) ? 0 : TIME_NEVER));
+        heap_set(&engine->in_flight, host->id,
+                 host->state_ms + (is_in(host, HOSTS_IN_SLOT) ? 0 : TIME_NEVER));
     } else {
         heap_remove(&engine->in_flight, host->id);
     }
@@ -79,7 +80,8 @@ static void make_move(struct engine *engine, struct host_run *host, struct fact 
     REQUIRE(legal_moves[host->kept->state] & BIT(to));
     fact.transition.from = host->kept->state;
     fact.transition.is_cold = is_cold(engine, host, to);
-    if (to == HOST_WARMING && host->health.has_identity) fact.transition.identity = host->health.identity;
+    if (to == HOST_WARMING && host->health.has_identity)
+        fact.transition.identity = host->health.identity;
     outbox_record(engine, NULL, host, fact);
     if (to != HOST_PENDING && to != HOST_DRAINING) note_progress(engine, engine->now_ms);
     host_enter_state(engine, host);
@@ -87,14 +89,18 @@ static void make_move(struct engine *engine, struct host_run *host, struct fact 
     if (!is_past_canary(engine) || host->cell->window->limit != WINDOW_OPEN) wake_cells(engine);
 }
 
-void host_move(struct engine *engine, struct host_run *host, enum host_state to, const char *reason) {
-    make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = reason, .transition = {.to = to}});
+void host_move(struct engine *engine, struct host_run *host, enum host_state to,
+               const char *reason) {
+    make_move(engine, host,
+              (struct fact){FACT_TRANSITION, .reason = reason, .transition = {.to = to}});
 }
 
 void host_undo(struct engine *engine, struct host_run *host) {
     if (is_in_flight(host))
-        make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = "it was never restarted, so it goes back",
-                                              .transition = {.to = HOST_PENDING, .cause = MOVE_UNDONE}});
+        make_move(engine, host,
+                  (struct fact){FACT_TRANSITION,
+                                .reason = "it was never restarted, so it goes back",
+                                .transition = {.to = HOST_PENDING, .cause = MOVE_UNDONE}});
     rotation_put_back(engine, host);
 }
 
@@ -105,18 +111,22 @@ bool host_take_out(struct engine *engine, struct host_run *host) {
     return true;
 }
 
-void host_fail(struct engine *engine, struct host_run *host, enum afterwards afterwards, const char *reason) {
+void host_fail(struct engine *engine, struct host_run *host, enum afterwards afterwards,
+               const char *reason) {
     host_fail_for(engine, host, MOVE_PLAIN, afterwards, reason);
 }
 
-void host_fail_for(struct engine *engine, struct host_run *host, enum move_cause cause, enum afterwards afterwards,
-                   const char *reason) {
-    make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = reason, .transition = {.to = HOST_FAILED, .cause = cause}});
+void host_fail_for(struct engine *engine, struct host_run *host, enum move_cause cause,
+                   enum afterwards afterwards, const char *reason) {
+    make_move(engine, host,
+              (struct fact){FACT_TRANSITION, .reason = reason,
+                            .transition = {.to = HOST_FAILED, .cause = cause}});
     if (afterwards == AFTERWARDS_PUT_BACK && host->kept->absence == ABSENCE_HELD)
         rotation_put_back(engine, host);
     if (afterwards == AFTERWARDS_STAY_OUT && has_balancer(engine)) {
         const bool can_tell = host->worth == WORTH_NONE || balancer_is_fresh(engine);
-        if (!can_tell || !host_take_out(engine, host)) heap_set(&host->cell->leaving, host->index, engine->now_ms);
+        if (!can_tell || !host_take_out(engine, host))
+            heap_set(&host->cell->leaving, host->index, engine->now_ms);
     }
     halt_if_failing(engine);
 }
@@ -128,7 +138,8 @@ bool host_fail_if_crashing(struct engine *engine, struct host_run *host, uint32_
     return true;
 }
 
-void host_go_again(struct engine *engine, struct host_run *host, enum fall fall, const char *reason) {
+void host_go_again(struct engine *engine, struct host_run *host, enum fall fall,
+                   const char *reason) {
     struct falls falls = host->kept->falls;
     /* A death after a whole soak is no part of a crash loop. */
     if (host->kept->state == HOST_DONE && engine->now_ms - host->state_ms > 2 * soak_ms(engine))
@@ -138,11 +149,13 @@ void host_go_again(struct engine *engine, struct host_run *host, enum fall fall,
     falls.rounds += fall != FALL_CRUSHED;
     if (fall == FALL_DEAD && host_fail_if_crashing(engine, host, falls.crashes)) return;
     if (falls.rounds > ROUNDS_MAX) {
-        host_fail(engine, host, AFTERWARDS_STAY_OUT,
-                  SAY(engine, "it has fallen over %u times; the last time %s", falls.rounds, reason));
+        host_fail(
+            engine, host, AFTERWARDS_STAY_OUT,
+            SAY(engine, "it has fallen over %u times; the last time %s", falls.rounds, reason));
         return;
     }
     if (host->worth != WORTH_GOOD) (void)host_take_out(engine, host);
-    make_move(engine, host, (struct fact){FACT_TRANSITION, .reason = reason,
-                                          .transition = {.to = HOST_PENDING, .falls = falls}});
+    make_move(engine, host,
+              (struct fact){FACT_TRANSITION, .reason = reason,
+                            .transition = {.to = HOST_PENDING, .falls = falls}});
 }

@@ -3,7 +3,8 @@
 
 #include "engine/state.h"
 
-/* After a take-up or a gap in time: nothing that was read before counts, nor time that was not watched. */
+/* After a take-up or a gap in time: nothing that was read before counts, nor time that was not
+ * watched. */
 void reconcile_forget(struct engine *engine, struct host_run *host);
 /* For a host that an earlier controller changed. Says whether enough has been read to take it up
  * again, and if so, does. */

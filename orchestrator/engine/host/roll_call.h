@@ -1,4 +1,5 @@
-/* roll_call.h: makes sure, just before a restart, that the hosts which the floor counts are still there. */
+/* roll_call.h: makes sure, just before a restart, that the hosts which the floor counts are still
+ * there. */
 #pragma once
 
 #include "engine/state.h"

@@ -25,7 +25,8 @@ void rotation_set_absence(struct engine *engine, struct host_run *host, enum abs
                           const char *reason) {
     if (host->kept->absence == absence) return;
     struct fact fact = {FACT_ABSENCE, .reason = reason, .absence = {.by = absence}};
-    if (absence == ABSENCE_HELD || absence == ABSENCE_RETIRED) fact.absence.memo = host->kept->prior.memo;
+    if (absence == ABSENCE_HELD || absence == ABSENCE_RETIRED)
+        fact.absence.memo = host->kept->prior.memo;
     if (absence == ABSENCE_HELD) fact.absence.was = host->worth;
     outbox_record(engine, NULL, host, fact);
 }
@@ -35,17 +36,23 @@ void rotation_take_charge(struct engine *engine, struct host_run *host) {
     const struct kept_prior *prior = &host->kept->prior;
     const bool is_ours = is_in_custody(host);
     /* Once a host is back in others' hands, they may have changed it. */
-    if (prior->is_noted && (is_ours || has_want(host) || text_equal(prior->memo, view->memo))) return;
+    if (prior->is_noted && (is_ours || has_want(host) || text_equal(prior->memo, view->memo)))
+        return;
     const struct requests baseline = clients_baseline(host);
-    outbox_record(engine, NULL, host, (struct fact){FACT_PRIOR, .prior = {
-        .memo = is_ours ? prior->memo : view->memo,
-        .identity = host->health.has_identity ? host->health.identity : NULL,
-        .open_servers = is_ours ? prior->open_servers : view->open_servers,
-        .down_servers = is_ours ? UINT16_MAX : view->down_servers,
-.requests = (uint32_t)baseline.total,
-.failed_requests = (uint32_t)baseline.failed,
-.was_broken = prior->was_broken || (!prior->is_noted && (is_broken(host) || host->kept->is_called_broken)),
-    }});
+    outbox_record(
+        engine, NULL, host,
+        (struct fact){FACT_PRIOR,
+                      .prior = {
+                          .memo = is_ours ? prior->memo : view->memo,
+                          .identity = host->health.has_identity ? host->health.identity : NULL,
+                          .open_servers = is_ours ? prior->open_servers : view->open_servers,
+                          .down_servers = is_ours ? UINT16_MAX : view->down_servers,
+                          .requests = (uint32_t)baseline.total,
+                          .failed_requests = (uint32_t)baseline.failed,
+                          .was_broken = prior->was_broken ||
+                                        (!prior->is_noted &&
+                                         (is_broken(host) || host->kept->is_called_broken)),
+                      }});
 }
 
 void rotation_want(struct engine *engine, struct host_run *host, enum server_want want,
@@ -62,7 +69,8 @@ void rotation_want(struct engine *engine, struct host_run *host, enum server_wan
         const bool is_free = host->worth == WORTH_NONE && !rotation_is_sending(host);
         rotation->leaving = is_free ? LEAVING_FREELY : LEAVING_IF_SPARED;
     }
-    if (want != WANT_SERVE && host->kept->absence == ABSENCE_FOREIGN) rotation->saw_foreign_hold = false;
+    if (want != WANT_SERVE && host->kept->absence == ABSENCE_FOREIGN)
+        rotation->saw_foreign_hold = false;
     if (want != WANT_SERVE && host->kept->absence != ABSENCE_RETIRED)
         rotation_set_absence(engine, host, ABSENCE_HELD, NULL);
     rotation_renew(engine, host, is_same_want);

@@ -9,12 +9,12 @@
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
 
-
 static bool catch_fall(struct engine *engine, struct host_run *host) {
     const bool has_died = health_has_other_process(host) || host->health.state == HEALTH_STOPPED;
-    if (!has_died && (host->health.state != HEALTH_BROKEN || health_is_excused(engine, host))) return false;
+    if (!has_died && (host->health.state != HEALTH_BROKEN || health_is_excused(engine, host)))
+        return false;
     host_go_again(engine, host, has_died ? FALL_DEAD : FALL_FAILING,
-                       has_died ? "its process died while it waited" : health_problem(host));
+                  has_died ? "its process died while it waited" : health_problem(host));
     return true;
 }
 
@@ -32,8 +32,9 @@ void standby_advance(struct engine *engine, struct host_run *host) {
     if (is_open && !engine->ending.has_given_up) rotation_want(engine, host, WANT_STANDBY, 100);
 
     const enum server_check check = balancer_check(engine, host);
-    const bool passes_checks =
-        rotation_is_settled(engine, host) && (check == CHECK_UP || check == CHECK_NONE) && !groups_find_host_down(host);
+    const bool passes_checks = rotation_is_settled(engine, host) &&
+                               (check == CHECK_UP || check == CHECK_NONE) &&
+                               !groups_find_host_down(host);
     if (!is_open || !passes_checks) {
         if (is_open && has_balancer(engine)) {
             const int64_t again_ms =
@@ -47,8 +48,8 @@ void standby_advance(struct engine *engine, struct host_run *host) {
         if (host->step != STEP_KEPT_OUT) host_step(engine, host, STEP_KEPT_OUT);
         if (!warmup_has_timed_out(engine, host)) return;
         host_fail(engine, host, AFTERWARDS_STAY_OUT,
-                       is_open ? "it passes every gate, but fails the balancer's own check"
-                               : SAY(engine, "it is no longer warm: %s", health_problem(host)));
+                  is_open ? "it passes every gate, but fails the balancer's own check"
+                          : SAY(engine, "it is no longer warm: %s", health_problem(host)));
         return;
     }
     if (host->step != STEP_READY) host_step(engine, host, STEP_READY);

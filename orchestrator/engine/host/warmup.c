@@ -1,13 +1,12 @@
 #include "engine/host/warmup.h"
 
-#include "engine/host/clients.h"
 #include "engine/capacity.h"
+#include "engine/host/clients.h"
 #include "engine/host/health.h"
 #include "engine/host/moves.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/timers.h"
-
 
 enum {
     EVIDENT_WAIT_POLLS = 5,  /* Its map lacks no more members than are stopped. */
@@ -37,7 +36,8 @@ void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
     const struct cell_run *cell = host->cell;
     const uint32_t stopped = engine->count[TALLY_TO_START];
     /* A member that lacks its quorum may take a connection, and then say nothing. */
-    const bool runs = health->contact == CONTACT_ANSWERED || (health->contact == CONTACT_SILENT && host->was_stopped);
+    const bool runs = health->contact == CONTACT_ANSWERED ||
+                      (health->contact == CONTACT_SILENT && host->was_stopped);
     if (host->has_yielded || stopped == 0 || !runs) return;
     if (health->gate == GATE_HEADROOM || (health->wrong_maps > 0 && !health->lacks_only_members))
         return;
@@ -58,7 +58,7 @@ void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
     host->has_yielded = true;
     window_forget(cell->window, host->id);
     outbox_notice(engine, NULL, host,
-                        "it seems to wait only for stopped peers, so it gives up its slot to them");
+                  "it seems to wait only for stopped peers, so it gives up its slot to them");
     wake_cells(engine);
 }
 
@@ -89,7 +89,8 @@ static void fail_gates(struct engine *engine, struct host_run *host) {
             health_problem(host));
     if (host->kept->falls.crashes > 0) {
         reason = SAY(engine, "it keeps restarting, and is %s", reason);
-    } else if (was_restarted(host) && gate == host->prior_gate && (gate == GATE_HEADROOM || gate == GATE_MAP)) {
+    } else if (was_restarted(host) && gate == host->prior_gate &&
+               (gate == GATE_HEADROOM || gate == GATE_MAP)) {
         reason = SAY(engine, "it came back to the same %s, so a restart will not fix this: %s",
                      gate == GATE_HEADROOM ? "limit" : "bad map", health_problem(host));
     } else if (was_restarted(host) && gate == GATE_HEADROOM) {
@@ -135,8 +136,10 @@ static void note_cure(struct engine *engine, struct host_run *host) {
 void warmup_advance(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
     if (!looks_keep_fresh(engine, host, looks_starting_interval_ms(engine, host->state_ms))) return;
-    if (health_has_other_process(host) || (health->has_identity && !host->kept->process && !health_shows_old_process(host))) {
-        outbox_record(engine, NULL, host, (struct fact){FACT_NEW_PROCESS, .process = {health->identity}});
+    if (health_has_other_process(host) ||
+        (health->has_identity && !host->kept->process && !health_shows_old_process(host))) {
+        outbox_record(engine, NULL, host,
+                      (struct fact){FACT_NEW_PROCESS, .process = {health->identity}});
         if (host_fail_if_crashing(engine, host, host->kept->falls.crashes)) return;
         adopt_process(engine, host);
         wake_host(engine, host);

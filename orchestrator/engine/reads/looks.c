@@ -4,9 +4,8 @@
 
 #include "engine/capacity.h"
 #include "engine/outbox.h"
-#include "engine/valves/symptoms.h"
 #include "engine/timers.h"
-
+#include "engine/valves/symptoms.h"
 
 enum {
     URGENT_LEAD_MS = 24 * 3600 * 1000,
@@ -29,7 +28,8 @@ void looks_ask_now(struct engine *engine, const struct host_run *host) {
 }
 
 void looks_ask_peers(struct engine *engine, struct cell_run *cell, uint32_t count) {
-    for (uint32_t tries = count_min(cell->size, TRIES_A_PEER * count); tries > 0 && count > 0; tries--) {
+    for (uint32_t tries = count_min(cell->size, TRIES_A_PEER * count); tries > 0 && count > 0;
+         tries--) {
         const struct host_run *peer = cell_scattered(cell, cell->peer_turn++);
         if (peer->health.bearing != BEARING_WELL) continue;
         looks_ask_now(engine, peer);
@@ -97,7 +97,9 @@ static unsigned warm_map_parts(const struct host_run *host) {
 static unsigned map_parts(const struct engine *engine, const struct host_run *host) {
     switch (host->kept->state) {
     case HOST_DRAINING:
-        return host->kept->prior.was_broken || host->kept->goes_again || engine->policy.is_recovery ? LOOK_MAP_ANYWAY : 0;
+        return host->kept->prior.was_broken || host->kept->goes_again || engine->policy.is_recovery
+                   ? LOOK_MAP_ANYWAY
+                   : 0;
     case HOST_RESTARTING: return 0;
     case HOST_WARMING: return warming_map_parts(engine, host);
     case HOST_WARM: return warm_map_parts(host);
@@ -151,9 +153,9 @@ static void send_look(struct engine *engine, struct host_run *host) {
     /* A host that is ready when its restart returns then needs no second look. A new peer does, to
      * be counted in the headroom forecast before the next one starts. */
     const bool reads_identity_first = host->kept->state == HOST_RESTARTING && !host->is_newcomer &&
-                                 host->step == STEP_PROVING &&
-                                 host->health.serial <= host->look.fresh_after &&
-                                 engine->settings->has_identity && !watches_map(engine);
+                                      host->step == STEP_PROVING &&
+                                      host->health.serial <= host->look.fresh_after &&
+                                      engine->settings->has_identity && !watches_map(engine);
     if (reads_identity_first) parts |= LOOK_IDENTITY_FIRST;
     if (host->kept->state == HOST_DRAINING && host->step == STEP_LAST_LOOK && is_broken(host))
         parts |= LOOK_EVIDENCE;
@@ -172,7 +174,8 @@ static void send_look(struct engine *engine, struct host_run *host) {
     host->look.kind = reads_identity_first ? LOOKING_IDENTITY_FIRST : LOOKING_WHOLE;
     if (host->look.glances > 0) host->look.kind = LOOKING_GLANCE;
     host->look.asked_ms = engine->now_ms;
-    if (host->health.serial == 0 && engine->policy.is_recovery) wake_host_at(engine, host, engine->now_ms + overdue_ms(engine));
+    if (host->health.serial == 0 && engine->policy.is_recovery)
+        wake_host_at(engine, host, engine->now_ms + overdue_ms(engine));
     if (host->kept->state == HOST_SOAKING) symptoms_watch_look(engine, host);
 }
 
@@ -197,8 +200,7 @@ static void sweep(struct engine *engine) {
         engine->sweep_due_ms += each_ms;
         if (!heap_holds(&engine->looks, host->id)) looks_ask(engine, host, engine->now_ms);
     }
-    wake_run_at(engine,
-                            ms_max(engine->now_ms + 1, (int64_t)ceil(engine->sweep_due_ms)));
+    wake_run_at(engine, ms_max(engine->now_ms + 1, (int64_t)ceil(engine->sweep_due_ms)));
 }
 
 void looks_send(struct engine *engine) {
@@ -214,8 +216,7 @@ void looks_send(struct engine *engine) {
     while (engine->looks.count > 0 && run_await(engine, engine->looks.entries[0].key)) {
         if (engine->look_credit < 1) {
             const double wanted = fmax(1, most / 4) - engine->look_credit;
-            wake_run_at(engine,
-                                    engine->now_ms + ms_max(1, (int64_t)ceil(wanted / each_ms)));
+            wake_run_at(engine, engine->now_ms + ms_max(1, (int64_t)ceil(wanted / each_ms)));
             return;
         }
         struct host_run *host = &engine->hosts[engine->looks.entries[0].id];
@@ -224,4 +225,3 @@ void looks_send(struct engine *engine) {
         send_look(engine, host);
     }
 }
-

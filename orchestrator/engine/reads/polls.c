@@ -4,7 +4,6 @@
 #include "engine/outbox.h"
 #include "engine/timers.h"
 
-
 enum {
     REST_FACTOR = 4, /* A service rests this many times as long as it took to answer. */
     GUARD_INTERVAL_MAX_MS = 10000,
@@ -62,12 +61,12 @@ static void enforce_guard(struct engine *engine, uint32_t guard) {
     if (engine->ending.give_up_ms <= engine->now_ms) return;
     const char *state = poll->verdict == VERDICT_FAIL ? "failing" : "unknown";
     const char *length = halts ? "" : SAY(engine, " after %s", duration_text(patience_ms).text);
-    halt_at_once(engine,
+    halt_at_once(
+        engine,
         SAY(engine, "%s %s is %s%s: %s", guard_noun(rule), rule->name, state, length,
             poll->problem ? poll->problem : "no reading"),
-        SAY(engine,
-            "Mend what the %s watches, or go on without it: relight resume PLAN --waive %s", guard_noun(rule),
-            rule->name));
+        SAY(engine, "Mend what the %s watches, or go on without it: relight resume PLAN --waive %s",
+            guard_noun(rule), rule->name));
 }
 
 void polls_send(struct engine *engine) {
@@ -90,18 +89,17 @@ void polls_send(struct engine *engine) {
 }
 
 void poll_note_answer(struct engine *engine, struct poll *poll, const struct event *event,
-                        enum verdict verdict, const char *subject, const char *effect) {
+                      enum verdict verdict, const char *subject, const char *effect) {
     poll->is_asking = false;
     if (event->ticket.serial <= engine->void_through) return;
     const bool is_good = verdict == VERDICT_PASS;
     if (is_good && poll->bad_since_ms > 0) {
-        outbox_notice(engine, NULL, NULL,
-                            SAY(engine, "%s is well again", subject));
+        outbox_notice(engine, NULL, NULL, SAY(engine, "%s is well again", subject));
         poll->bad_since_ms = 0;
     } else if (!is_good && poll->bad_since_ms == 0) {
         outbox_notice(engine, NULL, NULL,
-                            SAY(engine, "%s %s: %s", subject, effect,
-                                event->problem ? event->problem : "no reading"));
+                      SAY(engine, "%s %s: %s", subject, effect,
+                          event->problem ? event->problem : "no reading"));
         poll->bad_since_ms = engine->now_ms;
     }
     poll->verdict = verdict == VERDICT_UNREAD ? VERDICT_UNKNOWN : verdict;
@@ -110,4 +108,3 @@ void poll_note_answer(struct engine *engine, struct poll *poll, const struct eve
     poll->took_ms = engine->now_ms - poll->asked_ms;
     memory_replace(&poll->problem, is_good ? NULL : event->problem);
 }
-

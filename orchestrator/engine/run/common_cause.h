@@ -1,4 +1,5 @@
-/* common_cause.h: notices when hosts that were well begin to fail together, which is no fault of theirs. */
+/* common_cause.h: notices when hosts that were well begin to fail together, which is no fault of
+ * theirs. */
 #pragma once
 
 #include "engine/state.h"

@@ -1,12 +1,12 @@
 #include "engine/run/operator.h"
 
 #include "base/text.h"
-#include "engine/host/tally.h"
 #include "engine/apply.h"
 #include "engine/halt.h"
 #include "engine/host/drain.h"
 #include "engine/host/moves.h"
 #include "engine/host/rotation.h"
+#include "engine/host/tally.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
 

@@ -16,7 +16,8 @@ static void take_up_host(struct engine *engine, struct host_run *host) {
     host->rotation.may_be_held = kept->order.has_held;
     memory_replace(&host->health.identity, kept->identity);
     host->was_stopped = host->is_newcomer;
-    if (engine->kept->found_all_well || kept->state == HOST_DONE) host->health.bearing = BEARING_WELL;
+    if (engine->kept->found_all_well || kept->state == HOST_DONE)
+        host->health.bearing = BEARING_WELL;
     host_enter_state(engine, host);
 }
 
@@ -25,7 +26,8 @@ static void repeat_turns(struct cell_run *cell) {
     struct heap turns;
     heap_init(&turns, cell->size);
     for (uint32_t index = 0; index < cell->size; index++) {
-        if (cell->hosts[index]->kept->paced_ms > 0) heap_set(&turns, index, cell->hosts[index]->kept->paced_ms);
+        if (cell->hosts[index]->kept->paced_ms > 0)
+            heap_set(&turns, index, cell->hosts[index]->kept->paced_ms);
     }
     for (; turns.count > 0; heap_remove(&turns, turns.entries[0].id))
         pacer_take_turn(&cell->pacer, PACED_ADMISSIONS, turns.entries[0].key);

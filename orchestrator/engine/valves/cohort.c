@@ -52,7 +52,8 @@ static bool answer_fall(struct engine *engine, const struct host_run *host) {
         return true;
     }
     pace_cut(engine, cell);
-    cell->cohort.doubted_at_hosts = is_first && !cell->cohort.has_doubted ? cell->cohort.admitted : 0;
+    cell->cohort.doubted_at_hosts =
+        is_first && !cell->cohort.has_doubted ? cell->cohort.admitted : 0;
     return false;
 }
 
@@ -64,7 +65,8 @@ static void note_lost_cohort(struct engine *engine, struct cell_run *cell) {
     if (!cell->cohort.is_cold || cell->cohort.last_lost_round == cell->cohort.round) return;
     cell->cohort.last_lost_round = cell->cohort.round;
     if (++cell->cohort.lost_in_a_row < doublings(cell) + LOST_COHORTS_MAX) return;
-    halt_at_once(engine,
+    halt_at_once(
+        engine,
         SAY(engine,
             "the first hosts of cell %s have been crushed %u times in a row, and none has lasted a "
             "soak",
@@ -74,7 +76,8 @@ static void note_lost_cohort(struct engine *engine, struct cell_run *cell) {
 
 bool cohort_note_fall(struct engine *engine, const struct host_run *host) {
     /* A crush is not the host's fault, but the cohort can double only so often. */
-    const bool was_crushed = answer_fall(engine, host) && host->kept->falls.crushes < doublings(host->cell);
+    const bool was_crushed =
+        answer_fall(engine, host) && host->kept->falls.crushes < doublings(host->cell);
     note_lost_cohort(engine, host->cell);
     return was_crushed;
 }

@@ -2,9 +2,8 @@
 
 #include <math.h>
 
-#include "engine/valves/pace.h"
 #include "engine/timers.h"
-
+#include "engine/valves/pace.h"
 
 /* With fewer admissions than this in the last soak, a host that we never touched fell by itself. */
 enum { BYSTANDER_EVIDENCE = 4 };
