@@ -4,12 +4,11 @@
 #include "base/random.h"
 #include "forecast/forecast_model.h"
 
-static const double DOUBT_ON_RECORD = 0.12, DOUBT_AS_STATED = 0.25, DOUBT_BY_DEFAULT = 0.6;
+static const double DOUBT_ON_RECORD = 0.15, DOUBT_AS_STATED = 0.25, DOUBT_BY_DEFAULT = 0.6;
 static const double WARMUP_SPREAD_BY_DEFAULT = 1.5, WARMUP_SPREAD_OF_ONE_HOST = 1.08;
-/* A fleet that makes the pacer settle at a given load: at four fifths of its limit, probes take as
- * long as the pacer will let them. */
-static const double SETTLED_FRACTION = 0.8, SETTLED_PROBE_MS = 10, SETTLED_WARNING = 6.5,
-                    SETTLED_POWER = 4;
+/* Of the rate that a run settled at, a cell keeps up this much, what with its holds. */
+static const double KEPT_UP = 0.85, RATE_DOUBT = 0.15;
+static const double UNITS_A_PERCENT = 10000;
 /* A drain is two orders and three readings long, besides the sessions and the quiet. */
 enum { ROUND_TRIPS_A_DRAIN = 4, CHECKS_A_SOAK = 4 };
 
@@ -37,14 +36,15 @@ static void take_stated_times(struct forecast_model *assumed, const struct model
             ? stated->warmup_p95_ms
             : llround((double)model->warmup.median_ms * WARMUP_SPREAD_BY_DEFAULT);
     assumed->basis = stated->warmup_ms > 0 ? "the plan's model" : "defaults";
-    assumed->doubt = stated->warmup_ms > 0 ? DOUBT_AS_STATED : DOUBT_BY_DEFAULT;
+    assumed->is_guess = true;
+    assumed->unknowns.time_doubt = stated->warmup_ms > 0 ? DOUBT_AS_STATED : DOUBT_BY_DEFAULT;
 }
 
 static void state_times(struct forecast_model *assumed, const struct model_plan *stated) {
     const struct fleet_model *model = &assumed->model;
     forecast_model_assume(
         assumed,
-        "no run is on record, so the times are guesses; the plan's `model` can state them");
+        "the times are guesses until a run is on record; the plan's `model` can state them");
     forecast_model_assume(assumed, "the call takes %s (%s)",
                           duration_text(model->restart.median_ms).text,
                           source_of(stated->restart_ms));
@@ -66,6 +66,25 @@ static void take_spread(struct spread *spread, const struct durations *recorded)
     if (recorded->count == 0) return;
     *spread = (struct spread){.median_ms = durations_quantile_ms(recorded, 0.5),
                               .p95_ms = durations_quantile_ms(recorded, 0.95)};
+}
+
+static bool is_total_outage(const struct forecast_model *assumed) {
+    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
+        if (assumed->hosts[host].ailment == AILMENT_NONE) return false;
+    }
+    return assumed->setup->mode == MODE_RECOVER;
+}
+
+static void doubt_first_hosts(struct forecast_model *assumed, const struct run_record *run_record) {
+    const struct engine_settings *settings = assumed->settings;
+    const bool is_shown = run_record && (run_record->was_cold || run_record->hints.cohort > 1);
+    if (is_shown || settings->traffic || !settings->balancer.is_present ||
+        settings->pace.cohort.value != COHORT_AUTO || !is_total_outage(assumed))
+        return;
+    assumed->unknowns.may_be_crushed = true;
+    forecast_model_assume(assumed,
+                          "the waiting traffic does not crush the first hosts; with no cold "
+                          "start on record, p95 allows that it does");
 }
 
 static void set_hooks(struct forecast_model *assumed, const struct run_record *run_record) {
@@ -111,7 +130,9 @@ static void take_recorded_times(struct forecast_model *assumed,
             (float)true_warmup_ms(assumed, seen_ms) / (float)usual_ms;
     }
     assumed->basis = arena_format(&assumed->arena, "run %s", run_record->run_id);
-    assumed->doubt = DOUBT_ON_RECORD;
+    assumed->is_guess = false;
+    assumed->unknowns.time_doubt = DOUBT_ON_RECORD;
+    assumed->unknowns.crowd = run_record->crowd;
     forecast_model_assume(
         assumed,
         "hosts take as long as in run %s: %s for the call, and %s to warm up (one in twenty %s)",
@@ -141,38 +162,59 @@ static void set_check_interval(struct forecast_model *assumed, const struct run_
                           duration_text(balancer->check_interval_ms).text);
 }
 
-static void set_strain(struct forecast_model *assumed, double settled_rate) {
-    const int64_t soak_ms = assumed->settings->pace.soak_ms;
-    assumed->model.probe_ms = SETTLED_PROBE_MS;
-    assumed->model.strain = (struct strain_model){
-        .limit = (settled_rate * (double)soak_ms / (double)MS_PER_SECOND + 0.5) / SETTLED_FRACTION,
-        .memory_ms = soak_ms,
-        .tolerance = 0.2,
-        .warning = SETTLED_WARNING,
-        .warning_power = SETTLED_POWER};
+static struct estimate find_kept_up_rate(const struct run_record *run_record) {
+    const struct paced_stretch *paced = &run_record->paced;
+    const double settled = run_record->hints.safe_rate;
+    /* A stretch of less than a soak says more of its first turns than of the fleet. */
+    if (paced->ms < run_record->soak_ms || paced->admissions == 0)
+        return (struct estimate){KEPT_UP * settled, DOUBT_AS_STATED};
+    const double kept_up = paced->admissions * (double)MS_PER_SECOND / (double)paced->ms;
+    /* A run whose first hosts were crushed went on warily. The next may be spared that, or not. */
+    if (paced->follows_crush && kept_up < settled)
+        return (struct estimate){settled, hypot(RATE_DOUBT, log(settled / kept_up) / NORMAL_P95)};
+    return (struct estimate){kept_up, hypot(RATE_DOUBT, 1 / sqrt(2.0 * paced->admissions))};
 }
 
 static void set_pace(struct forecast_model *assumed, const struct run_record *run_record,
                      const struct model_plan *stated) {
+    struct unknowns *unknowns = &assumed->unknowns;
+    const struct run_hints hints = run_record ? run_record->hints : (struct run_hints){0};
     if (assumed->setup->mode == MODE_RETIRE) return;
-    if (run_record && run_record->hints.ceiling_rate > 0 &&
-        assumed->settings->pace.rate.fixed == 0) {
-        forecast_model_assume(assumed,
-                              "the pace stays near %s, where hosts began to fail last time",
-                              rate_text(run_record->hints.ceiling_rate).text);
-    } else if (run_record && run_record->hints.is_near_limit && run_record->hints.safe_rate > 0) {
-        set_strain(assumed, run_record->hints.safe_rate);
-        forecast_model_assume(assumed, "a cell bears admissions at %s, where run %s settled",
-                              rate_text(run_record->hints.safe_rate).text, run_record->run_id);
+    if (run_record && (hints.is_near_limit || hints.ceiling_rate > 0) && hints.safe_rate > 0) {
+        unknowns->rate = find_kept_up_rate(run_record);
+        forecast_model_assume(assumed, "a cell keeps up admissions at %s, as in run %s",
+                              rate_text(unknowns->rate.value).text, run_record->run_id);
     } else if (stated->safe_rate > 0) {
-        set_strain(assumed, stated->safe_rate);
+        unknowns->rate = (struct estimate){stated->safe_rate, DOUBT_AS_STATED};
         forecast_model_assume(assumed, "a cell bears admissions at %s (the plan's model)",
                               rate_text(stated->safe_rate).text);
     } else {
-        forecast_model_assume(
-            assumed, "admissions do not strain the fleet%s; if they do, the run will slow down",
-            run_record ? ", as they did not last time" : "");
+        unknowns->may_have_limit = assumed->setup->mode == MODE_RECOVER;
+        unknowns->harmless_rate = hints.safe_rate;
+        forecast_model_assume(assumed, "admissions do not strain the fleet%s; %s",
+                              run_record ? ", as they did not last time" : "",
+                              unknowns->may_have_limit
+                                  ? "p95 allows for a limit that no run has met"
+                                  : "if they do, the run will slow down");
     }
+}
+
+/* With every host down no limit can be read, yet the run will read them, and wait for room. Only
+ * the fraction in use is on record, which is all that counts while a peer's cost is unknown. */
+static void recall_use(struct forecast_model *assumed, const struct run_record *run_record,
+                       enum resource resource) {
+    const struct use_seen fewest = run_record->with_fewest[resource],
+                          most = run_record->with_most[resource];
+    struct resource_model *model = &assumed->model.resources[resource];
+    if (model->limit > 0 || fewest.running == 0 || 2 * fewest.running > most.running ||
+        assumed->settings->per_peer[resource].given || assumed->setup->hints.per_peer[resource] > 0)
+        return;
+    const double each_percent =
+        fmax(0, most.percent - fewest.percent) / (most.running - fewest.running);
+    *model = (struct resource_model){
+        .base = UNITS_A_PERCENT * fmax(0, fewest.percent - each_percent * fewest.running),
+        .per_peer = UNITS_A_PERCENT * each_percent,
+        .limit = UNITS_A_PERCENT * 100};
 }
 
 void forecast_model_calibrate(struct forecast_model *assumed, const struct run_record *times,
@@ -188,6 +230,9 @@ void forecast_model_calibrate(struct forecast_model *assumed, const struct run_r
     set_hooks(assumed, times);
     set_check_interval(assumed, times, stated);
     set_pace(assumed, pace, stated);
+    doubt_first_hosts(assumed, pace);
+    for (enum resource resource = 0; pace && resource < RESOURCE_COUNT; resource++)
+        recall_use(assumed, pace, resource);
     if (assumed->settings->traffic) {
         const struct fleet *fleet = assumed->setup->fleet;
         assumed->model.traffic = (struct traffic_model){

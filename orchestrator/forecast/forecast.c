@@ -3,17 +3,19 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/random.h"
+#include "forecast/day.h"
+
 enum {
-    TRIALS_MAX = 7,
-    BRIEF_TRIALS_MAX = 3,
-    HOSTS_IN_ALL_TRIALS = 4000,
-    HOSTS_IN_BRIEF_TRIALS = 400,
-    HOSTS_IN_A_BAD_DAY_TRIAL = 20000,
+    TYPICAL_TRIALS_MAX = 3,
+    VARIED_TRIALS = 19, /* One more run outlasts them all once in 20 times. */
+    EVENTS_IN_ALL_TRIALS = 1000000,
+    EVENTS_IN_BRIEF_TRIALS = 150000,
+    EVENTS_IN_A_BAD_DAY = 3000000,
     LOOKS_A_SOAK =
         16, /* Looking more often changes a forecast little, and takes long to simulate. */
     EVENTS_A_HOST = 2000,
     EVENTS_A_RUN = 3000000,
-    EVENTS_IN_ALL_TRIALS = 1500000,
 };
 
 struct moment {
@@ -72,7 +74,18 @@ static void draw_curves(const struct watch *watch, int64_t start_ms) {
     }
 }
 
-static void run_trial(struct sim_config config, struct arena *arena, struct forecast_trial *trial) {
+static struct sim_result run_day(struct sim_config config, const struct day *day) {
+    struct run_setup setup = *config.setup;
+    setup.hints = day->hints;
+    config.setup = &setup;
+    config.settings = &day->settings;
+    config.model = &day->model;
+    config.event_limit = EVENTS_A_RUN + (uint64_t)EVENTS_A_HOST * config.setup->fleet->host_count;
+    return sim_run(&config);
+}
+
+static void run_trial(struct sim_config config, const struct day *day, struct arena *arena,
+                      struct forecast_trial *trial) {
     const struct fleet *fleet = config.setup->fleet;
     struct watch watch = {.trial = trial,
                           .serving = memory_new(fleet->cell_count, sizeof *watch.serving),
@@ -81,40 +94,11 @@ static void run_trial(struct sim_config config, struct arena *arena, struct fore
         (struct forecast_trial){.order = arena_new(arena, fleet->host_count, sizeof *trial->order)};
     config.on_fact = take_fact;
     config.context = &watch;
-    config.event_limit = EVENTS_A_RUN + (uint64_t)EVENTS_A_HOST * fleet->host_count;
-    trial->result = sim_run(&config);
+    trial->result = run_day(config, day);
     draw_curves(&watch, config.start_ms);
     free(watch.serving);
     free(watch.was_touched);
     free(watch.moments);
-}
-
-static struct spread stretch(struct spread spread, double factor) {
-    spread.median_ms = llround((double)spread.median_ms * factor);
-    spread.p95_ms = llround((double)spread.p95_ms * factor);
-    return spread;
-}
-
-/* The same fleet on a bad day: slower to drain and warm up, and sooner strained. */
-static struct fleet_model worsen(struct fleet_model model, double factor) {
-    model.drain = stretch(model.drain, factor);
-    model.restart = stretch(model.restart, factor);
-    model.warmup = stretch(model.warmup, factor);
-    for (enum hook_point point = 0; point < HOOK_POINT_COUNT; point++)
-        model.hooks[point] = stretch(model.hooks[point], factor);
-    model.strain.limit /= factor;
-    return model;
-}
-
-/* Where a second trial would take too long: only the waits that a bad day cannot lengthen stay. */
-static int64_t reckon_bad_day_ms(const struct forecast_trial *typical, bool has_strain,
-                                 double factor) {
-    static const enum wait_kind steady[] = {WAIT_SURVEY, WAIT_SOAK, WAIT_TRAFFIC, WAIT_REST,
-                                            WAIT_PAUSED};
-    int64_t steady_ms = has_strain ? 0 : typical->waited_ms[WAIT_RATE];
-    for (size_t index = 0; index < COUNT_OF(steady); index++)
-        steady_ms += typical->waited_ms[steady[index]];
-    return steady_ms + llround((double)ms_max(0, typical->result.duration_ms - steady_ms) * factor);
 }
 
 static int compare_trials(const void *left, const void *right) {
@@ -123,19 +107,81 @@ static int compare_trials(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Runs at most count, and fewer if they are dear. Returns how many, an odd number, sorted by
- * duration. */
-static size_t run_trials(struct sim_config config, struct fleet_model model, struct arena *arena,
-                         struct forecast_trial *trials, size_t count) {
-    config.model = &model;
+/* The middle one of a few runs on a usual day, or of fewer if they are dear. */
+static void find_typical(struct forecast_model *assumed, struct sim_config config, uint64_t events,
+                         struct forecast *forecast) {
+    struct forecast_trial trials[TYPICAL_TRIALS_MAX];
+    struct day day = day_make(assumed, config.settings, (struct luck){0});
+    size_t count = TYPICAL_TRIALS_MAX;
+    *forecast = (struct forecast){.lowest_serving = UINT32_MAX};
     for (size_t index = 0; index < count; index++) {
-        model.seed = index;
-        run_trial(config, arena, &trials[index]);
-        const uint64_t affordable = EVENTS_IN_ALL_TRIALS / (trials[0].result.events + 1);
-        if (affordable < count) count = (size_t)affordable | 1U;
+        day.model.seed = index;
+        run_trial(config, &day, &assumed->arena, &trials[index]);
+        forecast->lowest_serving =
+            count_min(forecast->lowest_serving, trials[index].result.lowest_serving);
+        if (trials[0].result.events * TYPICAL_TRIALS_MAX > events) count = 1;
     }
     qsort(trials, count, sizeof *trials, compare_trials);
-    return count;
+    forecast->typical = trials[count / 2];
+    forecast->p50_ms = forecast->typical.result.duration_ms;
+    forecast->p95_ms = trials[count - 1].result.duration_ms;
+}
+
+static bool is_done(const struct sim_result *result) {
+    return result->has_ended && result->outcome == RUN_DONE;
+}
+
+/* Returns 0 for a day that ends in trouble where a usual one does not: it has no length. */
+static int64_t time_day_ms(const struct forecast_model *assumed, struct sim_config config,
+                           const struct forecast_trial *typical, struct luck luck) {
+    struct day day = day_make(assumed, config.settings, luck);
+    if (is_done(&typical->result)) day_lift_timeouts(&day);
+    const struct sim_result result = run_day(config, &day);
+    return is_done(&result) || !is_done(&typical->result) ? result.duration_ms : 0;
+}
+
+/* Close to the quantile of the normal distribution. */
+static double deviations_at(double fraction) {
+    return 4.91 * (pow(fraction, 0.14) - pow(1 - fraction, 0.14));
+}
+
+/* Each unknown takes a value from each nineteenth of its range, in an order of its own. */
+static int64_t longest_varied_ms(const struct forecast_model *assumed, struct sim_config config,
+                                 const struct forecast_trial *typical) {
+    struct luck lucks[VARIED_TRIALS] = {0};
+    struct random random = {0};
+    int64_t longest_ms = 0;
+    for (enum unknown unknown = 0; unknown < UNKNOWN_COUNT; unknown++) {
+        for (uint32_t index = 0; index < VARIED_TRIALS; index++) {
+            double *swapped = &lucks[random_below(&random, index + 1)].deviations[unknown];
+            lucks[index].deviations[unknown] = *swapped;
+            *swapped = deviations_at((index + 0.5) / VARIED_TRIALS);
+        }
+    }
+    for (size_t index = 0; index < VARIED_TRIALS; index++) {
+        lucks[index].seed = TYPICAL_TRIALS_MAX + index;
+        longest_ms = ms_max(longest_ms, time_day_ms(assumed, config, typical, lucks[index]));
+    }
+    return longest_ms;
+}
+
+/* Where even a second trial would take too long: stretches the waits that a bad day lengthens. */
+static int64_t reckon_bad_day_ms(const struct forecast_model *assumed,
+                                 const struct forecast_trial *typical) {
+    static const enum wait_kind steady[] = {WAIT_SURVEY, WAIT_SOAK, WAIT_TRAFFIC, WAIT_REST,
+                                            WAIT_PAUSED};
+    const double rate = day_rate(assumed, BAD_LUCK);
+    const double paced_ms = (double)typical->waited_ms[WAIT_RATE];
+    int64_t steady_ms = 0;
+    for (size_t index = 0; index < COUNT_OF(steady); index++)
+        steady_ms += typical->waited_ms[steady[index]];
+    const double rest_ms = fmax(0, (double)(typical->result.duration_ms - steady_ms) - paced_ms);
+    const double waves =
+        ceil((double)typical->cell_count / count_max(1, assumed->settings->pace.cells_at_once));
+    const double turns = waves * typical->touched_hosts / count_max(1, typical->cell_count);
+    const double bad_paced_ms = rate > 0 ? fmax(paced_ms, turns * MS_PER_SECOND / rate) : paced_ms;
+    return steady_ms + llround(fmax(rest_ms * day_slowness(assumed, BAD_LUCK) + paced_ms,
+                                    rest_ms + bad_paced_ms));
 }
 
 /* Hosts at rest change only when the model says so, and it does not; so the sweep can be slow. */
@@ -155,16 +201,12 @@ static struct engine_settings lighten(const struct forecast_model *assumed) {
 }
 
 bool forecast_is_within(const struct forecast *forecast, int64_t limit_ms) {
-    const struct sim_result *result = &forecast->typical.result;
-    return result->has_ended && result->outcome == RUN_DONE && forecast->p95_ms <= limit_ms;
+    return is_done(&forecast->typical.result) && forecast->p95_ms <= limit_ms;
 }
 
 void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast) {
-    const uint32_t hosts = assumed->setup->fleet->host_count;
-    size_t count = count_min(is_brief ? BRIEF_TRIALS_MAX : TRIALS_MAX,
-                             (is_brief ? HOSTS_IN_BRIEF_TRIALS : HOSTS_IN_ALL_TRIALS) / hosts) |
-                   1U;
+    const uint64_t events = is_brief ? EVENTS_IN_BRIEF_TRIALS : EVENTS_IN_ALL_TRIALS;
     const struct engine_settings settings = lighten(assumed);
     struct run_setup setup = *assumed->setup;
     const struct sim_config config = {.settings = &settings,
@@ -173,27 +215,18 @@ void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_bri
                                       .limit_ms = FORECAST_MODEL_SPAN_MS,
                                       .is_called_off = &assumed->is_called_off,
                                       .skims_waits = true};
-    struct forecast_trial trials[TRIALS_MAX];
     setup.seed = 0;
-
-    count = run_trials(config, assumed->model, &assumed->arena, trials, count);
-    *forecast = (struct forecast){.typical = trials[count / 2],
-                                  .p50_ms = trials[count / 2].result.duration_ms,
-                                  .p95_ms = trials[count - 1].result.duration_ms,
-                                  .lowest_serving = UINT32_MAX};
-    for (size_t index = 0; index < count; index++)
-        forecast->lowest_serving =
-            count_min(forecast->lowest_serving, trials[index].result.lowest_serving);
+    find_typical(assumed, config, events, forecast);
 
     /* How late it could end is of use only if no deadline cuts it short. */
     setup.finish_by_ms = 0;
-    const double factor = exp(NORMAL_P95 * assumed->doubt);
-    if (hosts > (is_brief ? HOSTS_IN_BRIEF_TRIALS : HOSTS_IN_A_BAD_DAY_TRIAL)) {
-        forecast->p95_ms =
-            ms_max(forecast->p95_ms,
-                   reckon_bad_day_ms(&forecast->typical, assumed->model.strain.limit > 0, factor));
-        return;
+    const struct forecast_trial *typical = &forecast->typical;
+    int64_t late_ms = 0;
+    if (typical->result.events * VARIED_TRIALS <= events) {
+        late_ms = longest_varied_ms(assumed, config, typical);
+    } else if (typical->result.events <= (is_brief ? events : EVENTS_IN_A_BAD_DAY)) {
+        late_ms = time_day_ms(assumed, config, typical, BAD_LUCK);
     }
-    count = run_trials(config, worsen(assumed->model, factor), &assumed->arena, trials, count);
-    forecast->p95_ms = ms_max(forecast->p95_ms, trials[count / 2].result.duration_ms);
+    if (late_ms == 0) late_ms = reckon_bad_day_ms(assumed, typical);
+    forecast->p95_ms = ms_max(forecast->p95_ms, late_ms);
 }

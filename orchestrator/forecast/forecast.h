@@ -29,7 +29,7 @@ struct forecast {
 /* Whether the run would end with nothing left to do, and at p95 within this time. */
 bool forecast_is_within(const struct forecast *forecast, int64_t limit_ms);
 
-/* Fewer trials are made of a larger fleet, and with is_brief fewer still. The forecast lasts as
- * long as the model. */
+/* Fewer trials are made of a run that is dear to simulate, and with is_brief fewer still. The
+ * forecast lasts as long as the model. */
 void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast);

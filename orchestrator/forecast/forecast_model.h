@@ -10,6 +10,21 @@
 enum { ASSUMPTIONS_MAX = 32 };
 #define FORECAST_MODEL_SPAN_MS (36500 * MS_PER_DAY) /* No forecast looks further ahead. */
 
+/* A figure that may be off: log-normally, with this deviation of its logarithm. */
+struct estimate {
+    double value, doubt;
+};
+
+/* What a forecast does not know, and so varies from trial to trial. */
+struct unknowns {
+    double time_doubt;    /* Of all the model's times together. */
+    struct estimate rate; /* The admissions a second that a cell keeps up; 0 for no known limit. */
+    bool may_have_limit;  /* One that no run has met, */
+    double harmless_rate; /* and that is not under this. */
+    bool may_be_crushed;  /* Its first hosts, by the traffic that waits for them. */
+    uint32_t crowd;       /* More warm-ups than this at once may slow each other; or 0. */
+};
+
 /* It must not move once begun. */
 struct forecast_model {
     const struct engine_settings *settings;
@@ -23,7 +38,8 @@ struct forecast_model {
     size_t fault_capacity;
     atomic_bool is_called_off; /* Another thread may set it, to cut forecast_make short. */
     const char *basis;
-    double doubt; /* The deviation of the logarithm of how far all its times may be off. */
+    bool is_guess; /* No run is on record. */
+    struct unknowns unknowns;
     const char *assumptions[ASSUMPTIONS_MAX];
     size_t assumption_count;
     struct arena arena;
@@ -38,8 +54,8 @@ void forecast_model_assume(struct forecast_model *assumed, const char *format, .
 void forecast_model_add_fault(struct forecast_model *assumed, struct fault fault);
 void forecast_model_free(struct forecast_model *assumed);
 
-/* Times and pace: from the records, else from the plan's model, else from defaults. Any may be
- * NULL. */
+/* Once the hosts are placed, their times and pace: from the records, else from the plan's model,
+ * else from defaults. Any may be NULL. */
 void forecast_model_calibrate(struct forecast_model *assumed, const struct run_record *times,
                               const struct run_record *pace, const struct model_plan *stated);
 

@@ -22,7 +22,9 @@ struct cell_pace {
     int64_t strained_ms; /* When it first pushed back, or 0. */
     int64_t hook_ms;
     double ceiling_rate;
-    uint32_t cohort;
+    struct paced_stretch paced;
+    int64_t paced_from_ms; /* The record's paced_ms when that stretch began. */
+    uint32_t cohort, running;
     bool had_re_ejection;
 };
 
@@ -60,6 +62,7 @@ void run_record_begin(struct run_record *run_record, const char *run_id,
 }
 
 void run_record_note_gap(struct run_record *run_record) {
+    run_record->paced_since_ms = 0;
     for (host_id host = 0; host < run_record->host_count; host++)
         run_record->clocks[host].stage_ms = 0;
 }
@@ -74,6 +77,9 @@ static void end_stage(struct run_record *run_record, struct host_clock *clock, e
 static void take_transition(struct run_record *run_record, struct host_clock *clock,
                             const struct fact *fact) {
     const enum host_state from = fact->transition.from, to = fact->transition.to;
+    if (from == HOST_WARMING && run_record->warming > 0) run_record->warming--;
+    if (to == HOST_WARMING) run_record->crowd = count_max(run_record->crowd, ++run_record->warming);
+    if (to == HOST_WARM && fact->transition.is_cold) run_record->was_cold = true;
     if (to == HOST_DRAINING) {
         clock->stage_ms = fact->time_ms;
     } else if (to == HOST_RESTARTING) {
@@ -140,8 +146,54 @@ static void take_pace(struct run_record *run_record, struct cell_pace *cell,
     }
 }
 
+static void time_paced_wait(struct run_record *run_record, const struct fact *fact) {
+    bool is_paced = run_record->paced_since_ms > 0;
+    if (is_paced) run_record->paced_ms += ms_max(0, fact->time_ms - run_record->paced_since_ms);
+    if (fact->kind == FACT_WAITING)
+        is_paced = fact->waiting == WAIT_RATE || fact->waiting == WAIT_STRAIN;
+    run_record->paced_since_ms = is_paced ? fact->time_ms : 0;
+}
+
+/* The next run is spared the search for a cohort and the climb to the limit, so the stretch begins
+ * where they end. */
+static void take_stretch(const struct run_record *run_record, struct cell_pace *cell,
+                         const struct fact *fact) {
+    const bool ends_climb = cell->strained_ms == fact->time_ms && cell->cohort <= 1 &&
+                            !run_record->hints.is_near_limit && run_record->hints.ceiling_rate == 0;
+    const bool ends_search = fact->kind == FACT_VALVE && fact->valve.valve == VALVE_COHORT;
+    if (ends_climb || ends_search || fact->kind == FACT_CELL_STARTED) {
+        cell->paced = (struct paced_stretch){.follows_crush = ends_search};
+        cell->paced_from_ms = run_record->paced_ms;
+    }
+    if (fact->kind == FACT_RE_EJECTION && cell->paced.admissions > 0) cell->paced.admissions--;
+    if (fact->kind != FACT_TRANSITION || fact->transition.to != HOST_SOAKING) return;
+    cell->paced.admissions++;
+    cell->paced.ms = run_record->paced_ms - cell->paced_from_ms;
+}
+
+static void take_use(struct run_record *run_record, struct cell_pace *cell,
+                     const struct sample *sample) {
+    run_record->running += sample->running - cell->running;
+    cell->running = sample->running;
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+        const struct use_seen seen = {run_record->running,
+                                      100 - sample->least_free_percent[resource]};
+        struct use_seen *fewest = &run_record->with_fewest[resource];
+        if (!(seen.percent > 0) || seen.running == 0) continue;
+        if (fewest->running == 0 || seen.running < fewest->running) *fewest = seen;
+        if (seen.running >= run_record->with_most[resource].running)
+            run_record->with_most[resource] = seen;
+    }
+}
+
 void run_record_take(struct run_record *run_record, const struct fact *fact) {
-    if (fact->cell != NO_CELL) take_pace(run_record, &run_record->cells[fact->cell], fact);
+    time_paced_wait(run_record, fact);
+    if (fact->cell != NO_CELL) {
+        struct cell_pace *cell = &run_record->cells[fact->cell];
+        take_pace(run_record, cell, fact);
+        take_stretch(run_record, cell, fact);
+        if (fact->kind == FACT_SAMPLE) take_use(run_record, cell, &fact->sample);
+    }
     if (fact->kind == FACT_INTENT || fact->kind == FACT_OUTCOME) take_change(run_record, fact);
     if (fact->host == NO_HOST) return;
     struct host_clock *clock = &run_record->clocks[fact->host];
@@ -178,6 +230,7 @@ static void learn_pace(struct run_record *run_record) {
             busiest = &run_record->cells[cell];
         hints->cohort = count_max(hints->cohort, run_record->cells[cell].cohort);
     }
+    run_record->paced = busiest->paced;
     const double rate = sustained_load(busiest, run_record->soak_ms) * (double)MS_PER_SECOND /
                         (double)run_record->soak_ms;
     /* A run that never came near what it was told has not shown that to be wrong. */

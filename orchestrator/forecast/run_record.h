@@ -20,6 +20,20 @@ enum stage {
     STAGE_COUNT = STAGE_HOOKS + HOOK_POINT_COUNT,
 };
 
+/* The admissions that a cell kept up while its pace was what held the run back. Those that were
+ * ejected again do not count, and the time spent in holds does. */
+struct paced_stretch {
+    uint32_t admissions;
+    int64_t ms;
+    bool follows_crush;
+};
+
+/* How much of its limit the fullest host used. */
+struct use_seen {
+    uint32_t running; /* In the whole fleet; 0 if the use was never read. */
+    double percent;
+};
+
 /* A zeroed one is empty. Once finished it needs the run's fleet no more. */
 struct run_record {
     char run_id[40];
@@ -28,8 +42,14 @@ struct run_record {
     struct durations stages[STAGE_COUNT]; /* Sorted, once finished. */
     int64_t *warmup_ms; /* By host_id of the fleet given to run_record_finish; 0 where unknown. */
     struct run_hints hints;
+    struct paced_stretch paced; /* Of the cell that admitted most. */
+    uint32_t crowd;             /* The most hosts that warmed up at once. */
+    bool was_cold;              /* A host was warm while none served beside it. */
+    struct use_seen with_fewest[RESOURCE_COUNT], with_most[RESOURCE_COUNT];
 
-    int64_t hook_ms; /* When the last hook of the run itself began, or 0. */
+    uint32_t warming, running;
+    int64_t paced_ms, paced_since_ms; /* The wait for the pace so far, and since when; or 0. */
+    int64_t hook_ms;                  /* When the last hook of the run itself began, or 0. */
     struct host_clock *clocks;
     struct cell_pace *cells;
     uint32_t host_count, cell_count;

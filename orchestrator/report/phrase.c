@@ -207,7 +207,10 @@ void phrase_controller(struct text *out, const struct journal_header *header,
 }
 
 void phrase_forecast(struct text *out, const struct journal_forecast *forecast) {
-    text_add_format(out, "forecast: about %s, and 95%% likely within %s",
+    const bool is_on_record = forecast->basis && text_starts_with(forecast->basis, "run ");
+    text_add_format(out,
+                    is_on_record ? "forecast: about %s, and 95%% likely within %s"
+                                 : "forecast: a guess of %s, or perhaps up to %s",
                     duration_text(forecast->p50_ms).text, duration_text(forecast->p95_ms).text);
     if (forecast->basis) text_add_format(out, " (%s)", forecast->basis);
 }

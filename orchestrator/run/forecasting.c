@@ -61,8 +61,8 @@ static bool read_run_record(const struct controller *controller, const char *run
 }
 
 /* A handful of hosts say little, so an older run with more of them is preferred. What a fleet bears
- * while it recovers is another question than in a routine restart, so each learns from its own
- * kind. */
+ * while it recovers is another question than in a routine restart, so each takes its pace from its
+ * own kind, and its times too if it can. */
 static void read_run_records(struct forecasting *forecasting, const struct controller *controller) {
     const struct run_record **times = &forecasting->times, **pace = &forecasting->pace;
     const struct run_setup *setup = &controller->header.setup;
@@ -80,7 +80,8 @@ static void read_run_records(struct forecasting *forecasting, const struct contr
         const size_t warmups = run_record.stages[STAGE_WARMUP].count;
         const bool shows_pace =
             !*pace && run_record.mode == setup->mode && run_record.stages[STAGE_WAIT].count > 0;
-        const bool shows_times = known < enough && warmups > known;
+        const bool shows_times = (known < enough && warmups > known) ||
+                                 (shows_pace && warmups >= enough && 2 * warmups >= known);
         struct run_record *kept = &forecasting->records[shows_pace];
         if (shows_pace || shows_times) {
             run_record_free(kept);

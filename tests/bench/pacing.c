@@ -6,11 +6,11 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "forecast/run_record.h"
+#include "forecast/forecast.h"
 #include "sim/load.h"
 #include "sim/sim.h"
 
-enum { SEEDS = 7, UNSEEN_SEEDS = 20, SOAK_MS = 4000, SOAKS_MAX = 300 };
+enum { SEEDS = 7, FORECAST_SEEDS = 4, UNSEEN_SEEDS = 20, SOAK_MS = 4000, SOAKS_MAX = 300 };
 static const double SWEEP_PRECISION = 1.02, WEAKENED = 0.7;
 
 struct bench {
@@ -96,9 +96,11 @@ enum trait {
 };
 
 static const char *const TRAIT_NAMES[TRAIT_COUNT] = {
-    "plain",        "harm lags",      "harm decays",       "harm is brief",    "harm lasts",
-    "room grows",   "room shrinks",   "harm is at start",  "latency is noisy", "latency is tiny",
-    "latency is late", "latency is absent", "few hosts warn", "two traits"};
+    "plain",           "harm lags",        "harm decays",
+    "harm is brief",   "harm lasts",       "room grows",
+    "room shrinks",    "harm is at start", "latency is noisy",
+    "latency is tiny", "latency is late",  "latency is absent",
+    "few hosts warn",  "two traits"};
 
 static double between(struct random *random, double least, double most) {
     return least * pow(most / least, random_unit(random));
@@ -179,16 +181,22 @@ static struct sim_config config_of(const struct bench *bench) {
 static void on_fact(void *context, const struct fact *fact) { run_record_take(context, fact); }
 
 /* The run starts from what earlier ones have left in the setup's hints, and adds to that. */
-static struct sim_result run(struct bench *bench, uint64_t seed) {
-    struct run_record run_record;
+static struct sim_result run_on_record(struct bench *bench, uint64_t seed,
+                                       struct run_record *run_record) {
     struct sim_config config = config_of(bench);
     config.on_fact = on_fact;
-    config.context = &run_record;
+    config.context = run_record;
     bench->model.seed = bench->setup.seed = seed;
-    run_record_begin(&run_record, "", &bench->setup, bench->settings.pace.soak_ms);
+    run_record_begin(run_record, "", &bench->setup, bench->settings.pace.soak_ms);
     const struct sim_result result = sim_run(&config);
-    run_record_finish(&run_record, &bench->fleet, &bench->fleet);
-    bench->setup.hints = run_record.hints;
+    run_record_finish(run_record, &bench->fleet, &bench->fleet);
+    bench->setup.hints = run_record->hints;
+    return result;
+}
+
+static struct sim_result run(struct bench *bench, uint64_t seed) {
+    struct run_record run_record;
+    const struct sim_result result = run_on_record(bench, seed, &run_record);
     run_record_free(&run_record);
     return result;
 }
@@ -348,6 +356,55 @@ static void compare_restarts(void) {
     }
 }
 
+/* The forecast knows only the plan and the record, which may be empty. The run replaces that. */
+static void forecast_and_run(struct bench *bench, uint64_t seed, bool is_brief, const char *basis,
+                             struct run_record *run_record) {
+    const struct run_record *known = run_record->host_count > 0 ? run_record : NULL;
+    const bool is_alike = known && known->mode == bench->setup.mode;
+    struct forecast_model assumed;
+    struct forecast forecast;
+    if (!is_alike) bench->setup.hints = (struct run_hints){0};
+    forecast_model_begin(&assumed, &bench->settings, &bench->setup);
+    forecast_model_assume_hosts(&assumed);
+    forecast_model_calibrate(&assumed, known, is_alike ? known : NULL, NULL);
+    forecast_make(&assumed, MS_PER_DAY, is_brief, &forecast);
+    forecast_model_free(&assumed);
+    run_record_free(run_record);
+    const struct sim_result result = run_on_record(bench, seed, run_record);
+    printf("{\"fleet\":\"%s\",\"basis\":\"%s\",\"p50\":%.3f,\"p95\":%.3f,\"seconds\":%.3f,\"done\":"
+           "%s}\n",
+           bench->name, basis, (double)forecast.p50_ms / 1000, (double)forecast.p95_ms / 1000,
+           (double)result.duration_ms / 1000, is_done(result) ? "true" : "false");
+}
+
+static void set_mode(struct bench *bench, enum run_mode mode) {
+    bench->setup.mode = mode;
+    for (host_id host = 0; host < bench->fleet.host_count; host++)
+        bench->models[host].ailment = mode == MODE_RECOVER ? AILMENT_STOPPED : AILMENT_NONE;
+}
+
+/* Seeds take turns between a dry run's forecast and the brief one that is made beside a run. */
+static void compare_forecasts(void) {
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
+        for (uint64_t seed = 1; seed < 2 * FORECAST_SEEDS; seed += 2) {
+            const bool is_brief = seed % 4 == 3;
+            struct bench bench;
+            struct run_record run_record = {0};
+            generate(&bench, trait, seed);
+            set_mode(&bench, MODE_RESTART);
+            forecast_and_run(&bench, seed, is_brief, "restart, no record", &run_record);
+            forecast_and_run(&bench, seed + 100, is_brief, "restart, one on record", &run_record);
+            set_mode(&bench, MODE_RECOVER);
+            forecast_and_run(&bench, seed + 200, is_brief, "cold start, a restart on record",
+                             &run_record);
+            forecast_and_run(&bench, seed + 300, is_brief, "cold start, one on record",
+                             &run_record);
+            run_record_free(&run_record);
+            bench_close(&bench);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -355,13 +412,14 @@ int main(int argc, char **argv) {
     } parts[] = {{"unseen", compare_unseen},
                  {"herds", compare_herds},
                  {"large", compare_large},
-                 {"restarts", compare_restarts}};
+                 {"restarts", compare_restarts},
+                 {"forecasts", compare_forecasts}};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t part = 0; part < COUNT_OF(parts) && argc == 2; part++) {
         if (!text_equal(argv[1], parts[part].name)) continue;
         parts[part].compare();
         return 0;
     }
-    (void)fputs("usage: pacing unseen|herds|large|restarts\n", stderr);
+    (void)fputs("usage: pacing unseen|herds|large|restarts|forecasts\n", stderr);
     return 2;
 }

@@ -51,6 +51,7 @@ def test_it_shows_the_exact_commands_a_chart_and_each_assumption(relight, paper_
     shown = relight.run("restart", paper_plan(), "--dry-run", "--offline").expect(0).stdout
     for text in ["set server web/c01 state drain", "false 'it'\\''s c01'", "|####", "not read"]:
         assert text in shown
+    assert "That is a guess" in shown
 
 
 def test_it_says_when_the_run_would_halt_or_miss_its_deadline(relight, paper_plan):
@@ -130,14 +131,14 @@ def test_it_reads_the_fleet_and_changes_nothing(relight, fleet):
 def test_a_run_on_record_calibrates_the_next_and_a_damaged_one_does_not(relight, fleet):
     hosts = fleet(hosts=4, warmup="1500ms", load=0)
     first = dry_run(relight, "restart", hosts.plan, *QUICK)
-    assert first["basis"] == "defaults"
+    assert (first["basis"], first["is_guess"]) == ("defaults", True)
     run = ["restart", hosts.plan, "--yes", "--json", *QUICK, "--expect-plan"]
     relight.run(*run, "0123456789abcdef").expect(2)
     real = relight.run(*run, first["plan_digest"]).expect(0)
     assert real.find("forecast")
 
     second = dry_run(relight, "restart", hosts.plan, *QUICK)
-    assert second["basis"] == f"run {real.summary['run']}"
+    assert (second["basis"], second["is_guess"]) == (f"run {real.summary['run']}", False)
     assert second["seconds"]["p50"] > 4 * 1.5
 
     (journal,) = relight.state_dir.glob("*.runs/*.jsonl")

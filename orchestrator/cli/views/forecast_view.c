@@ -123,6 +123,8 @@ static void add_verdict(struct text *out, const struct forecasting *forecasting)
             typical->touched_hosts, plural(typical->touched_hosts),
             rough_duration_text(forecast->p50_ms).text, rough_duration_text(forecast->p95_ms).text,
             forecasting->assumed.basis);
+        if (forecasting->assumed.is_guess)
+            text_add(out, "That is a guess, since no run is on record.\n");
     }
     if (outcome_of(forecasting) == RUN_FAILED)
         text_add_format(out, "It would end in trouble: %s.\n", reason_of(forecasting));
@@ -338,6 +340,7 @@ static void show_json(const struct forecasting *forecasting, const struct contro
         (json_int_t)forecast->typical.touched_hosts, "floor",
         (json_int_t)total_floor(assumed->setup), "cells", list_cells(forecasting), "first_hosts",
         list_hosts(forecasting, FIRST_HOSTS_MAX), "limited_by", limited_by, "commands", script);
+    json_object_set_new(fields, "is_guess", json_boolean(assumed->is_guess));
     json_object_set_new(fields, "order", list_hosts(forecasting, UINT32_MAX));
     json_object_set_new(fields, "run_digest", json_string(controller->run_digest));
     if (objective_ms(controller) > 0)
