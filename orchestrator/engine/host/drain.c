@@ -54,6 +54,9 @@ static void begin(struct engine *engine, struct host_run *host) {
         host_move(engine, host, HOST_SKIPPED, TAKEN_BY_OTHERS);
         return;
     }
+    /* Drained first, a leader would leave its clients with nobody until it had handed over. */
+    if (has_balancer(engine) && member_hands_over(engine, host) && !member_prepare(engine, host))
+        return;
     const struct refusal refusal = may_disrupt(engine, host, DISRUPT_GO_ON);
     if (refusal.kind != WAIT_NOTHING &&
         (!has_balancer(engine) || host->rotation.view.open_servers > 0)) {

@@ -199,6 +199,13 @@ static bool await_stepping_down(struct engine *engine, struct host_run *host, bo
     return false;
 }
 
+bool member_hands_over(const struct engine *engine, const struct host_run *host) {
+    const struct member_run *member = &host->member;
+    if (engine->settings->cluster.handover_ms == 0) return false;
+    return (member->leads.verdict == VERDICT_PASS && member_is_in_sync(host)) ||
+           (member->handover.calls > 0 && member->handover.turn_ms == host->state_ms);
+}
+
 bool member_prepare(struct engine *engine, struct host_run *host) {
     const struct member_run *member = &host->member;
     const struct handover *handover = &member->handover;

@@ -9,6 +9,8 @@ void member_note_look(struct engine *engine, struct host_run *host, const struct
 void member_forget(struct host_run *host);
 /* Has the next looks at the host ask whether the cluster would let it stop. */
 void member_ask_consent(struct engine *engine, struct host_run *host);
+/* Whether it is a sound leader that can hand over, or has begun to in this turn. */
+bool member_hands_over(const struct engine *engine, const struct host_run *host);
 /* For a host that is about to be called. Reads its groups afresh, and has a leader hand over.
  * Returns true once nothing is left to wait for; may_disrupt then has the last word. */
 bool member_prepare(struct engine *engine, struct host_run *host);
