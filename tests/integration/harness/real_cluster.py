@@ -31,6 +31,7 @@ class RealCluster:
         self.machines = machines
         self.acknowledged = []
         self.stops = []
+        self.last_roll = None
         self.at_each_stop = lambda: None
         self._numbers = itertools.count()
         routes = {f"/{machine.address}": self._recorder(machine) for machine in machines}
@@ -80,10 +81,14 @@ class RealCluster:
             except self.errors as error:
                 raise OSError(repr(error)) from error
 
-        return wait_until(attempt, what, SLOW_SECONDS, 0.25)
+        return wait_until(attempt, what, SLOW_SECONDS, 0.5)
 
     def wait_until_whole(self):
-        self.eventually(lambda: all(map(self.role, self.machines)), "every member to be in sync")
+        def is_whole():
+            assert "failed" not in [machine.state for machine in self.machines]
+            return all(map(self.role, self.machines))
+
+        self.eventually(is_whole, "every member to be in sync")
 
     def _recorder(self, machine):
         def record(_):
@@ -134,7 +139,7 @@ class RealCluster:
             recipe.run("check", "--live")
             self.stops.clear()
             before = [machine.boot for machine in self.machines]
-            recipe.run("restart")
+            self.last_roll = recipe.run("restart")
         assert all(machine.boot != boot for machine, boot in zip(self.machines, before))
         assert sorted(stop.address for stop in self.stops) == [m.address for m in self.machines]
         assert min(stop.others_in_sync for stop in self.stops) >= self.need, self.stops
