@@ -30,8 +30,8 @@ struct board {
     _Atomic uint32_t host_count;
     _Atomic uint32_t running_count;
     _Atomic uint32_t rebuilding_count;
-    _Atomic uint32_t join_count; /* Hosts that entered rotation within the join time. */
-    _Atomic bool ready;          /* Until then hosts warm at once and joins cost nothing. */
+    _Atomic double join_load; /* The part of the weakest host's time that joins take. */
+    _Atomic bool ready;       /* Until then hosts warm at once and joins cost nothing. */
     struct board_host hosts[FLEET_HOSTS_MAX];
 };
 

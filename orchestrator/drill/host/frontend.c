@@ -141,12 +141,12 @@ static double speed_left(const struct frontend *host) {
     static const double golden_ratio = 1.618033988749895; /* Its multiples scatter evenly. */
     static const double least_speed = 0.002;
     if (fault(host, FAULT_STUCK) > 0) return 0;
-    double capacity = option(host, OPTION_JOIN_CAPACITY);
-    if (capacity <= 0 || !host->self->in_rotation) return 1;
+    if (!host->self->in_rotation) return 1;
     double strength = fmod((double)(host->self - host->board->hosts) * golden_ratio, 1);
-    double demand =
-        host->board->join_count / (capacity * (1 + strength * option(host, OPTION_SPREAD) / 100));
-    double slack = spare[option_count(&host->board->options, OPTION_WARNING)];
+    double demand = host->board->join_load / (1 + strength * option(host, OPTION_SPREAD) / 100);
+    bool is_quiet = strength * 100 < option(host, OPTION_QUIET);
+    double slack =
+        spare[is_quiet ? WARNING_NONE : option_count(&host->board->options, OPTION_WARNING)];
     return fmax(least_speed, fmin(1, (1 - demand) / (1 - slack)));
 }
 

@@ -16,13 +16,36 @@ static double seconds_since_reset(const struct practice *fleet) {
     return (double)(uv_now(fleet->loop) - fleet->account.since_ms) / 1000;
 }
 
+void account_note_join(struct practice *fleet, uint32_t index, enum join_moment moment) {
+    if (fleet->board->ready && practice_option(fleet, OPTION_JOIN_AT) == moment)
+        fleet->processes[index].joined_ms =
+            uv_now(fleet->loop) + practice_option(fleet, OPTION_JOIN_LAG_MS);
+}
+
+static double join_load(const struct practice *fleet) {
+    const struct board *board = fleet->board;
+    const uint64_t now_ms = uv_now(fleet->loop);
+    double capacity = practice_option(fleet, OPTION_JOIN_CAPACITY);
+    double full = practice_option(fleet, OPTION_FULL_CAPACITY);
+    if (capacity <= 0) return 0;
+    if (full > 0)
+        capacity += (full - capacity) * count_serving(board, EVERY_CELL) / board->host_count;
+    uint32_t joins = 0;
+    for (uint32_t index = 0; index < board->host_count; index++) {
+        uint64_t joined_ms = fleet->processes[index].joined_ms;
+        joins += joined_ms > 0 && joined_ms <= now_ms &&
+                 now_ms - joined_ms < practice_option(fleet, OPTION_JOIN_MS);
+    }
+    return joins / capacity;
+}
+
 static void note_standing(struct practice *fleet, uint32_t index, enum server_state server_state) {
     struct board_host *host = &fleet->board->hosts[index];
     struct host_account *account = &fleet->account.hosts[index];
     if (!host->in_rotation && server_state == SERVER_IN_ROTATION && fleet->board->ready) {
         account->admissions++;
         account->admitted_seconds = seconds_since_reset(fleet);
-        fleet->processes[index].joined_ms = uv_now(fleet->loop);
+        account_note_join(fleet, index, JOIN_AT_ADMISSION);
     } else if (host->in_rotation && server_state == SERVER_DOWN) {
         account->ejections++;
         account->re_ejections += account->admissions > 0;
@@ -43,14 +66,9 @@ bool account_observe(struct practice *fleet) {
     struct account *account = &fleet->account;
     struct balancer_sight sight;
     if (!practice_haproxy_read(fleet, &sight)) return false;
-    uint32_t joins = 0;
-    for (uint32_t index = 0; index < board->host_count; index++) {
+    for (uint32_t index = 0; index < board->host_count; index++)
         note_standing(fleet, index, sight.standings[index]);
-        uint64_t joined_ms = fleet->processes[index].joined_ms;
-        joins += joined_ms > 0 &&
-                 uv_now(fleet->loop) - joined_ms < practice_option(fleet, OPTION_JOIN_MS);
-    }
-    board->join_count = joins;
+    board->join_load = join_load(fleet);
     account->lowest_serving = count_min(account->lowest_serving, count_serving(board, EVERY_CELL));
     for (uint32_t cell = 0; cell < practice_option(fleet, OPTION_CELLS); cell++) {
         account->lowest_in_cell[cell] =

@@ -175,8 +175,18 @@ static void answer(struct order *order, int status) {
     free(order);
 }
 
+static void serve_metrics(const struct board *board, struct web_request *request) {
+    struct short_text page;
+    text_format(page.text, sizeof page.text, "practice_join_load %.3f\n", board->join_load);
+    web_reply(request, 200, page.text);
+}
+
 static void on_request(void *context, struct web_request *request, char *path) {
     struct orders *orders = context;
+    if (text_equal(path, "/metrics")) {
+        serve_metrics(orders->fleet->board, request);
+        return;
+    }
     struct order *order = memory_new(1, sizeof *order);
     struct error err;
     order->fleet = orders->fleet;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "drill/quota.h"
 #include "drill/registry.h"
+#include "drill/supervisor/account.h"
 
 enum { GRACE_MS = 2000, RESPAWN_MS = 200, HOSTS_PER_SUBNET = 250 };
 
@@ -89,6 +90,7 @@ static void launch(struct practice *fleet, uint32_t index) {
         return;
     }
     fleet->processes[index].pid = pid;
+    account_note_join(fleet, index, JOIN_AT_START);
     fleet->account.hosts[index].starts++;
     fleet->account.hosts[index].started_ms = uv_now(fleet->loop);
     if (host->faults.now[FAULT_THROTTLED] > 0 && quota_apply(fleet->board, host, pid, &err) != 0)
