@@ -125,6 +125,32 @@ static void measure_cost(struct capacity *capacity, struct usage *usage, enum re
     usage->gained_use = gained_use;
 }
 
+/* For a reading whose peers are known exactly. */
+static void learn_from(struct engine *engine, struct usage *usage, enum resource resource) {
+    struct exact_use *heaviest = &engine->capacity.heaviest[resource];
+    const double cost = fmax(0, known_cost(engine, resource));
+    if (heaviest->peers == 0 ||
+        usage->used - cost * usage->peers >= heaviest->used - cost * heaviest->peers)
+        *heaviest = (struct exact_use){usage->used, usage->peers};
+    measure_cost(&engine->capacity, usage, resource);
+}
+
+/* The peers that a process has paid for, while some are too new to be sure of. At a known cost its
+ * use shows that, so a cold start need not wait for them to settle. Use beyond what all of them
+ * explain may mean that they have grown dearer, and takes as much off. While the cost is unknown
+ * the count stands still, so that the starts pause until it can be measured. */
+static uint32_t count_paid_peers(const struct engine *engine, const struct usage *usage,
+                                 enum resource resource, uint32_t settled) {
+    const struct exact_use *heaviest = &engine->capacity.heaviest[resource];
+    const double cost = known_cost(engine, resource);
+    if (engine->capacity.joining.count == 0) return settled;
+    if (isnan(cost)) return usage->has_first ? count_min(usage->peers, settled) : settled;
+    if (heaviest->peers == 0) return settled;
+    const double running = capacity_peers(engine) - engine->count[TALLY_ARRIVING];
+    const double shown = heaviest->peers + peers_within(usage->used - heaviest->used, cost);
+    return (uint32_t)fmax(settled, running - fabs(running - shown));
+}
+
 void capacity_note_self_start(struct engine *engine) { engine->capacity.self_starts++; }
 
 void capacity_forget_process(struct engine *engine, struct host_run *host) {
@@ -160,7 +186,8 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
     /* A map of running hosts says how many peers the host has paid for. Else count only the settled
      * ones, which errs towards too little room. */
     const uint32_t joined =
-        count_min(capacity_settled_peers(engine), host->look.settled_when_asked);
+        count_min(capacity_settled_peers(engine), host->look.settled_when_asked) +
+        heap_holds(&capacity->joining, host->id);
     const uint32_t settled = joined - count_min(joined, engine->count[TALLY_RETURNING]);
     const bool is_counted = map_counts_peers(engine, host, look->map.held);
     const uint32_t peers = count_max(1, is_counted ? look->map.held : settled);
@@ -176,12 +203,12 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
         capacity->has_uncounted_pool |= use->pool != usage->pool.id;
         usage->pool.id = use->pool;
         usage->is_read = true;
-        usage->peers = peers;
         usage->used = use->used;
+        usage->peers = is_exact ? peers : count_paid_peers(engine, usage, resource, peers);
         usage->spare = spare_room(use, engine->settings->min_free);
         if (is_exact && is_surveyed(engine) && host->health.probes == VERDICT_PASS &&
             usage->spare >= 0)
-            measure_cost(capacity, usage, resource);
+            learn_from(engine, usage, resource);
         count_host(engine, host, resource);
         const double free_percent =
             isinf(use->room) || use->limit <= 0 ? 100 : 100 * use->room / use->limit;
@@ -199,7 +226,7 @@ void capacity_note_survey(struct engine *engine) {
             usage->peers = count_min(usage->peers, peers);
             if (usage->is_read && usage->spare >= 0 && usage->peers == capacity_peers(engine) &&
                 host->health.probes == VERDICT_PASS)
-                measure_cost(&engine->capacity, usage, resource);
+                learn_from(engine, usage, resource);
         }
     }
     engine->capacity.fits = NAN;

@@ -120,8 +120,14 @@ struct poll {
     char *problem;
 };
 
+struct exact_use {
+    double used;
+    uint32_t peers; /* 0 before the first. */
+};
+
 /* The forecast of how many hosts the thread and descriptor limits allow. */
 struct capacity {
+    struct exact_use heaviest[RESOURCE_COUNT]; /* The reading with most use besides its peers'. */
     double gained_use[RESOURCE_COUNT], gained_peers[RESOURCE_COUNT];
     struct heap least_free[RESOURCE_COUNT];
     struct heap

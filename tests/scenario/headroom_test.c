@@ -12,6 +12,35 @@ static void run_brings_back_what_fits_and_says_how_many_to_retire(void **state) 
     EXPECT(trial, trial->result.serving == 35 && trial->result.re_ejections == 0);
 }
 
+#define COLD_AND_SLOW_TO_SETTLE                                               \
+    "mode recover; pace.batch 50%; pace.soak 10s; warmup 5s; warmup.p95 8s\n" \
+    "lists_stopped yes; membership.may_lack 48; membership.settle 5m; pace.stall 1h\n" TIGHT
+
+static struct trial *play_with_cost_on_record(const char *scenario, double threads) {
+    struct trial *trial = prepare(scenario);
+    trial->scenario.values.setup.hints.per_peer[RESOURCE_THREADS] = threads;
+    trial_run(trial);
+    return trial;
+}
+
+static void cold_start_with_the_cost_on_record_does_not_sit_out_the_settle(void **state) {
+    (void)state;
+    struct trial *trial =
+        play_with_cost_on_record(COLD_AND_SLOW_TO_SETTLE "hosts 32; host 0-31 stopped", 2);
+    expect_end(trial, RUN_DONE, "");
+    EXPECT(trial, trial->result.duration_ms < MS_PER_MINUTE);
+}
+
+static void cost_on_record_that_is_too_low_does_not_break_the_fleet(void **state) {
+    (void)state;
+    for (int halves = 1; halves <= 4; halves++) {
+        struct trial *trial = play_with_cost_on_record(
+            COLD_AND_SLOW_TO_SETTLE "hosts 48; host 0-47 stopped", halves / 2.0);
+        expect_end(trial, RUN_HALTED, "Retire");
+        EXPECT(trial, trial->result.serving >= 35 && trial->result.re_ejections == 0);
+    }
+}
+
 static void cost_of_a_peer_is_not_taken_from_the_survey(void **state) {
     (void)state;
     struct trial *trial = play("mode recover; hosts 48; membership no; pace.batch 50%; "
@@ -135,6 +164,8 @@ int main(void) {
         cmocka_unit_test(hosts_that_are_ready_at_once_still_show_what_fits),
         cmocka_unit_test(slow_sweep_does_not_turn_a_full_fleet_into_a_stall),
         cmocka_unit_test(run_brings_back_what_fits_and_says_how_many_to_retire),
+        cmocka_unit_test(cold_start_with_the_cost_on_record_does_not_sit_out_the_settle),
+        cmocka_unit_test(cost_on_record_that_is_too_low_does_not_break_the_fleet),
         cmocka_unit_test(cost_of_a_peer_is_not_taken_from_the_survey),
         cmocka_unit_test(
             canary_that_comes_back_to_the_same_limit_says_that_a_restart_will_not_help),
