@@ -101,6 +101,32 @@ static void a_rest_that_was_measured_in_a_bad_moment_does_not_hide_strain(void *
     assert_int_equal(press(&bench, 0.8, STRAINED_MS), 0);
 }
 
+static void checks_are_judged_against_their_own_time_at_rest(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(1);
+    pacer_note_check_time(&bench.pacer, 10 * AT_REST_MS, 4);
+    (void)press(&bench, 2, AT_REST_MS);
+    assert_true(bench.pacer.strain == 1);
+    pacer_note_check_time(&bench.pacer, 10 * STRAINED_MS, 20);
+    (void)press(&bench, 0.1, AT_REST_MS);
+    assert_int_equal(press(&bench, 1, AT_REST_MS), 0);
+}
+
+static void one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do(void **state) {
+    (void)state;
+    struct bench few = {.now_ms = 1000000};
+    pacer_init(&few.pacer, &(struct pace_settings){.soak_ms = SOAK_MS}, &(struct run_hints){0}, 0);
+    for (int sample = 0; sample < LATENCY_SAMPLES; sample++)
+        pacer_note_latency(&few.pacer, AT_REST_MS * (sample % 3 ? 1 : 2), true, few.now_ms);
+    pacer_note_check_time(&few.pacer, AT_REST_MS, 1000);
+    (void)press(&few, 2, AT_REST_MS);
+    struct bench many = few;
+    pacer_note_check_time(&few.pacer, 8 * AT_REST_MS, 1);
+    pacer_note_check_time(&many.pacer, 8 * AT_REST_MS, 100);
+    assert_true(press(&few, 1, AT_REST_MS) >= 4);
+    assert_int_equal(press(&many, 0.5, AT_REST_MS), 0);
+}
+
 static void nothing_grows_without_readings_or_while_unused(void **state) {
     (void)state;
     struct bench blind = after_calm_soaks(2), idle = blind;
@@ -249,6 +275,8 @@ int main(void) {
         cmocka_unit_test(strain_holds_both_flows_until_it_has_outlasted_them),
         cmocka_unit_test(strain_that_few_hosts_show_is_seen),
         cmocka_unit_test(a_rest_that_was_measured_in_a_bad_moment_does_not_hide_strain),
+        cmocka_unit_test(checks_are_judged_against_their_own_time_at_rest),
+        cmocka_unit_test(one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do),
         cmocka_unit_test(nothing_grows_without_readings_or_while_unused),
         cmocka_unit_test(the_calm_that_follows_a_hold_does_not_raise_the_level),
         cmocka_unit_test(a_burst_of_falls_that_nothing_foretold_cuts_once_and_for_long),

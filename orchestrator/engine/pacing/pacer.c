@@ -112,8 +112,8 @@ void pacer_note_latency(struct pacer *pacer, double latency_ms, bool is_serving,
                         pacer->admissions + pacer->starts == 0 || needs_more, now_ms);
 }
 
-void pacer_note_check_time(struct pacer *pacer, double check_ms) {
-    strain_note_check_time(&pacer->gauge, check_ms, pacer->admissions + pacer->starts <= 1);
+void pacer_note_check_time(struct pacer *pacer, double check_ms, uint32_t hosts) {
+    strain_note_check_time(&pacer->gauge, check_ms, hosts);
 }
 
 void pacer_note_pressure(struct pacer *pacer, enum paced paced, struct pressure pressure) {

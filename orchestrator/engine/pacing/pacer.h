@@ -63,8 +63,8 @@ void pacer_forget_harm(struct pacer *pacer);
 
 /* A probe's latency, from a serving host or from one that is warm and waits. */
 void pacer_note_latency(struct pacer *pacer, double latency_ms, bool is_serving, int64_t now_ms);
-/* The mean time of the balancer's checks on serving hosts. */
-void pacer_note_check_time(struct pacer *pacer, double check_ms);
+/* The mean time of the balancer's checks on so many serving hosts. */
+void pacer_note_check_time(struct pacer *pacer, double check_ms, uint32_t hosts);
 void pacer_note_pressure(struct pacer *pacer, enum paced paced, struct pressure pressure);
 /* A serving host has just failed a check or a probe, or clients see errors. */
 void pacer_note_trouble(struct pacer *pacer, int64_t now_ms);

@@ -32,7 +32,11 @@ static struct latency summarize(const struct latencies *latencies, int64_t since
 
 /* The factor by which chance may have moved a quantile of so many samples. */
 static double chance(double spread, uint32_t samples) {
-    return pow(spread, sqrt(2.0 / count_max(1, samples)));
+    return pow(spread, sqrt(3.0 / count_max(1, samples)));
+}
+
+static struct latency at_rest(const struct strain_gauge *gauge) {
+    return gauge->at_rest.samples > 0 ? gauge->at_rest : summarize(&gauge->early, 0, 0);
 }
 
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
@@ -45,15 +49,20 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
     add(&gauge->serving, latency_ms, now_ms);
     if (is_early || gauge->serving.count % LATENCY_SAMPLES != 0) return;
     /* Rest may have been measured in a bad moment, or while a few hosts bore all the traffic. */
-    if (gauge->at_rest.samples == 0) gauge->at_rest = summarize(&gauge->early, 0, 0);
+    gauge->at_rest = at_rest(gauge);
     const struct latency lately = summarize(&gauge->serving, 0, 0);
     const double error = chance(lately.spread, lately.samples);
     gauge->at_rest.median_ms = fmin(gauge->at_rest.median_ms, lately.median_ms * error * error);
 }
 
-void strain_note_check_time(struct strain_gauge *gauge, double check_ms, bool is_early) {
-    gauge->check_ms = check_ms;
-    if (is_early || check_ms < gauge->check_at_rest_ms) gauge->check_at_rest_ms = check_ms;
+/* Checks are taken to be as noisy as probes. */
+void strain_note_check_time(struct strain_gauge *gauge, double check_ms, uint32_t hosts) {
+    const struct latency rest = at_rest(gauge);
+    if (rest.samples < LEAST_SAMPLES) return;
+    const double error = chance(rest.spread, hosts), most_ms = fmax(1, check_ms) * error * error;
+    gauge->check_ms = check_ms / error;
+    if (gauge->check_at_rest_ms == 0 || most_ms < gauge->check_at_rest_ms)
+        gauge->check_at_rest_ms = most_ms;
 }
 
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms) {
@@ -62,13 +71,16 @@ void strain_rebase(struct strain_gauge *gauge, int64_t since_ms) {
     gauge->check_at_rest_ms = gauge->check_ms;
 }
 
+/* Jitter is taken off as errors add, so that it hides a small rise and hardly lessens a great one.
+ */
 static double rise(double now_ms, double at_rest_ms) {
-    return at_rest_ms > 0 ? (now_ms - JITTER_MS) / at_rest_ms : 1;
+    const double excess_ms = now_ms - at_rest_ms;
+    if (at_rest_ms <= 0 || excess_ms <= JITTER_MS) return 1;
+    return 1 + sqrt(excess_ms * excess_ms - JITTER_MS * JITTER_MS) / at_rest_ms;
 }
 
 double strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
-    const struct latency rest =
-        gauge->at_rest.samples > 0 ? gauge->at_rest : summarize(&gauge->early, 0, 0);
+    const struct latency rest = at_rest(gauge);
     const double few = fmax(LEAST_SAMPLES, pow(log(rest.spread) / PRECISION, 2));
     const struct latency now = summarize(&gauge->serving, since_ms, few);
     const double error = chance(rest.spread, now.samples) * chance(rest.spread, rest.samples);

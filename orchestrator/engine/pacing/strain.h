@@ -29,7 +29,8 @@ struct strain_gauge {
 /* is_early: the run has done too little to have caused any of it. */
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
                          bool is_early, int64_t now_ms);
-void strain_note_check_time(struct strain_gauge *gauge, double check_ms, bool is_early);
+/* The mean of the balancer's last checks on so many hosts. */
+void strain_note_check_time(struct strain_gauge *gauge, double check_ms, uint32_t hosts);
 /* Takes the present latency as the resting one. */
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms);
 /* At least 1. From the samples since since_ms, or the last few if those are fewer. */

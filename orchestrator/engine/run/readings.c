@@ -102,7 +102,8 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
         struct cell_run *cell = &engine->cells[id];
         if (!engine->settings->has_request_counts) clients_close_round(cell);
         const uint32_t relied = cell->count[TALLY_RELIED];
-        if (relied > 0) pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied);
+        if (relied > 0)
+            pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied, relied);
         if (event->balancer.traffic)
             ramp_note_traffic(engine, cell, &event->balancer.traffic[id], event->balancer.reloaded);
         if (!was_fresh) wake_cell(engine, cell);
