@@ -251,17 +251,34 @@ static double ask_oracle(const struct bench *bench, struct sim_result *best) {
         if (is_done(result) && result.duration_ms < best->duration_ms) *best = result;
         *(is_done(result) ? &safe : &harmful) = part;
     }
+    /* Just over the limit a run may eject nobody, and yet be slowed by hosts that falter. */
+    const double modest = 0.95 * fmin(1, safe);
+    const struct sim_result result = run_told(bench, modest, true);
+    if (is_done(result) && result.duration_ms < best->duration_ms) *best = result;
     REQUIRE(is_done(*best));
     return safe;
+}
+
+static bool is_blind(const struct fleet_model *model) {
+    return model->strain.lag_ms > 0 || model->strain.warning == 0;
 }
 
 static void print(const struct bench *bench, const char *pace, struct sim_result result,
                   int64_t peer_ms) {
     printf("{\"fleet\":\"%s\",\"hosts\":%u,\"limit\":%g,\"pace\":\"%s\",\"seconds\":%.3f,"
-           "\"peer_seconds\":%.3f,\"re_ejections\":%u,\"done\":%s}\n",
+           "\"peer_seconds\":%.3f,\"re_ejections\":%u,\"is_blind\":%s,\"done\":%s}\n",
            bench->name, bench->fleet.host_count, bench->model.strain.limit, pace,
            (double)result.duration_ms / 1000, (double)peer_ms / 1000, result.re_ejections,
-           is_done(result) ? "true" : "false");
+           is_blind(&bench->model) ? "true" : "false", is_done(result) ? "true" : "false");
+}
+
+/* A reading that is up to half way to its limit at rest, and reaches it with the fleet. */
+static void give_pressure(struct bench *bench, uint64_t seed) {
+    static const struct guard_rule database = {.name = "db", .limit = 200};
+    bench->settings.guards = &database;
+    bench->settings.guard_count = 1;
+    bench->setup.hints = (struct run_hints){0};
+    bench->model.pressure_at_rest = random_unit(&(struct random){seed}) / 2;
 }
 
 static void compare_unseen(void) {
@@ -273,6 +290,8 @@ static void compare_unseen(void) {
             bench.model.seed = bench.setup.seed = seed;
             (void)ask_oracle(&bench, &best);
             print(&bench, "first", run(&bench, seed), best.duration_ms);
+            give_pressure(&bench, seed);
+            print(&bench, "pressure", run(&bench, seed), best.duration_ms);
             bench_close(&bench);
         }
     }
