@@ -85,5 +85,5 @@ $(BUILD)/relight-fleet: $(call objects,$(BUILD),$(FLEET)) $(BUILD)/librelight.a
 	$(link)
 
 include $(PARTS)
--include $(shell find $(BUILD)/objects $(BUILD)/sanitize $(BUILD)/lint $(BUILD)/fuzz/objects \
+-include $(shell find $(BUILD)/objects $(SANITIZED) $(BUILD)/lint $(BUILD)/fuzz/objects \
 	-name '*.d' 2>/dev/null)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "forecast/run_record.h"
+#include "model/cluster.h"
 #include "plan/model_plan.h"
 #include "sim/fleet_model.h"
 
@@ -33,6 +34,7 @@ struct forecast_model {
     const bool *assumed_down;
     struct fleet_model model;
     struct host_model *hosts;
+    struct cluster_view cluster; /* As it was seen; zeroed if it was not. */
     uint32_t *shares_percent;
     struct fault *faults;
     size_t fault_capacity;
@@ -67,3 +69,7 @@ void forecast_model_place_hosts(struct forecast_model *assumed, const struct hos
 void forecast_model_assume_hosts(struct forecast_model *assumed);
 /* After either: stops the hosts of assumed_down. */
 void forecast_model_assume_outage(struct forecast_model *assumed);
+/* Before either, for a cluster: each host's groups, as far as the plan tells them. */
+void forecast_model_assume_groups(struct forecast_model *assumed, const struct text_list *groups);
+/* The part of placing a cluster's hosts that follows their ailments. */
+void forecast_model_place_members(struct forecast_model *assumed, const struct host_look *looks);

@@ -64,7 +64,7 @@ static void place_ailments(struct forecast_model *assumed, const struct host_loo
     triage_fleet(assumed->setup, found);
     for (host_id id = 0; id < fleet->host_count; id++) {
         enum ailment ailment = find_ailment(&found[id]);
-        if (ailment != AILMENT_DEAD && fleet->cell_count == 1 && lacks_only_peers(&found[id])) {
+        if (ailment != AILMENT_DEAD && fleet->cell_count == 1 && !assumed->settings->cluster.is_present && lacks_only_peers(&found[id])) {
             ailment = AILMENT_NONE;
             waiting++;
         }
@@ -165,6 +165,7 @@ void forecast_model_place_hosts(struct forecast_model *assumed, const struct hos
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
         place_resource(assumed, looks, resource, fleet->host_count - stopped, stopped);
     place_silence(assumed, looks);
+    if (assumed->settings->cluster.is_present) forecast_model_place_members(assumed, looks);
     if (!traffic) return;
     assumed->shares_percent =
         arena_new(&assumed->arena, fleet->cell_count, sizeof *assumed->shares_percent);

@@ -41,6 +41,7 @@ enum look_part {
     LOOK_CONSENT = 1 << 9,  /* Whether the cluster would let it stop. */
     LOOK_POSITION = 1 << 10,
     LOOK_PROGRESS = 1 << 11,
+    LOOK_CLUSTER = LOOK_MEMBER | LOOK_CONSENT | LOOK_POSITION,
 };
 
 enum resource { RESOURCE_THREADS, RESOURCE_FDS, RESOURCE_COUNT };

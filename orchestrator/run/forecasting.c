@@ -7,6 +7,7 @@
 #include "live/loop.h"
 #include "live/reads/survey.h"
 #include "run/controller.h"
+#include "plan/cluster_plan.h"
 
 enum { JOURNALS_SEARCHED = 8, TELLING_WARMUPS = 3 };
 
@@ -169,7 +170,7 @@ static void read_fleet(struct forecasting *forecasting, const struct controller 
         .around = &controller->around,
         .observer = observer_new(controller->plan, &controller->around),
         .balancers = controller->balancers,
-        .parts = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP,
+        .parts = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP | LOOK_CLUSTER,
     };
     observer_note_run(request.observer, &controller->header.setup);
     survey_take(&request, survey);
@@ -290,6 +291,8 @@ void forecasting_prepare(struct controller *controller) {
     forecasting->settings.balancer = balancers_traits(controller->balancers);
     forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
     forecasting->assumed.assumed_down = controller->fleet_lock->session.assumed_down;
+    if (controller->plan->cluster)
+        forecast_model_assume_groups(&forecasting->assumed, plan_fixed_groups(controller->plan, setup->fleet, &forecasting->assumed.arena));
     name_aliases(&forecasting->assumed, setup);
     assume_opening_acts(controller);
 }
@@ -320,7 +323,7 @@ void forecasting_start(struct controller *controller, void (*made)(struct contro
     forecasting->made = made;
     forecasting->is_brief = true;
     forecasting->start_ms = controller->header.controller.time_ms;
-    if (setup->mode == MODE_RECOVER) {
+    if (setup->mode == MODE_RECOVER || controller->plan->cluster) {
         forecasting->first_looks =
             memory_new(setup->fleet->host_count, sizeof *forecasting->first_looks);
         return;
@@ -338,6 +341,10 @@ void forecasting_note_look(struct forecasting *forecasting, host_id host,
     first->probes.problem = NULL;
     first->map = look->map;
     first->map.problem = NULL;
+    first->member.in_sync.verdict = look->member.in_sync.verdict;
+    first->member.leads.verdict = look->member.leads.verdict;
+    first->member.has_groups.verdict = look->member.has_groups.verdict;
+    first->member.groups = text_list_copy(look->member.groups, &forecasting->assumed.arena);
 }
 
 void forecasting_note_survey(struct controller *controller) {

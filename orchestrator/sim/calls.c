@@ -4,6 +4,7 @@
 
 #include "sim/load.h"
 #include "sim/process.h"
+#include "sim/replicas.h"
 #include "sim/servers.h"
 
 static const char TIMED_OUT[] = "no answer in time";
@@ -38,6 +39,7 @@ void calls_send(struct switchboard *board, const struct action *action) {
                      &pending_call);
         return;
     }
+    if (action->ticket.kind == ACTION_RESTART) pending_call.change.founds = action->restart.founds;
     if (action->ticket.kind == ACTION_SET_SHARE) pending_call.change.amount = action->share_percent;
     if (action->ticket.kind == ACTION_SET_SERVER) {
         pending_call.change.want = action->server.want;
@@ -128,6 +130,8 @@ static void call_host(struct switchboard *board, struct pending_call *pending_ca
     struct world_host *host = &world->hosts[pending_call->ticket.host];
     const int64_t timeout_ms = world->now_ms + world->settings->restart_timeout_ms;
     const bool obeys = host_obeys(world, host, pending_call);
+    const int64_t lost_writes = world->cluster.lost_writes;
+    if (obeys && pending_call->change.founds) replicas_found(world, host);
     if (obeys && pending_call->ticket.kind == ACTION_STOP) {
         process_retire(world, host);
     } else if (obeys && has_quirk(host, QUIRK_RESTARTS_LATE)) {
@@ -138,9 +142,19 @@ static void call_host(struct switchboard *board, struct pending_call *pending_ca
         const int64_t down_ms = restart_process(world, host);
         if (pending_call->change.outcome == OUTCOME_OK) pending_call->reply_ms += down_ms;
     }
+    world->cluster.lost_to_calls += world->cluster.lost_writes - lost_writes;
     if (pending_call->reply_ms <= timeout_ms) return;
     pending_call->reply_ms = timeout_ms;
     conclude(pending_call, OUTCOME_UNKNOWN, TIMED_OUT);
+}
+
+static void hand_over(struct world *world, struct pending_call *pending_call) {
+    struct world_host *host = &world->hosts[pending_call->ticket.host];
+    if (world_has_fault(world, FAULT_PARTITION)) {
+        conclude(pending_call, OUTCOME_NOT_RUN, "no way to the host");
+    } else if (gets_through(world, pending_call) && !member_has(host, MEMBER_IGNORES_HANDOVER)) {
+        replicas_hand_over(world, host, &world->hosts[pending_call->ticket.index]);
+    }
 }
 
 static void run_hook(struct world *world, struct pending_call *pending_call) {
@@ -205,6 +219,7 @@ void calls_arrive(struct switchboard *board, struct pending_call *pending_call) 
     case ACTION_READ_SETTING: break;
     case ACTION_SUSPEND:
     case ACTION_RESTORE: (void)gets_through(world, pending_call); break;
+    case ACTION_HANDOVER: hand_over(world, pending_call); break;
     case ACTION_HOOK: run_hook(world, pending_call); break;
     default: call_host(board, pending_call); break;
     }

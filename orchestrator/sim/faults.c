@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sim/process.h"
+#include "sim/replicas.h"
 #include "sim/servers.h"
 
 static void strike(struct world *world, struct world_host *host, const struct fault *fault) {
@@ -43,6 +44,10 @@ bool fault_begin(struct world *world, const struct fault *fault) {
     case FAULT_AILMENT: strike(world, host, fault); return false;
     case FAULT_RELOAD: servers_reload(world); return false;
     case FAULT_MOVE_SLOT: server_move_slot(world, host); return false;
+    case FAULT_ELECT: replicas_elect(world, host); return false;
+    case FAULT_LAG:
+        replicas_lag(world, host, fault->duration_ms > 0 ? end_ms : TIME_NEVER);
+        return false;
     case FAULT_ERRORS: host->cell->errors_until_ms = end_ms; return false;
     case FAULT_TAKE_OUT: server_set_foreign(world, host, true); break;
     case FAULT_LIE: set_lie(world, host, fault->lie); break;

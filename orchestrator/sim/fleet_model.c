@@ -14,6 +14,7 @@ struct fleet_model fleet_model_default(void) {
         .late_call_ms = 1500,
         .probe_ms = 5,
         .balancer = {.check_interval_ms = 2000, .rise = 2, .fall = 3},
+        .cluster = {.election = {.median_ms = 1000}},
         .clients = {.spoilt = 1},
         .network = {.timeout_ms = 5000},
     };

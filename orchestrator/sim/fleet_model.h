@@ -56,6 +56,34 @@ enum lie { LIE_NONE, LIE_FAILS, LIE_TURNS_AWAY, LIE_PASSES, LIE_COUNT };
 
 enum { WEIGHT_MAX = 256, BACKENDS_MAX = 4 };
 
+/* How a member of a cluster begins, and misbehaves. */
+enum member_quirk {
+    MEMBER_BEGINS_AS_LEADER, /* Without one, the first in sync of each group does. */
+    MEMBER_IS_BEHIND,        /* Until it is restarted. */
+    MEMBER_STAYS_BEHIND,     /* No new process of it catches up. */
+    MEMBER_IGNORES_HANDOVER,
+    MEMBER_CLAIMS_LEAD,
+    MEMBER_DENIES_LEAD,
+    MEMBER_HIDES_ROLE,
+    MEMBER_HIDES_GROUPS,
+    MEMBER_HIDES_POSITION,
+    MEMBER_LACKS_CONSENT,
+    MEMBER_QUIRK_COUNT,
+};
+
+struct member_model {
+    struct text_list groups; /* Where groups are fixed, none stands for the whole cluster. */
+    unsigned quirks;         /* A bit for each enum member_quirk. */
+    int64_t writes;          /* That it holds, if it is not in sync. */
+};
+
+struct cluster_model {
+    struct spread election; /* Until a group with a quorum has a leader again. */
+    struct spread catch_up; /* From when a process is ready until it is in sync. */
+    bool is_in_memory;      /* A member's data ends with its process. */
+    int64_t unsent_ms;      /* The last writes, which end with a leader that did not hand over. */
+};
+
 /* One host when the simulation starts. Zeroed: good, and in the balancer at weight 100. */
 struct host_model {
     enum ailment ailment;
@@ -68,6 +96,7 @@ struct host_model {
     uint8_t down_in;  /* Those of them, but not all, where its role keeps it down. */
     bool leads;       /* When its process ends, it trades roles with a peer in the same backends. */
     bool is_backup;   /* Gets traffic only in a backend that has no other server up. */
+    struct member_model member;
 };
 
 /* The metadata store that maps are built from. */
@@ -161,6 +190,8 @@ enum fault_kind {
     FAULT_LIE,           /* host, lie. With no duration it lasts, as does the next. */
     FAULT_DEPENDENCY,    /* seen_by: something that all hosts need is away, so clients fail. */
     FAULT_MOVE_SLOT,     /* host: the balancer gives it another slot, which is open. */
+    FAULT_ELECT,         /* host: it takes the lead of its groups. */
+    FAULT_LAG,           /* host: it falls out of sync. With no duration, until it is restarted. */
     FAULT_ACT,           /* act, with host for ACT_SKIP and ACT_BROKEN, and settings for a tune. */
     FAULT_KIND_COUNT,
 };
@@ -202,6 +233,7 @@ struct fleet_model {
     unsigned failing_hooks; /* A bit for each enum hook_point. */
     int64_t pause_ms;       /* How long an operator takes to end a pause. */
 
+    struct cluster_model cluster;
     struct store_model store;
     struct balancer_model balancer;
     struct strain_model strain;

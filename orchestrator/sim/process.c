@@ -5,6 +5,7 @@
 #include "sim/backends.h"
 #include "sim/clients.h"
 #include "sim/load.h"
+#include "sim/replicas.h"
 
 static double slowdown(const struct world *world, const struct world_store *store) {
     const struct store_model *model = &world->model->store;
@@ -110,7 +111,7 @@ bool process_is_sound(const struct world *world, const struct world_host *host) 
 
 bool process_works(const struct world *world, const struct world_host *host) {
     return process_is_sound(world, host) && host->ailment != AILMENT_FAILS_CLIENTS &&
-           world->outages == 0;
+           world->outages == 0 && replicas_are_in_sync(host);
 }
 
 float process_unspoilt_fraction(const struct world *world, const struct world_host *host) {
@@ -122,6 +123,7 @@ float process_unspoilt_fraction(const struct world *world, const struct world_ho
 bool process_passes_probes(const struct world *world, const struct world_host *host) {
     if (host->lie != LIE_NONE) return host->lie == LIE_PASSES && host->phase != PROCESS_DOWN;
     if (world->outages_seen[WATCHER_PROBES] > 0) return false;
+    if (!replicas_are_in_sync(host) && !world->settings->cluster.has_sync_test) return false;
     const bool hides_warmup = world->model->probes_pass_cold && world->settings->has_membership;
     return process_is_sound(world, host) ||
            (hides_warmup && host->phase == PROCESS_BUILDING && host->ailment == AILMENT_NONE);
@@ -163,6 +165,7 @@ static void set_phase(struct world *world, struct world_host *host, enum process
 }
 
 void process_end(struct world *world, struct world_host *host, int64_t start_ms) {
+    replicas_note_end(world, host);
     if (host->phase == PROCESS_BUILDING) set_build(world, host, -1);
     host->cell->overloaded -= host->is_overloaded;
     host->is_overloaded = false;

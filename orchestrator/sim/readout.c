@@ -5,6 +5,7 @@
 #include "sim/clients.h"
 #include "sim/load.h"
 #include "sim/process.h"
+#include "sim/replicas.h"
 
 double readout_answer_ms(struct world *world, const struct world_host *host) {
     return world->model->probe_ms * load_slowness(world, host) *
@@ -102,6 +103,41 @@ static void read_answers(struct world *world, struct world_host *host, unsigned 
         look->requests = clients_since(world, host, &host->clients.at_boot);
 }
 
+static struct test_result test_of(bool is_asked, bool is_known, bool holds, const char *problem) {
+    if (!is_asked) return (struct test_result){0};
+    if (!is_known) return (struct test_result){VERDICT_UNKNOWN, "no answer"};
+    return (struct test_result){holds ? VERDICT_PASS : VERDICT_FAIL, holds ? NULL : problem};
+}
+
+static void read_member(const struct world *world, const struct world_host *host, unsigned parts,
+                        bool is_silent, struct member_look *look) {
+    const struct cluster_settings *cluster = &world->settings->cluster;
+    const bool answers = !is_silent && host->phase != PROCESS_DOWN, is_asked = parts & LOOK_MEMBER;
+    const bool leads = (replicas_leads(host) || member_has(host, MEMBER_CLAIMS_LEAD)) &&
+                       !member_has(host, MEMBER_DENIES_LEAD);
+    const bool lists = !cluster->reads_groups || (answers && !member_has(host, MEMBER_HIDES_GROUPS));
+    look->in_sync = test_of(is_asked && cluster->has_sync_test, answers,
+                            host->member.is_up && replicas_are_in_sync(host), "it is behind");
+    look->leads = test_of(is_asked && cluster->has_leader,
+                          answers && !member_has(host, MEMBER_HIDES_ROLE), leads, "it follows");
+    look->has_groups = test_of(is_asked, lists, true, NULL);
+    if (is_asked && lists) look->groups = host->member.groups;
+    look->consent = test_of((parts & LOOK_CONSENT) && cluster->asks_consent, answers,
+                            !member_has(host, MEMBER_LACKS_CONSENT), "the cluster says no");
+    look->has_position = test_of(parts & LOOK_POSITION,
+                                 !is_silent && !member_has(host, MEMBER_HIDES_POSITION), true, NULL);
+    if (look->has_position.verdict == VERDICT_PASS && host->member.replica_count > 0)
+        look->position = (long double)replicas_writes(world, host->member.replicas[0]);
+}
+
+static void read_progress(const struct world *world, const struct world_host *host, bool is_silent,
+                          struct host_look *look) {
+    const bool is_catching_up = host->member.is_up && !replicas_are_in_sync(host) &&
+                                heap_holds(&world->cluster.catch_up_timers, host->id);
+    look->progress.verdict = is_silent || host->phase == PROCESS_DOWN ? VERDICT_UNKNOWN : VERDICT_PASS;
+    if (host->phase == PROCESS_BUILDING || is_catching_up) look->progress.mark = (uint64_t)world->now_ms;
+}
+
 int64_t readout_host(struct world *world, const struct action *action, bool is_lost,
                      struct host_readout *readout) {
     struct world_host *host = &world->hosts[action->ticket.host];
@@ -116,6 +152,9 @@ int64_t readout_host(struct world *world, const struct action *action, bool is_l
         if (!is_waived) read_probes(world, host, look);
         read_answers(world, host, action->look.parts, look);
     }
+    if (world->settings->cluster.is_present)
+        read_member(world, host, action->look.parts, is_silent, &look->member);
+    if (action->look.parts & LOOK_PROGRESS) read_progress(world, host, is_silent, look);
     if (action->look.parts & LOOK_EVIDENCE) look->evidence = look->probes.problem;
     if (is_waived) {
         look->probes.verdict = VERDICT_UNREAD;

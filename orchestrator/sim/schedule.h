@@ -25,6 +25,7 @@ struct pending_call {
             uint32_t amount; /* A weight or a share. */
             uint32_t serial;
             enum outcome outcome;
+            bool founds;
         } change;
         struct {
             enum verdict verdict;

@@ -8,6 +8,7 @@
 #include "sim/clients.h"
 #include "sim/load.h"
 #include "sim/process.h"
+#include "sim/replicas.h"
 #include "sim/servers.h"
 
 static void init_cells(struct world *world, const struct fleet *fleet) {
@@ -104,6 +105,7 @@ void world_init(struct world *world, const struct fleet_model *model,
     init_cells(world, setup->fleet);
     for (host_id id = 0; id < hosts; id++) init_host(world, setup, id);
     world->is_over_limit = process_is_over_limit(world);
+    replicas_init(world);
     /* The clock is still at 0, so that how the hosts begin counts as long ago. */
     for (host_id id = 0; id < hosts; id++)
         server_init(world, &world->hosts[id], model->hosts && model->hosts[id].is_out);
@@ -116,6 +118,7 @@ void world_free(struct world *world) {
         heap_free(&world->stores[id].building);
         free(world->strains[id].times_ms);
     }
+    replicas_free(world);
     heap_free(&world->process_timers);
     heap_free(&world->check_timers);
     heap_free(&world->store_timers);
@@ -138,6 +141,7 @@ static void count_traffic(struct world_host *host, bool gets_traffic) {
 }
 
 void world_refresh(struct world *world, struct world_host *host) {
+    replicas_refresh(world, host);
     clients_count(world, host);
     const bool works = process_works(world, host);
     const bool gets_traffic =
@@ -171,9 +175,10 @@ static int64_t first_ms(const struct heap *timers) {
 }
 
 static int64_t world_next_ms(const struct world *world) {
+    const int64_t cluster_ms = ms_min(first_ms(&world->cluster.election_timers), first_ms(&world->cluster.catch_up_timers));
     return ms_min(ms_min(first_ms(&world->process_timers), first_ms(&world->store_timers)),
                   ms_min(ms_min(first_ms(&world->check_timers), first_ms(&world->ramp_timers)),
-                         load_next_ms(world)));
+                         ms_min(load_next_ms(world), cluster_ms)));
 }
 
 /* The id whose timer has come, which is then unset; or NO_HOST. */
@@ -193,6 +198,16 @@ static void make_next_change(struct world *world) {
     id = take_due(world, &world->store_timers);
     if (id != NO_HOST) {
         process_on_store_timer(world, &world->stores[id]);
+        return;
+    }
+    id = take_due(world, &world->cluster.election_timers);
+    if (id != NO_HOST) {
+        replicas_on_election(world, &world->cluster.groups[id]);
+        return;
+    }
+    id = take_due(world, &world->cluster.catch_up_timers);
+    if (id != NO_HOST) {
+        replicas_on_catch_up(world, &world->hosts[id]);
         return;
     }
     id = take_due(world, &world->ramp_timers);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/heap.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "model/run.h"
 #include "sim/fleet_model.h"
@@ -39,6 +40,25 @@ struct world_clients {
     uint64_t spoilt_total;
 };
 
+/* A host as a member of a cluster (replicas.h). */
+struct world_member {
+    struct text_list groups;
+    struct replica **replicas; /* One in each of those. */
+    uint32_t replica_count, lagging, leads;
+    unsigned quirks;
+    bool is_up, founds;
+    int64_t lags_until_ms, elected_ms;
+};
+
+struct world_cluster {
+    struct replica_group *groups;
+    uint32_t group_count;
+    struct heap election_timers, catch_up_timers;
+    uint32_t leader_changes;
+    int64_t lost_writes, lost_to_calls; /* That were acknowledged. The second is among the first. */
+    struct arena arena;
+};
+
 struct world_host {
     host_id id;
     uint32_t index; /* Within its cell. */
@@ -63,6 +83,7 @@ struct world_host {
     double build_from_ms, build_to_ms; /* On its store's clock. */
     struct world_server server;
     struct world_clients clients;
+    struct world_member member;
 
     /* Kept up to date by world_refresh. */
     bool works;        /* It would answer clients well, and is warm but perhaps for its map. */
@@ -117,6 +138,7 @@ struct world {
     struct world_cell *cells;
     struct world_store *stores;
     struct world_strain *strains;
+    struct world_cluster cluster;
     struct world_host **by_id, **by_cell;
     uint32_t host_count, cell_count;
 

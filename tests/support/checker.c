@@ -42,6 +42,8 @@ const char *const rule_names[RULE_COUNT] = {
     [RULE_GROUPS] = "labels and machines",
     [RULE_CLIENTS] = "clients have the last word",
     [RULE_NO_HARM] = "no worse than no run",
+    [RULE_QUORUM] = "groups keep their quorum",
+    [RULE_WRITES] = "no acknowledged write is lost",
 };
 
 struct checker *checker_new(const struct world *world, const struct engine_settings *settings,
@@ -144,7 +146,7 @@ void checker_note_resume(struct checker *checker, struct take_up take_up) {
 static void note_outcome(struct checker *checker, const struct event *event) {
     const enum action_kind kind = event->ticket.kind;
     if (kind == ACTION_HOOK) note_hook_outcome(checker, event);
-    if (kind == ACTION_SET_SHARE || kind == ACTION_HOOK) return;
+    if (kind == ACTION_SET_SHARE || kind == ACTION_HOOK || kind == ACTION_HANDOVER) return;
     struct deeds *did = &checker->hosts[event->ticket.host].did;
     if (kind == ACTION_SET_SERVER) {
         did->is_ordering = false;
@@ -206,6 +208,7 @@ void checker_note_event(struct checker *checker, const struct event *event) {
         (uint64_t)EVENTS_AT_ONCE_A_HOST * (checker->world->host_count + 10))
         checker_fail(checker, RULE_LOAD, NULL, "spins without letting time pass");
     check_against_twin(checker);
+    check_writes(checker);
     switch (event->kind) {
     case EVENT_LOOKED: evidence_note_look(checker, event); break;
     case EVENT_BALANCER_READ:
@@ -232,7 +235,8 @@ static void note_intent(struct checker *checker, const struct fact *fact) {
     } else {
         struct entry *entry = &checker->hosts[fact->host].journal;
         entry->intents |= BIT(fact->change.kind);
-        entry->may_be_ordered_out = fact->change.kind != CHANGE_SERVE;
+        if (fact->change.kind != CHANGE_HANDOVER)
+ entry->may_be_ordered_out = fact->change.kind != CHANGE_SERVE;
     }
 }
 
@@ -328,7 +332,10 @@ static void check_host_change(struct checker *checker, const struct action *acti
     host->journal.intents &= ~BIT(kind);
     if (kind <= CHANGE_SERVE) {
         check_order(checker, action);
+    } else if (kind == CHANGE_HANDOVER) {
+        check_handover(checker, action);
     } else {
+        check_member_call(checker, action);
         check_call(checker, action);
     }
 }
@@ -344,6 +351,7 @@ void checker_note_action(struct checker *checker, const struct action *action) {
         break;
     case ACTION_RESTART: check_host_change(checker, action, CHANGE_RESTART); break;
     case ACTION_STOP: check_host_change(checker, action, CHANGE_STOP); break;
+    case ACTION_HANDOVER: check_host_change(checker, action, CHANGE_HANDOVER); break;
     case ACTION_SET_SHARE: check_share(checker, action); break;
     case ACTION_HOOK:
         if (checker->hook_intents-- == 0)

@@ -35,6 +35,8 @@ enum rule {
     RULE_GROUPS,
     RULE_CLIENTS,
     RULE_NO_HARM,
+    RULE_QUORUM,
+    RULE_WRITES,
     RULE_COUNT,
 };
 

@@ -54,13 +54,14 @@ static void check_beginning(struct checker *checker, struct watched_host *host) 
     if (checker->setup->mode == MODE_RECOVER && !host->seen.has_looked_bad &&
         !evidence_shows_useless(checker, host) && !host->journal.has_prior)
         checker_fail(checker, RULE_SELECTION, host, "is good, but is begun in a recovery");
-    check_batch(checker, host);
-    check_canary(checker, host);
+    const bool is_paced = !is_missed_member(checker, host);
+    if (is_paced) check_batch(checker, host);
+    if (is_paced) check_canary(checker, host);
     check_labels(checker, host);
     check_turn(checker, host);
     check_blame(checker, host, "begun");
-    if (!checker->settings->balancer.is_present && checker->setup->mode != MODE_RETIRE)
-        check_rate(checker, host);
+    if (is_paced && !checker->settings->balancer.is_present && checker->setup->mode != MODE_RETIRE)
+ check_rate(checker, host);
     host->journal.is_begun = true;
     host->journal.is_named = host->did.has_yielded = false;
 }
@@ -191,8 +192,16 @@ static bool has_standing_work(const struct checker *checker, cell_id cell) {
     return false;
 }
 
+static bool may_open_for_quorum(const struct checker *checker, cell_id cell) {
+    const struct world_cell *truth = &checker->world->cells[cell];
+    for (uint32_t index = 0; index < truth->size && is_recovery(checker); index++) {
+        if (is_missed_member(checker, &checker->hosts[truth->hosts[index]->id])) return true;
+    }
+    return false;
+}
+
 void check_cell_start(struct checker *checker, cell_id cell) {
-    const bool is_first_turn = !checker->cells[cell].is_started;
+    const bool is_first_turn = !checker->cells[cell].is_started && !may_open_for_quorum(checker, cell);
     uint32_t open = 1;
     for (cell_id other = 0; other < checker->world->cell_count && is_first_turn; other++) {
         if (other == cell) continue;

@@ -112,6 +112,7 @@ struct checker {
     struct service_evidence balancer, guard;
     int64_t waived_until_ms[CHECK_GATE_COUNT];
     int64_t reload_shown_ms;
+    int64_t excused_writes; /* Of those that calls have lost. */
     double look_due_ms, read_due_ms;
     int64_t last_event_ms;
     uint64_t events_at_once;
@@ -169,6 +170,12 @@ void check_shedding(struct checker *checker, const struct world_cell *cell);
 void check_backends(struct checker *checker, const struct watched_host *host);
 void check_labels(struct checker *checker, const struct watched_host *host);
 void check_machine(struct checker *checker, const struct watched_host *host);
+
+/* A stopped member of a group that lacks its quorum, which no canary, batch or pace holds back. */
+bool is_missed_member(const struct checker *checker, const struct watched_host *host);
+void check_member_call(struct checker *checker, const struct action *action);
+void check_handover(struct checker *checker, const struct action *action);
+void check_writes(struct checker *checker);
 
 void note_hook_fact(struct checker *checker, const struct fact *fact);
 void check_hook(struct checker *checker, const struct ticket *ticket);

@@ -41,11 +41,15 @@ const char *const fault_words[] = {"crash",
                                    "lie",
                                    "dependency_outage",
                                    "move_slot",
+"elect",
+"lag",
                                    NULL};
 const char *const lie_words[] = {"probes_true", "probes_fail", "probes_turned_away", "probes_pass",
                                  NULL};
 /* By the bits of fault.seen_by. */
 const char *const watcher_words[] = {"unseen", "probes", "check", "both", NULL};
+static const char *const member_quirk_words[] = {"leader", "behind", "stays_behind", "ignores_handover", "claims_lead", "denies_lead", "hides_role", "hides_groups", "hides_position", "lacks_consent", NULL};
+_Static_assert(COUNT_OF(member_quirk_words) == MEMBER_QUIRK_COUNT + 1, "a word for each quirk");
 static const char *const hook_effect_words[] = {"absent", "warns", "fails_host", "halts", NULL};
 _Static_assert(COUNT_OF(ailment_words) == AILMENT_COUNT + 1, "a word for each ailment");
 _Static_assert(COUNT_OF(quirk_words) == QUIRK_COUNT + 1, "a word for each quirk");
@@ -85,7 +89,8 @@ static void set_defaults(struct scenario *scenario) {
                               .max_looks_per_second = 1000,
                               .sweep_looks_per_second = 50},
                      .balancer = {.is_present = true, .has_hold = true},
-                     .has_identity = true,
+                     .cluster = {.at_once = 1},
+.has_identity = true,
                      .restart_timeout_ms = 5 * MS_PER_MINUTE,
                      .probe_names = {"work"},
                      .probe_count = 1,
@@ -161,6 +166,31 @@ static void add_label(struct scenario *scenario, struct host *host, struct words
     added->value = take(words);
 }
 
+static void join_group(struct scenario *scenario, host_id id, const char *name) {
+    struct text_list *groups = &scenario->host_models[id].member.groups;
+    const char **items = (const char **)arena_new(&scenario->arena, groups->count + 1, sizeof *items);
+    for (size_t index = 0; index < groups->count; index++) items[index] = groups->items[index];
+    items[groups->count++] = name;
+    groups->items = items;
+}
+
+/* partitions COUNT COPIES: as Kafka places them, with followers at a shift that grows each round. */
+static int parse_partitions(struct scenario *scenario, struct words *words, struct error *err) {
+    const uint32_t hosts = scenario->fleet.host_count;
+    uint32_t count = 0, copies = 0;
+    if (count_parse(take(words), &count, err) != 0 || parse_index(take(words), hosts + 1, &copies, err) != 0)
+        return -1;
+    for (uint32_t partition = 0; partition < count; partition++) {
+        const char *name = arena_format(&scenario->arena, "p%u", partition);
+        for (uint32_t copy = 0; copy < copies; copy++) {
+            const uint32_t shift = copy == 0 ? 0 : 1 + (partition / hosts + copy - 1) % (hosts - 1);
+            join_group(scenario, (partition + shift) % hosts, name);
+        }
+    }
+    scenario->values.settings.cluster.reads_groups = true;
+    return 0;
+}
+
 /* The words for where a host stands among the others. Says whether this is one, and well formed. */
 static bool place_host(struct scenario *scenario, host_id id, const char *word,
                        struct words *words) {
@@ -171,6 +201,10 @@ static bool place_host(struct scenario *scenario, host_id id, const char *word,
         scenario->fleet.hosts[id].machine = take(words);
     } else if (text_equal(word, "leads")) {
         model->leads = true;
+    } else if (text_equal(word, "group")) {
+        join_group(scenario, id, take(words));
+    } else if (name_index(member_quirk_words, word) >= 0) {
+        model->member.quirks |= BIT((unsigned)name_index(member_quirk_words, word));
     } else if (text_equal(word, "backup")) {
         model->is_backup = true;
     } else if (text_equal(word, "backends")) {
@@ -208,6 +242,8 @@ static int describe_host(struct scenario *scenario, host_id id, struct words wor
             scenario->hosts[id].is_selected = false;
         } else if (text_equal(word, "weight") && number_parse(take(&words), &number, err) == 0) {
             model->weight = (uint16_t)number;
+        } else if (text_equal(word, "writes") && number_parse(take(&words), &number, err) == 0) {
+            model->member.writes = (int64_t)number;
         } else if (text_equal(word, "slower") && number_parse(take(&words), &number, err) == 0) {
             model->warmup_factor = (float)number;
         } else if (!text_equal(word, "rank") ||
@@ -274,7 +310,7 @@ static bool is_about_hosts(const struct fault *fault) {
     if (fault->kind == FAULT_ACT)
         return fault->act.kind == ACT_SKIP || fault->act.kind == ACT_BROKEN;
     return fault->kind <= FAULT_TAKE_OUT || fault->kind == FAULT_ERRORS ||
-           fault->kind == FAULT_LIE || fault->kind == FAULT_MOVE_SLOT;
+           fault->kind == FAULT_LIE || fault->kind == FAULT_MOVE_SLOT || fault->kind == FAULT_ELECT || fault->kind == FAULT_LAG;
 }
 
 static int parse_argument(struct fault *fault, struct words *words, struct error *err) {
@@ -334,6 +370,7 @@ static int parse_line(struct scenario *scenario, char *line, struct error *err) 
     if (text_equal(key, "cell")) parse = parse_cell;
     if (text_equal(key, "run_hook")) parse = parse_hook;
     if (text_equal(key, "pace.per_label")) parse = parse_label_limit;
+    if (text_equal(key, "partitions")) parse = parse_partitions;
     if (text_equal(key, "at")) parse = parse_fault;
     if (parse) return build_fleet(scenario, err) != 0 ? -1 : parse(scenario, &words, err);
     return *key ? scenario_set(&scenario->values, key, take(&words), err) : 0;

@@ -1,6 +1,7 @@
 /* seeded.h: makes up a scenario from a seed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/text.h"
@@ -15,3 +16,5 @@ enum seeded_kind {
 
 /* Adds the scenario's text, for a fleet of at most most_hosts. */
 void seeded_scenario(uint32_t seed, enum seeded_kind kind, uint32_t most_hosts, struct text *out);
+/* The same for a cluster. With no faults, its run has to finish. */
+void seeded_cluster(uint32_t seed, bool has_faults, struct text *out);

@@ -31,6 +31,7 @@ static void add_substance(const struct fact *fact, struct text *out) {
         text_add_format(out, "%s %.3g -> %.3g", valve_names[fact->valve.valve], fact->valve.from,
                         fact->valve.to);
         break;
+    case FACT_MEMBER: text_add_format(out, "is %s", member_role_names[fact->member.role]); break;
     case FACT_ACT: text_add(out, act_kind_names[fact->act.kind]); break;
     case FACT_SAMPLE:
         text_add_format(out, "%u running, %u serving, %u broken, %u to do", fact->sample.running,

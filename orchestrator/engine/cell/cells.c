@@ -67,7 +67,27 @@ static void pass_over(struct engine *engine, struct cell_run *cell) {
     }
 }
 
+static bool has_missed_member(const struct engine *engine, const struct cell_run *cell) {
+    for (uint32_t index = 0; index < cell->to_start.count; index++) {
+        if (member_lacks_peers(engine, cell->hosts[cell->to_start.entries[index].id])) return true;
+    }
+    return false;
+}
+
+/* A quorum that spans cells could never form one cell at a time. */
+static void open_for_quorums(struct engine *engine) {
+    if (!has_cluster(engine) || !engine->policy.is_recovery || engine->hindrance != WAIT_NOTHING || is_ending(engine))
+        return;
+    for (cell_id id = 0; id < engine->cell_count && engine->waiting_cells.count > 0; id++) {
+        struct cell_run *cell = &engine->cells[id];
+        if (cell->phase != CELL_WAITING || !has_missed_member(engine, cell)) continue;
+        move_cell(engine, cell, CELL_OPENING);
+        cells_advance(engine, cell);
+    }
+}
+
 void cells_open_next(struct engine *engine) {
+    open_for_quorums(engine);
     while (engine->waiting_cells.count > 0 && engine->hindrance == WAIT_NOTHING &&
            !is_ending(engine)) {
         struct cell_run *cell = &engine->cells[engine->waiting_cells.entries[0].id];

@@ -7,6 +7,7 @@
 
 #include "live/clock.h"
 #include "model/cluster.h"
+#include "plan/cluster_plan.h"
 
 enum {
     LOOKS_AT_ONCE_LEAST = 48,
@@ -17,7 +18,7 @@ enum {
 };
 
 /* A map that lacks members can be judged only once it is known which of them are down. */
-enum pass { PASS_ASKED, PASS_MISSING_MEMBERS, PASS_SHORT_MAPS, PASS_NONE_LEFT };
+enum pass { PASS_ASKED, PASS_MISSING_MEMBERS, PASS_SHORT_MAPS, PASS_POSITIONS, PASS_NONE_LEFT };
 
 struct sweep {
     const struct survey_request *request;
@@ -33,6 +34,7 @@ struct sweep {
     int64_t authority_ms;
     bool needs_authority;
     bool has_looked;
+    struct name_table live_groups; /* Of a cluster: those in which some member is not stopped. */
 };
 
 static const char *keep(struct survey *survey, const char *text) {
@@ -96,9 +98,21 @@ static void keep_look(struct sweep *sweep, host_id host, const struct host_look 
     }
 }
 
+/* Where groups are read, a stopped host does not tell them, so the cluster counts as one. */
+static const char *group_to_found(const struct sweep *sweep, host_id host) {
+    const struct text_list groups = sweep->survey->looks[host].member.groups;
+    return sweep->request->plan->cluster->groups || groups.count == 0 ? WHOLE_CLUSTER : groups.items[0];
+}
+
+static bool reads_positions(const struct survey_request *request) {
+    return (request->parts & LOOK_POSITION) && request->plan->cluster && request->plan->cluster->position;
+}
+
 static void on_look(void *context, host_id host, const struct host_look *look) {
     struct sweep *sweep = context;
     if (sweep->pass != PASS_MISSING_MEMBERS) keep_look(sweep, host, look);
+    if (reads_positions(sweep->request) && member_role_of(look) != MEMBER_STOPPED)
+        name_table_put(&sweep->live_groups, group_to_found(sweep, host), 0);
     sweep->looking--;
     sweep->has_looked = true;
     start_looks(sweep);
@@ -124,6 +138,10 @@ static bool is_due(const struct sweep *sweep, host_id host) {
     const struct host_look *look = &sweep->survey->looks[host];
     if (request->is_called_off && request->is_called_off()) return false;
     if (sweep->pass == PASS_ASKED) return !request->hosts || request->hosts[host];
+    /* As in a run, a member's files are opened only while its whole group is stopped. */
+    if (sweep->pass == PASS_POSITIONS)
+        return reads_positions(request) && member_role_of(look) == MEMBER_STOPPED &&
+               !name_table_get(&sweep->live_groups, group_to_found(sweep, host), NULL);
     if (!sweep->needs_authority) return false;
     if (sweep->pass == PASS_MISSING_MEMBERS) return observer_is_sought(request->observer, host);
     return look->map.verdict == VERDICT_FAIL && look->map.missing > 0 &&
@@ -134,8 +152,9 @@ static void start_looks(struct sweep *sweep) {
     const struct survey_request *request = sweep->request;
     top_up_allowance(sweep, clock_boot_ms());
     for (; sweep->pass < PASS_NONE_LEFT; sweep->pass++, sweep->next = 0) {
-        const unsigned parts =
+        unsigned parts =
             sweep->pass == PASS_MISSING_MEMBERS ? LOOK_IDENTITY | LOOK_PROBES : request->parts;
+        if (sweep->pass != PASS_POSITIONS) parts &= ~(unsigned)LOOK_POSITION;
         for (; sweep->next < request->around->fleet->host_count; sweep->next++) {
             if (!is_due(sweep, sweep->next)) continue;
             if (sweep->allowance < 1 || sweep->looking >= looks_at_once(sweep)) return;
@@ -179,6 +198,7 @@ void survey_take(const struct survey_request *request, struct survey *survey) {
     start_looks(&sweep);
     while (sweep.pass < PASS_NONE_LEFT) uv_run(loop, UV_RUN_ONCE);
     sweep.reading++;
+    name_table_free(&sweep.live_groups);
     uv_close((uv_handle_t *)&sweep.timer, on_timer_closed);
     while (sweep.reading > 0) uv_run(loop, UV_RUN_ONCE);
 }
