@@ -84,6 +84,7 @@ int preflight_run(const struct plan *plan, const struct adapter_context *around,
     const struct review review = {
         .plan = plan, .around = around, .selected = selected, .findings = &findings};
     review_local_programs(&review, setup->mode);
+    if (setup->mode == MODE_RESTART || setup->mode == MODE_RETIRE) review_fixed_groups(&review);
     review_turned_away(&review, trial);
     host_id first = 0;
     while (first + 1 < setup->fleet->host_count && !setup->hosts[first].is_selected) first++;

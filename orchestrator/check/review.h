@@ -7,6 +7,8 @@
 /* Begins the value of a var that `init` could not guess. */
 #define PLACEHOLDER "FILL-IN"
 
+struct observer;
+
 struct review {
     const struct plan *plan;
     const struct adapter_context *around;
@@ -17,9 +19,16 @@ struct review {
 
 /* From the plan and its hosts alone. */
 void review_plan(const struct review *review);
+/* The parts of that which are about a cluster, and about whether its groups can spare a member. */
+void review_cluster(const struct review *review);
+void review_fixed_groups(const struct review *review);
+void review_go_without(const struct review *review, const char *topic, const char *risk,
+                       const char *remedy);
 /* Tries each reading on the selected hosts, running the loop. One that works on none of them is a
  * fault of the plan; one that works on some is a warning about the rest. */
 void review_readings(const struct review *review);
+/* The part of that which reads every member of a cluster, selected or not. */
+void review_members(const struct review *review, struct observer *observer);
 /* The part of that which asks whether the plan's restart would be allowed. */
 void review_restarter(const struct review *review);
 /* And the part that asks whether the plan's stop would last, on one host. */

@@ -6,7 +6,7 @@
 #include "plan/headroom_plan.h"
 #include "plan/mentions.h"
 
-static void go_without(const struct review *review, const char *topic, const char *risk,
+void review_go_without(const struct review *review, const char *topic, const char *risk,
                        const char *remedy) {
     findings_add(review->findings, FINDING_WITHOUT, topic, NOWHERE, "%s", risk);
     findings_advise(review->findings, "%s", remedy);
@@ -71,7 +71,8 @@ static void review_floors(const struct review *review) {
     struct run_cell *cells = memory_new(review->around->fleet->cell_count, sizeof *cells);
     struct error err = {0};
     if (arrange(review, 1, cells, &err) == 0) {
-        describe_floors(review, cells);
+        if (!review->plan->cluster || review->plan->pace.min_serving_given)
+            describe_floors(review, cells);
     } else if (arrange(review, 2, cells, &err) == 0) {
         findings_add(review->findings, FINDING_WARNING, "floor", NOWHERE,
                      "%s; a restart that selects it is refused", err.cause);
@@ -89,16 +90,16 @@ static void review_pace(const struct review *review) {
                      "%g%s must come back before the rest begin", pace->canary.value,
                      pace->canary.is_percent ? "% of the hosts" : "");
     } else {
-        go_without(review, "canary", "a bad build reaches a whole batch at once",
-                   "set pace.canary");
+        review_go_without(review, "canary", "a bad build reaches a whole batch at once",
+                          "set pace.canary");
     }
     if (pace->soak_ms > 0) {
         findings_add(review->findings, FINDING_OK, "soak", NOWHERE,
                      "each host is watched for %s after it is admitted",
                      duration_text(pace->soak_ms).text);
     } else {
-        go_without(review, "soak", "a host that fails under traffic counts as done",
-                   "set pace.soak");
+        review_go_without(review, "soak", "a host that fails under traffic counts as done",
+                          "set pace.soak");
     }
 }
 
@@ -128,20 +129,20 @@ static void review_headroom(const struct review *review) {
                      threads && descriptors ? " and " : "", descriptors ? "descriptors" : "");
     }
     if (!headroom) {
-        go_without(review, "headroom", "a host at its thread or descriptor limit is admitted",
-                   "add headroom");
+        review_go_without(review, "headroom",
+                          "a host at its thread or descriptor limit is admitted", "add headroom");
     } else if (!headroom->watches[RESOURCE_THREADS]) {
-        go_without(review, "headroom", "threads are not watched", "add headroom.threads");
+        review_go_without(review, "headroom", "threads are not watched", "add headroom.threads");
     } else if (!headroom->watches[RESOURCE_FDS]) {
-        go_without(review, "headroom", "descriptors are not watched", "add headroom.fds");
+        review_go_without(review, "headroom", "descriptors are not watched", "add headroom.fds");
     }
 }
 
 static void review_gates(const struct review *review) {
     const struct plan *plan = review->plan;
     if (plan->identity.is_none) {
-        go_without(review, "identity", "a restart that did nothing is taken on trust",
-                   "give an identity");
+        review_go_without(review, "identity", "a restart that did nothing is taken on trust",
+                          "give an identity");
     } else {
         findings_add(review->findings, FINDING_OK, "identity", NOWHERE,
                      "a restart counts only once the host's identity has changed");
@@ -154,8 +155,8 @@ static void review_gates(const struct review *review) {
                      "a host serves only once its map agrees with the authority");
 
     } else {
-        go_without(review, "membership", "a host with a partial map of its peers is admitted",
-                   "add membership");
+        review_go_without(review, "membership",
+                          "a host with a partial map of its peers is admitted", "add membership");
     }
     review_headroom(review);
 }
@@ -168,8 +169,9 @@ static void review_valves(const struct review *review) {
                      plan->balancers.items[0].adapter->name,
                      plan->balancers.count > 1 ? " and the other balancers" : "");
     } else {
-        go_without(review, "balancer", "hosts restart undrained, and serve before they are warm",
-                   "add a balancer");
+        review_go_without(review, "balancer",
+                          "hosts restart undrained, and serve before they are warm",
+                          "add a balancer");
     }
     if (plan->traffic) {
         findings_add(review->findings, FINDING_OK, "traffic", NOWHERE,
@@ -178,15 +180,16 @@ static void review_valves(const struct review *review) {
                      plural(plan->traffic->settings.steps.count),
                      duration_text(plan->traffic->settings.hold_ms).text);
     } else {
-        go_without(review, "traffic", "a recovering cell gets all its traffic at once",
-                   "add traffic");
+        review_go_without(review, "traffic", "a recovering cell gets all its traffic at once",
+                          "add traffic");
     }
     if (plan->guards.count > 0) {
         findings_add(review->findings, FINDING_OK, "guards", NOWHERE,
                      "the run goes on only while its %zu guard%s", plan->guards.count,
                      plan->guards.count == 1 ? " holds" : "s hold");
     } else if (plan->pressure.count == 0) {
-        go_without(review, "guards", "harm to other services does not stop the run", "add guards");
+        review_go_without(review, "guards", "harm to other services does not stop the run",
+                          "add guards");
     }
     if (plan->pressure.count > 0)
         findings_add(review->findings, FINDING_OK, "pressure", NOWHERE,
@@ -222,6 +225,7 @@ void review_plan(const struct review *review) {
     review_placeholders(review);
     review_hosts(review);
     review_floors(review);
+    review_cluster(review);
     review_pace(review);
     review_gates(review);
     review_valves(review);

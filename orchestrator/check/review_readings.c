@@ -232,6 +232,7 @@ void review_readings(const struct review *review) {
     survey_take(&request, &survey);
     review_looks(review, &survey);
     review_request_counts(review, &survey);
+    review_members(review, observer);
     review_unit(review, &survey);
     review_restarter(review);
     for (uint32_t guard = 0; guard < plan->all_guards.count; guard++) {

@@ -154,7 +154,7 @@ static void recount_in(const struct engine *engine, struct quorum *quorum, unsig
     count_votes(quorum, old & ~new, -1);
     count_votes(quorum, new & ~old, 1);
     if ((old ^ new) & TELLING_VOTES) quorum->changed_serial = engine->serial;
-    if ((new & ~old &BIT(VOTE_IN_SYNC)) && is_surveyed(engine) &&
+    if ((new & ~old &BIT(VOTE_IN_SYNC)) && quorum->count[VOTE_IN_FLIGHT] > 0 &&
         quorum->count[VOTE_IN_SYNC] == quorum_need(engine, quorum))
         quorum->regained_ms = engine->now_ms;
 }
@@ -292,7 +292,9 @@ struct veto quorums_find_veto(const struct engine *engine, const struct host_run
     if (!has_cluster(engine)) return (struct veto){0};
     if (member_is_down(host)) return veto_start(engine, host);
     if (host->kept->is_called_broken && !member_is_in_sync(host)) return (struct veto){0};
-    if (all->count[VOTE_UNPLACED] > 0 || member->has_groups.verdict != VERDICT_PASS)
+    /* One that is out already may well be unable to tell, and its last groups will do. */
+    if (all->count[VOTE_UNPLACED] > 0 ||
+        (member_is_in_sync(host) && member->has_groups.verdict != VERDICT_PASS))
         return (struct veto){HOLD_UNPLACED, all};
     if (votes_as(host, VOTE_NO_ROLE)) return (struct veto){HOLD_NO_ROLE, all};
     for (uint32_t index = 0; index < member->quorum_count; index++) {

@@ -25,7 +25,7 @@ struct quorum {
     size_t capacity;
     uint32_t count[VOTE_COUNT];
     uint32_t changed_serial; /* Only readings asked for after this show it as it is. */
-    int64_t regained_ms;     /* When it last came back up to its need, or 0. */
+    int64_t regained_ms;     /* When the run last brought it up to its need, or 0. */
 };
 
 struct quorums {

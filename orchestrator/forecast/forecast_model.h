@@ -73,3 +73,5 @@ void forecast_model_assume_outage(struct forecast_model *assumed);
 void forecast_model_assume_groups(struct forecast_model *assumed, const struct text_list *groups);
 /* The part of placing a cluster's hosts that follows their ailments. */
 void forecast_model_place_members(struct forecast_model *assumed, const struct host_look *looks);
+/* Whether the host is stopped in the model, with all of its group. */
+bool forecast_model_would_found(const struct forecast_model *assumed, host_id host);

@@ -64,7 +64,8 @@ static void place_ailments(struct forecast_model *assumed, const struct host_loo
     triage_fleet(assumed->setup, found);
     for (host_id id = 0; id < fleet->host_count; id++) {
         enum ailment ailment = find_ailment(&found[id]);
-        if (ailment != AILMENT_DEAD && fleet->cell_count == 1 && !assumed->settings->cluster.is_present && lacks_only_peers(&found[id])) {
+        if (ailment != AILMENT_DEAD && fleet->cell_count == 1 &&
+            !assumed->settings->cluster.is_present && lacks_only_peers(&found[id])) {
             ailment = AILMENT_NONE;
             waiting++;
         }

@@ -64,7 +64,8 @@ static void place_unread_hosts(struct forecast_model *assumed, const struct clus
         largest = count_max(largest, view->groups[at].size);
     for (host_id id = 0; id < view->fleet->host_count; id++) {
         if (looks[id].member.has_groups.verdict == VERDICT_PASS) continue;
-        const char **names = (const char **)arena_new(&assumed->arena, view->group_count + 1, sizeof *names);
+        const char **names =
+            (const char **)arena_new(&assumed->arena, view->group_count + 1, sizeof *names);
         size_t count = 0;
         for (uint32_t at = 0; at < view->group_count; at++) {
             if (view->groups[at].size + unread < largest) names[count++] = view->groups[at].name;
@@ -113,4 +114,16 @@ void forecast_model_place_members(struct forecast_model *assumed, const struct h
                               plural(waiting), waiting == 1 ? "s" : "");
     if (assumed->settings->cluster.reads_groups) place_unread_hosts(assumed, view, looks);
     place_consent(assumed, looks);
+}
+
+bool forecast_model_would_found(const struct forecast_model *assumed, host_id host) {
+    const struct cluster_settings *cluster = &assumed->settings->cluster;
+    if (!cluster->has_position) return false;
+    for (host_id id = 0; id < assumed->setup->fleet->host_count; id++) {
+        const bool is_peer =
+            cluster->reads_groups || text_equal(assumed->hosts[id].member.groups.items[0],
+                                                assumed->hosts[host].member.groups.items[0]);
+        if (is_peer && assumed->hosts[id].ailment != AILMENT_STOPPED) return false;
+    }
+    return true;
 }

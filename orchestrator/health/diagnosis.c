@@ -64,6 +64,8 @@ const struct cause_card cause_cards[CAUSE_COUNT] = {
                        "the same words looks alike, so read the error."},
     [CAUSE_FAILING] = {"failing", "failing its probes", RESTART_MAY_HELP,
                        "Check what the error names; a restart does not mend a dependency."},
+    [CAUSE_BEHIND] = {"behind", "not in sync", RESTART_DOES_NOT_HELP,
+                      "It would only have more to catch up on. Wait, or look at its replication."},
     [CAUSE_EJECTED] = {"ejected", "down at the balancer only", RESTART_DOES_NOT_HELP,
                        "It passes our probes. Check the balancer's health check and its way to "
                        "the host."},
@@ -120,16 +122,25 @@ static enum cause cause_of_refusal(const struct host_signs *signs) {
     return is_up_there ? CAUSE_UNREACHABLE : CAUSE_STOPPED;
 }
 
+static const char *unknown_member_reading(const struct host_look *look) {
+    const struct test_result results[] = {look->member.in_sync, look->member.leads,
+                                          look->member.has_groups};
+    for (size_t i = 0; i < COUNT_OF(results); i++)
+        if (results[i].verdict == VERDICT_UNKNOWN) return results[i].problem;
+    return NULL;
+}
+
 static enum cause cause_while_serving(const struct host_signs *signs) {
     const struct host_look *look = signs->look;
     if (look->symptoms.is_throttled) return CAUSE_THROTTLED;
     if (is_slow(signs)) return CAUSE_OVERLOADED;
     if (requests_mostly_fail(signs->requests)) return CAUSE_FAILS_CLIENTS;
+    if (look->member.in_sync.verdict == VERDICT_FAIL) return CAUSE_BEHIND;
     if (look->probes.verdict == VERDICT_PASS && health_of(signs) == CHECK_DOWN)
         return CAUSE_EJECTED;
     bool is_unknown = look->probes.verdict == VERDICT_UNKNOWN ||
                       look->identity.verdict == VERDICT_UNKNOWN ||
-                      look->map.verdict == VERDICT_UNKNOWN;
+                      look->map.verdict == VERDICT_UNKNOWN || unknown_member_reading(look);
     for (size_t i = 0; i < RESOURCE_COUNT; i++) {
         if (resource_is_short(&look->resources[i], signs->min_free)) return CAUSE_LOW_HEADROOM;
         is_unknown |= look->resources[i].verdict == VERDICT_UNKNOWN;
@@ -229,6 +240,7 @@ static void add_probes(const struct host_signs *signs, enum cause cause, struct 
 }
 
 static void add_unknowns(const struct host_look *look, struct text *evidence) {
+    if (unknown_member_reading(look)) add_clause(evidence, "%s", unknown_member_reading(look));
     if (look->identity.problem) add_clause(evidence, "identity: %s", look->identity.problem);
     if (look->map.problem) add_clause(evidence, "%s", look->map.problem);
     for (size_t i = 0; i < RESOURCE_COUNT; i++)
@@ -268,6 +280,7 @@ enum cause diagnose(const struct host_signs *signs, struct text *evidence) {
     if (look->map.verdict == VERDICT_FAIL) add_clause(evidence, "%s", look->map.problem);
     add_probes(signs, cause, evidence);
     add_surroundings(signs, cause, evidence);
+    if (cause == CAUSE_BEHIND) add_clause(evidence, "%s", look->member.in_sync.problem);
     if (cause == CAUSE_UNKNOWN) add_unknowns(look, evidence);
     if (health_of(signs) == CHECK_DOWN) add_clause(evidence, "the balancer has it down");
     if (health_of(signs) == CHECK_UP && look->probes.verdict != VERDICT_PASS)

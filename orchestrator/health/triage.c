@@ -114,3 +114,29 @@ void triage_fleet(const struct run_setup *setup, struct triage_host *hosts) {
     }
     free(cells);
 }
+
+static void triage_group(const struct cluster_view *view, const struct group_view *group,
+                         const struct cluster_settings *cluster, struct triage_host *hosts) {
+    const uint32_t stopped = group->count[MEMBER_STOPPED],
+                   need = cluster_need(cluster, group->size);
+    const bool lacks_position =
+        cluster->has_position && stopped == group->size &&
+        view->members[group_view_founder(view, group)].has_position.verdict != VERDICT_PASS;
+    if (group_view_in_sync(group) >= need) return;
+    for (uint32_t index = 0; index < group->size; index++) {
+        struct triage_host *host = &hosts[group->members[index]];
+        if (host->next_step == NEXT_START && lacks_position) host->next_step = NEXT_AWAIT_POSITION;
+        if (host->next_step == NEXT_RESTART || host->next_step == NEXT_WAIT)
+            host->next_step = stopped > 0 ? NEXT_WAIT : NEXT_AWAIT_WITNESS;
+        if (group->size - stopped >= need) continue;
+        host->peers.lack_quorum = true;
+        host->peers.seen = group->size;
+        host->peers.stopped = stopped;
+    }
+}
+
+void triage_cluster(const struct cluster_view *view, const struct cluster_settings *cluster,
+                    struct triage_host *hosts) {
+    for (uint32_t at = 0; at < view->group_count; at++)
+        triage_group(view, &view->groups[at], cluster, hosts);
+}

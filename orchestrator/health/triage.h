@@ -3,6 +3,7 @@
 #pragma once
 
 #include "health/condition.h"
+#include "model/cluster.h"
 #include "model/run.h"
 
 /* What `recover` would do with a host. */
@@ -15,6 +16,7 @@ enum next_step {
     NEXT_AWAIT_WITNESS,
     NEXT_SKIP,
     NEXT_REFUSE,
+    NEXT_AWAIT_POSITION,
     NEXT_STEP_COUNT,
 };
 
@@ -38,3 +40,6 @@ struct triage_host {
 
 /* hosts is by host_id. Of the setup it reads the fleet, the selection, custody and floors. */
 void triage_fleet(const struct run_setup *setup, struct triage_host *hosts);
+/* After that, for a cluster, whose groups tell better than cells who lacks a quorum. */
+void triage_cluster(const struct cluster_view *view, const struct cluster_settings *cluster,
+                    struct triage_host *hosts);

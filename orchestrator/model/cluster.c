@@ -13,6 +13,10 @@ uint32_t cluster_need(const struct cluster_settings *cluster, uint32_t size) {
                                    : size / 2 + 1;
 }
 
+const char *group_title(struct arena *arena, const char *name) {
+    return text_equal(name, WHOLE_CLUSTER) ? "the cluster" : arena_format(arena, "group %s", name);
+}
+
 enum member_role member_role_of(const struct host_look *look) {
     const struct member_look *member = &look->member;
     if (look->probes.contact == CONTACT_REFUSED && look->identity.verdict != VERDICT_PASS)
@@ -32,6 +36,40 @@ struct text_list text_list_copy(struct text_list list, struct arena *arena) {
 uint32_t group_view_in_sync(const struct group_view *group) {
     return group->count[MEMBER_LEADER] + group->count[MEMBER_IN_SYNC] +
            group->count[MEMBER_ROLE_UNKNOWN];
+}
+
+bool group_view_holds(const struct group_view *group, const struct cluster_settings *cluster) {
+    const uint32_t in_sync = group_view_in_sync(group);
+    const bool needs_one_leader = cluster->has_leader && !cluster->reads_groups;
+    return in_sync <= cluster_need(cluster, group->size) ||
+           group->size - in_sync >= cluster->at_once || group->count[MEMBER_ROLE_UNKNOWN] > 0 ||
+           (needs_one_leader && group->count[MEMBER_LEADER] != 1);
+}
+
+host_id group_view_founder(const struct cluster_view *view, const struct group_view *group) {
+    host_id furthest = group->members[0];
+    for (uint32_t i = 0; i < group->size; i++) {
+        const struct member_view *member = &view->members[group->members[i]];
+        if (member->has_position.verdict != VERDICT_PASS) return group->members[i];
+        if (member->position > view->members[furthest].position) furthest = group->members[i];
+    }
+    return furthest;
+}
+
+static void describe_hold(struct text *out, const struct cluster_view *view,
+                          const struct group_view *group, const struct cluster_settings *cluster) {
+    if (group_view_in_sync(group) > 0 && group_view_holds(group, cluster))
+        text_add(out, "; it holds back those in sync");
+    if (!cluster->has_position || group->count[MEMBER_STOPPED] < group->size) return;
+    const host_id founder = group_view_founder(view, group);
+    const struct member_view *member = &view->members[founder];
+    const char *name = view->fleet->hosts[founder].name;
+    if (member->has_position.verdict == VERDICT_PASS)
+        text_add_format(out, "; %s goes furthest (%.20Lg), and starts first", name,
+                        member->position);
+    else if (member->has_position.problem)
+        text_add_format(out, "; none can start while the position of %s is unknown (%s)", name,
+                        member->has_position.problem);
 }
 
 static int compare_groups(const void *one, const void *other) {
@@ -82,9 +120,15 @@ struct cluster_view cluster_view_of(const struct fleet *fleet, const struct memb
 struct cluster_view cluster_view_of_looks(const struct fleet *fleet, const struct host_look *looks,
                                           struct arena *arena) {
     struct member_view *members = arena_new(arena, fleet->host_count, sizeof *members);
-    for (host_id id = 0; id < fleet->host_count; id++)
-        members[id] = (struct member_view){member_role_of(&looks[id]),
-                                           text_list_copy(looks[id].member.groups, arena)};
+    for (host_id id = 0; id < fleet->host_count; id++) {
+        const struct member_look *look = &looks[id].member;
+        const char *problem = look->has_position.problem;
+        members[id] = (struct member_view){
+            member_role_of(&looks[id]),
+            text_list_copy(look->groups, arena),
+            {look->has_position.verdict, problem ? arena_text(arena, problem) : NULL},
+            look->position};
+    }
     return cluster_view_of(fleet, members, arena);
 }
 
@@ -95,8 +139,9 @@ void group_view_describe(struct text *out, const struct cluster_view *view,
                                                           [MEMBER_ROLE_UNKNOWN] = "role unknown",
                                                           [MEMBER_BEHIND] = "not in sync",
                                                           [MEMBER_STOPPED] = "stopped"};
-    text_add_format(out, "%s: %u of %u in sync", group->name, group_view_in_sync(group),
-                    group->size);
+    const bool is_whole = text_equal(group->name, WHOLE_CLUSTER);
+    text_add_format(out, "%s%s: %u of %u in sync", is_whole ? "Cluster" : "Group ",
+                    is_whole ? "" : group->name, group_view_in_sync(group), group->size);
     if (cluster) text_add_format(out, ", %u must stay", cluster_need(cluster, group->size));
     const char **names = (const char **)memory_new(group->size, sizeof *names);
     for (enum member_role role = 0; role < MEMBER_ROLE_COUNT; role++) {
@@ -110,6 +155,7 @@ void group_view_describe(struct text *out, const struct cluster_view *view,
         host_set_fold(out, names, count);
     }
     free((void *)names);
+    if (cluster) describe_hold(out, view, group, cluster);
 }
 
 struct text_list cluster_view_lines(const struct cluster_view *view,
@@ -124,7 +170,7 @@ struct text_list cluster_view_lines(const struct cluster_view *view,
     }
     text_free(&line);
     if (view->group_count > GROUPS_SHOWN)
-        lines[count++] = arena_format(arena, "and %u more, none of which lacks more members",
+        lines[count++] = arena_format(arena, "And %u more groups, none of which lacks more members",
                                       view->group_count - GROUPS_SHOWN);
     return (struct text_list){lines, count};
 }

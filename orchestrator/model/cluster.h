@@ -10,12 +10,16 @@
 
 /* How many of a group's members must stay in sync. Never 0. */
 uint32_t cluster_need(const struct cluster_settings *cluster, uint32_t size);
+/* "group s1", or "the cluster". */
+const char *group_title(struct arena *arena, const char *name);
 enum member_role member_role_of(const struct host_look *look);
 struct text_list text_list_copy(struct text_list list, struct arena *arena);
 
 struct member_view {
     enum member_role role;
     struct text_list groups;
+    struct test_result has_position; /* Read only where a whole group is stopped. */
+    long double position;
 };
 
 struct group_view {
@@ -39,8 +43,12 @@ struct cluster_view cluster_view_of(const struct fleet *fleet, const struct memb
 struct cluster_view cluster_view_of_looks(const struct fleet *fleet, const struct host_look *looks,
                                           struct arena *arena);
 uint32_t group_view_in_sync(const struct group_view *group);
-/* Adds a line such as "s1: 2 of 3 in sync, 2 must stay; leader db1; in sync db2; stopped db3".
- * cluster may be NULL, which leaves out what must stay. */
+/* Whether no member that is in sync could be stopped now. */
+bool group_view_holds(const struct group_view *group, const struct cluster_settings *cluster);
+/* Of a group that is stopped whole: a member whose position is unknown, or else the furthest. */
+host_id group_view_founder(const struct cluster_view *view, const struct group_view *group);
+/* Adds a line such as "Group s1: 2 of 3 in sync, 2 must stay; leader db1; in sync db2; stopped
+ * db3". cluster may be NULL, which leaves out what must stay. */
 void group_view_describe(struct text *out, const struct cluster_view *view,
                          const struct group_view *group, const struct cluster_settings *cluster);
 /* A line for each of the first few groups, and one that counts the rest. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "report/groups.h"
 #include "report/phrase.h"
 #include "report/standing.h"
 
@@ -140,6 +141,7 @@ void closing_add_message(struct text *out, const struct progress *progress,
     safe_line_add(out, "Hosts: %s", text_string(&line));
     text_clear(&line);
     if (closing_add_score(&line, progress)) safe_line_add(out, "Time: %s", text_string(&line));
+    groups_add_lines(out, progress);
     closing_add_leftovers(out, progress);
     closing_add_next_steps(out, progress, address);
     text_free(&line);

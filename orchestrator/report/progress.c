@@ -93,11 +93,29 @@ static void take_transition(struct progress *progress, const struct fact *fact) 
     }
 }
 
+static void take_member(struct progress *progress, const struct fact *fact) {
+    if (!progress->members) {
+        progress->members = memory_new(progress->host_count, sizeof *progress->members);
+        progress->restart_order = memory_new(progress->host_count, sizeof(host_id));
+    }
+    struct member_view *member = &progress->members[fact->host];
+    member->role = fact->member.role;
+    if (fact->member.has_moved)
+        member->groups = text_list_copy(fact->member.groups, &progress->group_names);
+}
+
+static void take_turn(struct progress *progress, host_id id) {
+    if (!progress->members || progress->hosts[id].is_in_order) return;
+    progress->hosts[id].is_in_order = true;
+    progress->restart_order[progress->restart_count++] = id;
+}
+
 static void take_change(struct progress *progress, const struct fact *fact) {
     bool is_intent = fact->kind == FACT_INTENT;
     if (fact->change.kind == CHANGE_RESTART || fact->change.kind == CHANGE_STOP) {
         uint32_t *attempts = &progress->hosts[fact->host].attempts;
         if (is_intent) ++*attempts;
+        if (is_intent) take_turn(progress, fact->host);
         bool never_ran =
             fact->change.outcome == OUTCOME_NOT_RUN || fact->change.outcome == OUTCOME_WITHHELD;
         if (!is_intent && never_ran && *attempts > 0) --*attempts;
@@ -188,6 +206,7 @@ static void on_fact(void *context, const struct fact *fact) {
     case FACT_INTENT:
     case FACT_OUTCOME: take_change(progress, fact); break;
     case FACT_ABSENCE: progress->hosts[fact->host].absence = fact->absence.by; break;
+    case FACT_MEMBER: take_member(progress, fact); break;
     case FACT_RE_EJECTION: progress->re_ejections++; break;
     case FACT_CELL_STARTED: progress->cells[fact->cell].is_active = true; break;
     case FACT_CELL_ENDED: progress->cells[fact->cell].is_active = false; break;
@@ -221,6 +240,9 @@ void progress_free(struct progress *progress) {
     free(progress->suspended);
     free(progress->hosts);
     free(progress->cells);
+    free(progress->members);
+    free(progress->restart_order);
+    arena_free(&progress->group_names);
     free(progress->operator_name);
     free(progress->machine);
     free(progress->waiting_reason);

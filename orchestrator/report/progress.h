@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "journal/journal.h"
+#include "model/cluster.h"
 
 enum { WARNINGS_MAX = 64 };
 
@@ -12,6 +13,7 @@ struct host_progress {
     enum absence absence;
     uint32_t attempts; /* Restarts or stops that ran, or may have. */
     char *problem;     /* Why it failed or was skipped, or NULL. */
+    bool is_in_order;
     bool is_stuck;     /* It waits out a call that may never have been made. */
 };
 
@@ -44,6 +46,12 @@ struct progress {
     uint32_t resumes;
     uint32_t stuck;
     int64_t stuck_until_ms;
+
+    /* Of a cluster; else NULL. */
+    struct member_view *members; /* By host_id. */
+    host_id *restart_order;      /* Each host once. */
+    uint32_t restart_count;
+    struct arena group_names;
 
     int64_t last_ms;      /* Of the last record. */
     int64_t idle_ms;      /* Spent paused, or between an end or a crash and its resume. */

@@ -7,6 +7,7 @@
 #include "report/chart.h"
 #include "report/closing.h"
 #include "report/glance.h"
+#include "report/groups.h"
 #include "report/standing.h"
 
 enum {
@@ -231,6 +232,15 @@ static void add_cells(struct report_page *page, const struct progress *progress)
     table_end(page);
 }
 
+static void add_groups(struct report_page *page, const struct progress *progress) {
+    if (!progress->members) return;
+    struct text lines = {0};
+    groups_add_lines(&lines, progress);
+    page_heading(page, "Groups, as last seen");
+    page_block(page, text_string(&lines));
+    text_free(&lines);
+}
+
 /* Of a kind with too many, an even spread is kept, with the first and the last. */
 static bool is_kept(enum moment_kind kind, size_t index, size_t count) {
     if (kind == MOMENT_RUN || kind == MOMENT_OPERATOR || kind == MOMENT_STEP) return true;
@@ -365,6 +375,7 @@ void report_add_document(struct text *out, const struct history *history, struct
     add_overview(&page, history);
     add_waits(&page, history);
     add_cells(&page, &history->progress);
+    add_groups(&page, &history->progress);
     add_timeline(&page, history);
     add_hosts(&page, history);
     add_hook_outputs(&page, history);

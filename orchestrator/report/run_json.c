@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "journal/fields.h"
 #include "model/names.h"
+#include "report/groups.h"
 #include "report/standing.h"
 
 void json_item_begin(struct text *out, const char *name, const char *value) {
@@ -74,6 +75,18 @@ static void add_suspended(struct text *out, const struct progress *progress) {
     text_add_char(out, ']');
 }
 
+static void add_cluster(struct text *out, const struct progress *progress) {
+    struct arena arena = {0};
+    const struct cluster_view view = groups_of_run(progress, &arena);
+    const char **names = (const char **)arena_new(&arena, progress->restart_count, sizeof *names);
+    for (uint32_t index = 0; index < progress->restart_count; index++)
+        names[index] = view.fleet->hosts[progress->restart_order[index]].name;
+    record_add_list(out, "order", (struct text_list){names, progress->restart_count});
+    text_add(out, ",\"groups\":");
+    groups_add_json(out, &view, NULL);
+    arena_free(&arena);
+}
+
 void run_json_add_result(struct text *out, const struct progress *progress,
                          const struct run_address *address, int64_t now_ms) {
     if (progress->has_ended) {
@@ -107,6 +120,7 @@ void run_json_add_hosts(struct text *out, const struct progress *progress) {
         free((void *)names.items);
     }
     add_low_shares(out, progress);
+    if (progress->members) add_cluster(out, progress);
     add_suspended(out, progress);
 }
 

@@ -6,8 +6,8 @@
 #include "live/clock.h"
 #include "live/loop.h"
 #include "live/reads/survey.h"
-#include "run/controller.h"
 #include "plan/cluster_plan.h"
+#include "run/controller.h"
 
 enum { JOURNALS_SEARCHED = 8, TELLING_WARMUPS = 3 };
 
@@ -292,7 +292,9 @@ void forecasting_prepare(struct controller *controller) {
     forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
     forecasting->assumed.assumed_down = controller->fleet_lock->session.assumed_down;
     if (controller->plan->cluster)
-        forecast_model_assume_groups(&forecasting->assumed, plan_fixed_groups(controller->plan, setup->fleet, &forecasting->assumed.arena));
+        forecast_model_assume_groups(
+            &forecasting->assumed,
+            plan_fixed_groups(controller->plan, setup->fleet, &forecasting->assumed.arena));
     name_aliases(&forecasting->assumed, setup);
     assume_opening_acts(controller);
 }

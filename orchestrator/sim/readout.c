@@ -115,7 +115,8 @@ static void read_member(const struct world *world, const struct world_host *host
     const bool answers = !is_silent && host->phase != PROCESS_DOWN, is_asked = parts & LOOK_MEMBER;
     const bool leads = (replicas_leads(host) || member_has(host, MEMBER_CLAIMS_LEAD)) &&
                        !member_has(host, MEMBER_DENIES_LEAD);
-    const bool lists = !cluster->reads_groups || (answers && !member_has(host, MEMBER_HIDES_GROUPS));
+    const bool lists =
+        !cluster->reads_groups || (answers && !member_has(host, MEMBER_HIDES_GROUPS));
     look->in_sync = test_of(is_asked && cluster->has_sync_test, answers,
                             host->member.is_up && replicas_are_in_sync(host), "it is behind");
     look->leads = test_of(is_asked && cluster->has_leader,
@@ -124,8 +125,8 @@ static void read_member(const struct world *world, const struct world_host *host
     if (is_asked && lists) look->groups = host->member.groups;
     look->consent = test_of((parts & LOOK_CONSENT) && cluster->asks_consent, answers,
                             !member_has(host, MEMBER_LACKS_CONSENT), "the cluster says no");
-    look->has_position = test_of(parts & LOOK_POSITION,
-                                 !is_silent && !member_has(host, MEMBER_HIDES_POSITION), true, NULL);
+    look->has_position = test_of(
+        parts & LOOK_POSITION, !is_silent && !member_has(host, MEMBER_HIDES_POSITION), true, NULL);
     if (look->has_position.verdict == VERDICT_PASS && host->member.replica_count > 0)
         look->position = (long double)replicas_writes(world, host->member.replicas[0]);
 }
@@ -134,8 +135,10 @@ static void read_progress(const struct world *world, const struct world_host *ho
                           struct host_look *look) {
     const bool is_catching_up = host->member.is_up && !replicas_are_in_sync(host) &&
                                 heap_holds(&world->cluster.catch_up_timers, host->id);
-    look->progress.verdict = is_silent || host->phase == PROCESS_DOWN ? VERDICT_UNKNOWN : VERDICT_PASS;
-    if (host->phase == PROCESS_BUILDING || is_catching_up) look->progress.mark = (uint64_t)world->now_ms;
+    look->progress.verdict =
+        is_silent || host->phase == PROCESS_DOWN ? VERDICT_UNKNOWN : VERDICT_PASS;
+    if (host->phase == PROCESS_BUILDING || is_catching_up)
+        look->progress.mark = (uint64_t)world->now_ms;
 }
 
 int64_t readout_host(struct world *world, const struct action *action, bool is_lost,

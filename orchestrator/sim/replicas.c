@@ -7,7 +7,8 @@
 static bool is_up(const struct replica *replica) { return replica->host->member.is_up; }
 
 static int64_t group_writes(const struct world *world, const struct replica_group *group) {
-    const bool takes_writes = group->leader && (group->in_sync >= group->need || group->is_founding);
+    const bool takes_writes =
+        group->leader && (group->in_sync >= group->need || group->is_founding);
     return group->writes + (takes_writes ? ms_max(0, world->now_ms - group->counted_ms) : 0);
 }
 
@@ -49,9 +50,10 @@ static void begin_catching_up(struct world *world, const struct world_host *host
     const struct world_member *member = &host->member;
     if (!member->is_up || member->lags_until_ms == TIME_NEVER || heap_holds(timers, host->id))
         return;
-    heap_set(timers, host->id,
-             ms_max(member->lags_until_ms,
-                    world->now_ms + spread_draw_ms(&world->model->cluster.catch_up, &world->random)));
+    heap_set(
+        timers, host->id,
+        ms_max(member->lags_until_ms,
+               world->now_ms + spread_draw_ms(&world->model->cluster.catch_up, &world->random)));
 }
 
 /* Sets the timers for what the group will do by itself. */
@@ -59,7 +61,8 @@ static void review(struct world *world, struct replica_group *group) {
     const uint32_t id = (uint32_t)(group - world->cluster.groups);
     group->is_founding &= group->leader && group->up < group->need;
     const bool has_quorum = group->up >= group->need || group->is_founding;
-    if (group->leader && (!has_quorum || !group->leader->is_in_sync)) set_leader(world, group, NULL);
+    if (group->leader && (!has_quorum || !group->leader->is_in_sync))
+        set_leader(world, group, NULL);
     for (uint32_t index = 0; index < group->size; index++) {
         struct replica *replica = &group->replicas[index];
         if (!has_quorum) set_sync(world, replica, false);
@@ -150,7 +153,8 @@ void replicas_hand_over(struct world *world, struct world_host *host,
         struct replica *next = NULL;
         if (group->leader != host->member.replicas[index]) continue;
         for (struct replica *it = group->replicas; it < group->replicas + group->size; it++) {
-            if (it->is_in_sync && it != group->leader && (!next || it->host == successor)) next = it;
+            if (it->is_in_sync && it != group->leader && (!next || it->host == successor))
+                next = it;
         }
         if (next) set_leader(world, group, next);
     }
@@ -220,8 +224,9 @@ static void init_roles(const struct world *world, struct replica_group *group) {
         if (is_up(it) && !member_has(it->host, MEMBER_IS_BEHIND)) it->writes = group->writes;
         group->in_sync += it->is_in_sync;
         it->host->member.lagging += !it->is_in_sync;
-        const bool is_chosen = !group->leader || (member_has(it->host, MEMBER_BEGINS_AS_LEADER) &&
-                                                  !member_has(group->leader->host, MEMBER_BEGINS_AS_LEADER));
+        const bool is_chosen =
+            !group->leader || (member_has(it->host, MEMBER_BEGINS_AS_LEADER) &&
+                               !member_has(group->leader->host, MEMBER_BEGINS_AS_LEADER));
         if (it->is_in_sync && is_chosen) group->leader = it;
     }
     if (group->leader) group->leader->host->member.leads++;

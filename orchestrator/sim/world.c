@@ -175,7 +175,8 @@ static int64_t first_ms(const struct heap *timers) {
 }
 
 static int64_t world_next_ms(const struct world *world) {
-    const int64_t cluster_ms = ms_min(first_ms(&world->cluster.election_timers), first_ms(&world->cluster.catch_up_timers));
+    const int64_t cluster_ms = ms_min(first_ms(&world->cluster.election_timers),
+                                      first_ms(&world->cluster.catch_up_timers));
     return ms_min(ms_min(first_ms(&world->process_timers), first_ms(&world->store_timers)),
                   ms_min(ms_min(first_ms(&world->check_timers), first_ms(&world->ramp_timers)),
                          ms_min(load_next_ms(world), cluster_ms)));

@@ -38,3 +38,19 @@ def test_a_lost_quorum_and_a_full_stop_are_recovered_by_starts_alone(relight, wr
             members.wait_for_health()
     assert members.stops == []
     assert writer.lost() == set()
+
+
+def test_a_roll_that_is_killed_at_each_change_keeps_its_promises(relight, write_plan, members):
+    plan = write_plan(members.plan(restart=members.plan()["restart"] | {"timeout": "5s"}))
+    term, command = members.term(), "restart"
+    with Writer(members) as writer:
+        for change in ("restart", "restart", "handover"):
+            run = relight.start(command, plan, "--yes", "--json")
+            run.wait_for("intent", change=change)
+            run.kill()
+            command = "resume"
+        relight("resume", plan, "--yes").expect(0)
+    assert sorted(stop.name for stop in members.stops) == list(members.addresses)
+    assert {(stop.was_leader, stop.others_running) for stop in members.stops} == {(False, 4)}
+    assert members.term() - term <= 2
+    assert writer.lost() == set()

@@ -1,5 +1,11 @@
 /* Clusters that hold data or votes, judged by the model's own groups, leaders and writes. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "tests/support/expect.h"
+#include "tests/support/seeded.h"
+
+enum { CALM_CLUSTERS = 150, STORMY_CLUSTERS = 300 };
 
 /* The defaults that a plan with a cluster has, and then four kinds of service. */
 #define CLUSTER                                                                                \
@@ -13,8 +19,10 @@
         "; host 3 leader; host 4 leader\n"
 #define GALERA CLUSTER "hosts 3; cluster.position yes\n"
 #define KAFKA CLUSTER "hosts 24; cluster.in_sync yes; catch_up 30s; partitions 48 3\n"
-#define ALL_STOPPED "mode recover; host 0-2 stopped; host 0 writes 9; host 1 writes 10; host 2 writes 2\n"
-#define REPLAYS RAFT "mode recover; warmup.timeout 1m; host 2 broken slower 100; at 0s crash 2 for 1ms\n"
+#define ALL_STOPPED \
+    "mode recover; host 0-2 stopped; host 0 writes 9; host 1 writes 10; host 2 writes 2\n"
+#define REPLAYS \
+    RAFT "mode recover; warmup.timeout 1m; host 2 broken slower 100; at 0s crash 2 for 1ms\n"
 
 static bool went_last(const struct trial *trial, host_id host, host_id first, host_id last) {
     for (host_id id = first; id <= last; id++) {
@@ -60,7 +68,8 @@ static void members_that_are_down_go_first(void **state) {
 
 static void expect_shard_roll(const struct trial *trial) {
     expect_whole_roll(trial);
-    EXPECT(trial, went_last(trial, 0, 0, 1) && went_last(trial, 3, 2, 3) && went_last(trial, 4, 4, 5));
+    EXPECT(trial,
+           went_last(trial, 0, 0, 1) && went_last(trial, 3, 2, 3) && went_last(trial, 4, 4, 5));
 }
 
 static void shards_in_memory_roll_side_by_side_and_keep_their_data(void **state) {
@@ -98,11 +107,13 @@ static void expect_starts_alone(const struct trial *trial) {
 
 static void lost_quorum_is_recovered_by_starting_the_stopped_together(void **state) {
     (void)state;
-    const struct trial *trial = play(RAFT "mode recover; pace.batch 1; host 0-2 stopped", RUN_DONE, "");
+    const struct trial *trial =
+        play(RAFT "mode recover; pace.batch 1; host 0-2 stopped", RUN_DONE, "");
     expect_starts_alone(trial);
     EXPECT(trial, first_ms(trial, "h0 restart") == first_ms(trial, "h2 restart"));
     expect_starts_alone(play(RAFT "mode recover; catch_up 20s; host 0-2 stopped", RUN_DONE, ""));
-    trial = play("cells 5\n" RAFT "pace.cells_at_once 5; mode recover; host 0-2 stopped", RUN_DONE, "");
+    trial =
+        play("cells 5\n" RAFT "pace.cells_at_once 5; mode recover; host 0-2 stopped", RUN_DONE, "");
     expect_starts_alone(trial);
 }
 
@@ -113,7 +124,8 @@ static void quorum_that_spans_cells_is_recovered_whatever_their_order(void **sta
 
 static void members_that_hang_without_a_quorum_need_the_operators_word(void **state) {
     (void)state;
-    const struct trial *trial = play(RAFT "mode recover; host 0-2 broken", RUN_HALTED, "0 of 5 are in sync, 3 must stay");
+    const struct trial *trial =
+        play(RAFT "mode recover; host 0-2 broken", RUN_HALTED, "0 of 5 are in sync, 3 must stay");
     EXPECT(trial, trial->result.restarts == 0);
     expect_starts_alone(play(RAFT "mode recover; host 0-2 broken; at 0s broken 0-2", RUN_DONE, ""));
 }
@@ -147,7 +159,8 @@ static void what_is_amiss_is_named_and_nothing_is_stopped(void **state) {
     static const char *const cases[][2] = {
         {RAFT "cluster.need 5", "needs 5 in sync of 5 members"},
         {CLUSTER "hosts 2", "needs 2 in sync of 2 members"},
-        {LED "hosts 3; host 2 stopped unselected", "2 of 3 are in sync, 2 must stay, and h2 is stopped"},
+        {LED "hosts 3; host 2 stopped unselected",
+         "2 of 3 are in sync, 2 must stay, and h2 is stopped"},
         {RAFT "host 3 hides_role", "the role of h3 cannot be read"},
         {RAFT "host 3 claims_lead", "two leaders, h1 and h3"},
         {RAFT "host 1 denies_lead", "no member says that it leads"},
@@ -189,6 +202,31 @@ static void controller_can_be_killed_at_any_point(void **state) {
     kill_everywhere(SHARDS, expect_shard_roll);
     kill_everywhere(RAFT "mode recover; host 0-2 stopped", expect_starts_alone);
     kill_everywhere(GALERA ALL_STOPPED, expect_bootstrap_by_h1);
+}
+
+/* SEEDS=N runs N times as many. */
+static uint32_t count_seeds_done(uint32_t count, bool has_faults) {
+    const char *factor = getenv("SEEDS");
+    const uint32_t last = count * (factor && *factor ? (uint32_t)strtoul(factor, NULL, 10) : 1);
+    uint32_t done = 0;
+    for (uint32_t seed = 1; seed <= last; seed++) {
+        struct text scenario = {0};
+        seeded_cluster(seed, has_faults, &scenario);
+        struct trial *trial = prepare(text_string(&scenario));
+        trial_run(trial);
+        const struct violation verdict = trial_verdict(trial);
+        if (verdict.rule != RULE_NONE) (void)fputs(text_string(&scenario), stderr);
+        text_free(&scenario);
+        if (verdict.rule != RULE_NONE) fail_with_trace(trial, verdict.text);
+        done += trial->result.outcome == RUN_DONE;
+    }
+    return done;
+}
+
+static void made_up_clusters_keep_every_rule(void **state) {
+    (void)state;
+    assert_true(count_seeds_done(CALM_CLUSTERS, false) >= CALM_CLUSTERS);
+    assert_true(count_seeds_done(STORMY_CLUSTERS, true) > STORMY_CLUSTERS / 2);
 }
 
 static void claim_to_be_in_sync(struct trial *trial, struct event *event, struct host_look *look) {
@@ -253,8 +291,8 @@ int main(void) {
         cmocka_unit_test(what_is_amiss_is_named_and_nothing_is_stopped),
         cmocka_unit_test(member_that_never_catches_up_halts_the_roll),
         cmocka_unit_test(controller_can_be_killed_at_any_point),
+        cmocka_unit_test(made_up_clusters_keep_every_rule),
         cmocka_unit_test(checker_catches_an_engine_that_is_lied_to),
     };
-    checker_judges_harm = true;
     return cmocka_run_group_tests(tests, NULL, forget_trial);
 }

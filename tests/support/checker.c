@@ -236,7 +236,7 @@ static void note_intent(struct checker *checker, const struct fact *fact) {
         struct entry *entry = &checker->hosts[fact->host].journal;
         entry->intents |= BIT(fact->change.kind);
         if (fact->change.kind != CHANGE_HANDOVER)
- entry->may_be_ordered_out = fact->change.kind != CHANGE_SERVE;
+            entry->may_be_ordered_out = fact->change.kind != CHANGE_SERVE;
     }
 }
 

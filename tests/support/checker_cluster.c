@@ -93,7 +93,10 @@ void check_writes(struct checker *checker) {
 
 bool is_missed_member(const struct checker *checker, const struct watched_host *host) {
     const struct world_member *member = &host->truth->member;
-    if (!host->seen.is_refusing) return false;
+    if (!host->seen.is_refusing || member->replica_count == 0) return false;
+    for (host_id id = 0; id < checker->world->host_count; id++) {
+        if (checker->hosts[id].seen.looked_ms < ms_max(1, checker->awake_ms)) return true;
+    }
     /* A stopped host does not say which groups it is in, so any may miss it. */
     if (checker->settings->cluster.reads_groups) return true;
     for (uint32_t index = 0; index < member->replica_count; index++) {
@@ -101,8 +104,8 @@ bool is_missed_member(const struct checker *checker, const struct watched_host *
         uint32_t in_sync = 0;
         for (const struct replica *it = group->replicas; it < group->replicas + group->size; it++) {
             const struct watched_host *other = &checker->hosts[it->host->id];
-            in_sync += other->seen.worked && other->seen.bad_looks == 0 && other->journal.state != HOST_WARM &&
-                       !is_mid_restart(other->journal.state);
+            in_sync += other->seen.worked && other->seen.bad_looks == 0 &&
+                       other->journal.state != HOST_WARM && !is_mid_restart(other->journal.state);
         }
         if (in_sync < group->need) return true;
     }

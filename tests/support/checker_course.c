@@ -61,7 +61,7 @@ static void check_beginning(struct checker *checker, struct watched_host *host) 
     check_turn(checker, host);
     check_blame(checker, host, "begun");
     if (is_paced && !checker->settings->balancer.is_present && checker->setup->mode != MODE_RETIRE)
- check_rate(checker, host);
+        check_rate(checker, host);
     host->journal.is_begun = true;
     host->journal.is_named = host->did.has_yielded = false;
 }
@@ -201,7 +201,8 @@ static bool may_open_for_quorum(const struct checker *checker, cell_id cell) {
 }
 
 void check_cell_start(struct checker *checker, cell_id cell) {
-    const bool is_first_turn = !checker->cells[cell].is_started && !may_open_for_quorum(checker, cell);
+    const bool is_first_turn =
+        !checker->cells[cell].is_started && !may_open_for_quorum(checker, cell);
     uint32_t open = 1;
     for (cell_id other = 0; other < checker->world->cell_count && is_first_turn; other++) {
         if (other == cell) continue;

@@ -41,14 +41,17 @@ const char *const fault_words[] = {"crash",
                                    "lie",
                                    "dependency_outage",
                                    "move_slot",
-"elect",
-"lag",
+                                   "elect",
+                                   "lag",
                                    NULL};
 const char *const lie_words[] = {"probes_true", "probes_fail", "probes_turned_away", "probes_pass",
                                  NULL};
 /* By the bits of fault.seen_by. */
 const char *const watcher_words[] = {"unseen", "probes", "check", "both", NULL};
-static const char *const member_quirk_words[] = {"leader", "behind", "stays_behind", "ignores_handover", "claims_lead", "denies_lead", "hides_role", "hides_groups", "hides_position", "lacks_consent", NULL};
+static const char *const member_quirk_words[] = {
+    "leader",      "behind",     "stays_behind", "ignores_handover", "claims_lead",
+    "denies_lead", "hides_role", "hides_groups", "hides_position",   "lacks_consent",
+    NULL};
 _Static_assert(COUNT_OF(member_quirk_words) == MEMBER_QUIRK_COUNT + 1, "a word for each quirk");
 static const char *const hook_effect_words[] = {"absent", "warns", "fails_host", "halts", NULL};
 _Static_assert(COUNT_OF(ailment_words) == AILMENT_COUNT + 1, "a word for each ailment");
@@ -90,7 +93,7 @@ static void set_defaults(struct scenario *scenario) {
                               .sweep_looks_per_second = 50},
                      .balancer = {.is_present = true, .has_hold = true},
                      .cluster = {.at_once = 1},
-.has_identity = true,
+                     .has_identity = true,
                      .restart_timeout_ms = 5 * MS_PER_MINUTE,
                      .probe_names = {"work"},
                      .probe_count = 1,
@@ -168,17 +171,20 @@ static void add_label(struct scenario *scenario, struct host *host, struct words
 
 static void join_group(struct scenario *scenario, host_id id, const char *name) {
     struct text_list *groups = &scenario->host_models[id].member.groups;
-    const char **items = (const char **)arena_new(&scenario->arena, groups->count + 1, sizeof *items);
+    const char **items =
+        (const char **)arena_new(&scenario->arena, groups->count + 1, sizeof *items);
     for (size_t index = 0; index < groups->count; index++) items[index] = groups->items[index];
     items[groups->count++] = name;
     groups->items = items;
 }
 
-/* partitions COUNT COPIES: as Kafka places them, with followers at a shift that grows each round. */
+/* partitions COUNT COPIES: as Kafka places them, with followers at a shift that grows each round.
+ */
 static int parse_partitions(struct scenario *scenario, struct words *words, struct error *err) {
     const uint32_t hosts = scenario->fleet.host_count;
     uint32_t count = 0, copies = 0;
-    if (count_parse(take(words), &count, err) != 0 || parse_index(take(words), hosts + 1, &copies, err) != 0)
+    if (count_parse(take(words), &count, err) != 0 ||
+        parse_index(take(words), hosts + 1, &copies, err) != 0)
         return -1;
     for (uint32_t partition = 0; partition < count; partition++) {
         const char *name = arena_format(&scenario->arena, "p%u", partition);
@@ -310,7 +316,8 @@ static bool is_about_hosts(const struct fault *fault) {
     if (fault->kind == FAULT_ACT)
         return fault->act.kind == ACT_SKIP || fault->act.kind == ACT_BROKEN;
     return fault->kind <= FAULT_TAKE_OUT || fault->kind == FAULT_ERRORS ||
-           fault->kind == FAULT_LIE || fault->kind == FAULT_MOVE_SLOT || fault->kind == FAULT_ELECT || fault->kind == FAULT_LAG;
+           fault->kind == FAULT_LIE || fault->kind == FAULT_MOVE_SLOT ||
+           fault->kind == FAULT_ELECT || fault->kind == FAULT_LAG;
 }
 
 static int parse_argument(struct fault *fault, struct words *words, struct error *err) {

@@ -33,10 +33,12 @@ static void draw_groups(struct draft *draft, enum shape shape) {
     }
     draw_size(draft, shape == SHAPE_PARTITIONS ? 4 + below(draft, 20) : 3 + below(draft, 5));
     if (shape == SHAPE_PARTITIONS)
-        text_add_format(draft->out, "partitions %u 3\n", draft->hosts + below(draft, 2 * draft->hosts));
+        text_add_format(draft->out, "partitions %u 3\n",
+                        draft->hosts + below(draft, 2 * draft->hosts));
     if (shape == SHAPE_FOUNDED) text_add(draft->out, "cluster.position yes\n");
     draw_roles(draft, shape == SHAPE_VOTERS ? 0.9 : 0.2);
-    if (shape == SHAPE_VOTERS) text_add_format(draft->out, "host %u leader\n", below(draft, draft->hosts));
+    if (shape == SHAPE_VOTERS)
+        text_add_format(draft->out, "host %u leader\n", below(draft, draft->hosts));
 }
 
 static void draw_outage(struct draft *draft, enum shape shape) {
@@ -49,9 +51,11 @@ static void draw_outage(struct draft *draft, enum shape shape) {
 static void draw_fault(struct draft *draft) {
     static const struct {
         const char *word, *argument; /* With no argument, it is about no one host. */
-    } faults[] = {{"crash", ""}, {"elect", ""}, {"lag", ""}, {"ail", "broken"}, {"ail", "hung"}, {"partition", NULL}, {"time_gap", NULL}};
+    } faults[] = {{"crash", ""},   {"elect", ""},       {"lag", ""},       {"ail", "broken"},
+                  {"ail", "hung"}, {"partition", NULL}, {"time_gap", NULL}};
     const uint32_t index = below(draft, COUNT_OF(faults));
-    text_add_format(draft->out, "at %.0fms %s", draft->span_ms * random_unit(&draft->random), faults[index].word);
+    text_add_format(draft->out, "at %.0fms %s", draft->span_ms * random_unit(&draft->random),
+                    faults[index].word);
     if (faults[index].argument)
         text_add_format(draft->out, " %u %s", below(draft, draft->hosts), faults[index].argument);
     if (chance(draft, 0.7))
@@ -60,7 +64,9 @@ static void draw_fault(struct draft *draft) {
 }
 
 static void draw_troubles(struct draft *draft) {
-    static const char *const quirks[] = {"behind", "stays_behind", "ignores_handover", "hides_role", "hides_position", "unselected", "stopped", "broken", "loses_reply", "fails_call", "stays_broken"};
+    static const char *const quirks[] = {
+        "behind",  "stays_behind", "ignores_handover", "hides_role", "hides_position", "unselected",
+        "stopped", "broken",       "loses_reply",      "fails_call", "stays_broken"};
     for (uint32_t count = below(draft, 3); count > 0; count--)
         put_hosts(draft, 0, quirks[below(draft, COUNT_OF(quirks))]);
     for (uint32_t count = below(draft, 5); count > 0; count--) draw_fault(draft);
@@ -74,8 +80,9 @@ void seeded_cluster(uint32_t seed, bool has_faults, struct text *out) {
     draft.mode = chance(&draft, 0.7) ? MODE_RESTART : MODE_RECOVER;
     draft.poll_ms = between(&draft, 200, 2000);
     draft.soak_ms = draft.poll_ms * between(&draft, 2, 10);
-    text_add_format(out, "seed %u; mode %s; cluster yes; membership no; pace.min_serving 0; pace.batch 100%%\n",
-                    seed, draft.mode == MODE_RESTART ? "restart" : "recover");
+    text_add_format(
+        out, "seed %u; mode %s; cluster yes; membership no; pace.min_serving 0; pace.batch 100%%\n",
+        seed, draft.mode == MODE_RESTART ? "restart" : "recover");
     put_flag(&draft, "balancer", 0.2);
     put_flag(&draft, "cluster.in_sync", 0.5);
     put_flag(&draft, "cluster.may_stop", 0.3);
@@ -91,7 +98,8 @@ void seeded_cluster(uint32_t seed, bool has_faults, struct text *out) {
     put_spread(&draft, "warmup", draft.poll_ms * between(&draft, 0.1, 10), 2);
     put_spread(&draft, "catch_up", draft.poll_ms * between(&draft, 0.1, 10), 2);
     if (chance(&draft, 0.2)) put_time(&draft, "disk", draft.poll_ms * between(&draft, 0.01, 2));
-    if (chance(&draft, 0.4)) text_add_format(out, "kill.at %u; kill.every 97\n", 1 + below(&draft, 90));
+    if (chance(&draft, 0.4))
+        text_add_format(out, "kill.at %u; kill.every 97\n", 1 + below(&draft, 90));
     draw_groups(&draft, shape);
     draft.span_ms = (draft.soak_ms + 10 * draft.poll_ms) * count_min(draft.hosts, 8);
     if (draft.mode == MODE_RECOVER) draw_outage(&draft, shape);

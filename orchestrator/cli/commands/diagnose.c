@@ -7,14 +7,17 @@
 #include "base/text.h"
 #include "cli/commands/inspection.h"
 #include "cli/output.h"
+#include "cli/views/groups_view.h"
 #include "health/diagnosis.h"
 #include "live/clock.h"
+#include "plan/cluster_plan.h"
 #include "plan/headroom_plan.h"
 #include "report/wrap.h"
 #include "run/last_restarts.h"
 
 enum {
-    ALL_PARTS = LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP_ANYWAY | LOOK_REQUESTS,
+    ALL_PARTS =
+        LOOK_IDENTITY | LOOK_PROBES | LOOK_HEADROOM | LOOK_MAP_ANYWAY | LOOK_REQUESTS | LOOK_MEMBER,
     ROUND_GAP_MS = 1000,
     ROUNDS_LEAST = 2, /* Counters and maps tell only by how they change. */
     ROUNDS_FOR_ERRORS = 3,
@@ -41,6 +44,8 @@ struct diagnosis_run {
     struct triage_host *hosts; /* Each with its latest look. */
     struct case_note *notes;
     bool *suspects; /* To be looked at in the next round. */
+    struct cluster_settings cluster;
+    struct cluster_view groups; /* Zeroed for a fleet that is no cluster. */
     double usual_latency_ms;
     uint32_t counts[CAUSE_COUNT];
     const char *balancer_problem;
@@ -70,6 +75,8 @@ static const struct {
     [NEXT_SKIP] = {"skip", "pass over",
                    ", which someone else has taken out of the balancer; --adopt takes charge"},
     [NEXT_REFUSE] = {"refuse", "refuse to run, and so leave", " alone"},
+    [NEXT_AWAIT_POSITION] = {"await_position", "halt, and leave",
+                             " stopped until every position is known"},
 };
 
 static double usual_latency_ms(const struct survey *survey, uint32_t host_count) {
@@ -125,12 +132,24 @@ static void look_at_peers(struct diagnosis_run *diagnosis) {
         (void)look_at(diagnosis, peers, LOOK_IDENTITY | LOOK_PROBES, NULL);
 }
 
+static void look_at_cluster(struct diagnosis_run *diagnosis) {
+    struct survey survey;
+    diagnosis->cluster = plan_cluster_settings(diagnosis->inspection.session.plan);
+    if (!diagnosis->cluster.is_present) return;
+    inspection_survey(&diagnosis->inspection, NULL,
+                      LOOK_IDENTITY | LOOK_PROBES | LOOK_MEMBER | LOOK_POSITION, NULL, &survey);
+    diagnosis->groups =
+        cluster_view_of_looks(diagnosis->setup.fleet, survey.looks, &diagnosis->arena);
+    survey_free(&survey);
+}
+
 /* Judges the selected hosts, and returns how many rounds their troubles call for. */
 static uint32_t judge_round(struct diagnosis_run *diagnosis, bool balancer_had_time) {
     const struct inspection *inspection = &diagnosis->inspection;
     const struct headroom_plan *headroom = inspection->session.plan->headroom;
     uint32_t rounds = 1;
     triage_fleet(&diagnosis->setup, diagnosis->hosts);
+    triage_cluster(&diagnosis->groups, &diagnosis->cluster, diagnosis->hosts);
     for (host_id id = 0; id < inspection->session.fleet.host_count; id++) {
         if (!inspection->hosts[id]) continue;
         const struct triage_host *host = &diagnosis->hosts[id];
@@ -167,6 +186,7 @@ static void examine(struct diagnosis_run *diagnosis) {
             diagnosis->usual_latency_ms =
                 usual_latency_ms(survey, diagnosis->setup.fleet->host_count);
             look_at_peers(diagnosis);
+            look_at_cluster(diagnosis);
         }
         const int64_t notice_ms = balancers_traits(diagnosis->balancers).notice_ms;
         const bool had_time =
@@ -243,10 +263,19 @@ static void print_cause(const struct diagnosis_run *diagnosis, enum cause cause)
     free((void *)names);
 }
 
+static void print_groups(const struct diagnosis_run *diagnosis) {
+    struct arena arena = {0};
+    const struct text_list lines =
+        cluster_view_lines(&diagnosis->groups, &diagnosis->cluster, &arena);
+    for (size_t i = 0; i < lines.count; i++) output_prose("%s", lines.items[i]);
+    arena_free(&arena);
+}
+
 static void print_text(const struct diagnosis_run *diagnosis) {
     const struct inspection *inspection = &diagnosis->inspection;
     for (enum cause cause = 0; cause < CAUSE_NONE; cause++)
         if (diagnosis->counts[cause] > 0) print_cause(diagnosis, cause);
+    print_groups(diagnosis);
     if (diagnosis->balancer_problem)
         output_prose("The balancer could not be read: %s", diagnosis->balancer_problem);
     if (diagnosis->authority_problem)
@@ -303,12 +332,13 @@ static void print_json(const struct diagnosis_run *diagnosis, bool has_trouble) 
             json_array_append_new(names, output_string(fleet->hosts[host].name));
         }
     }
-    output_event("summary",
-                 json_pack("{s:s, s:o, s:o, s:o, s:o}", "outcome", has_trouble ? "trouble" : "ok",
-                           "causes", causes, "balancer_problem",
-                           output_string(diagnosis->balancer_problem), "authority_problem",
-                           output_string(diagnosis->authority_problem), "unfinished_run",
-                           output_string(diagnosis->restarts.unfinished_run)));
+    json_t *summary =
+        json_pack("{s:s, s:o, s:o, s:o, s:o}", "outcome", has_trouble ? "trouble" : "ok", "causes",
+                  causes, "balancer_problem", output_string(diagnosis->balancer_problem),
+                  "authority_problem", output_string(diagnosis->authority_problem),
+                  "unfinished_run", output_string(diagnosis->restarts.unfinished_run));
+    groups_view_add_field(summary, &diagnosis->groups, &diagnosis->cluster);
+    output_event("summary", summary);
 }
 
 static int conclude(struct diagnosis_run *diagnosis) {

@@ -8,6 +8,7 @@
 #include "journal/fields.h"
 #include "live/clock.h"
 #include "model/names.h"
+#include "report/groups.h"
 #include "report/phrase.h"
 #include "report/presenter.h"
 #include "report/run_json.h"
@@ -144,6 +145,7 @@ static void add_unended(struct text *out, const struct archive *archive,
         standing_add_cell(&words, progress, cell);
         add_labelled(out, "  ", &words);
     }
+    groups_add_lines(out, progress);
     if (is_live) safe_line_add(out, "Waiting: %s", standing_wait(progress));
     closing_add_leftovers(out, progress);
     if (!is_live || progress->paused_at_ms != 0)

@@ -8,6 +8,7 @@
 #include "base/host_set.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/views/groups_view.h"
 #include "cli/views/host_script.h"
 #include "model/names.h"
 #include "plan/objective_plan.h"
@@ -266,6 +267,15 @@ static void add_hosts(struct text *out, const struct forecasting *forecasting) {
     free((void *)names);
 }
 
+static void add_groups(struct text *out, const struct forecast_model *assumed) {
+    struct arena arena = {0};
+    const struct text_list lines =
+        cluster_view_lines(&assumed->cluster, &assumed->settings->cluster, &arena);
+    for (size_t index = 0; index < lines.count; index++)
+        text_add_format(out, "%s%s\n", index == 0 ? "\n" : "", lines.items[index]);
+    arena_free(&arena);
+}
+
 static void show_course(struct text *out, const struct forecasting *forecasting,
                         const json_t *script) {
     const struct forecast_trial *typical = &forecasting->forecast.typical;
@@ -306,6 +316,7 @@ static void show_text(const struct forecasting *forecasting, const struct contro
         text_add_format(&out, "That %s the objective, to recover within %s.\n",
                         misses_objective(controller) ? "MISSES" : "meets",
                         duration_text(objective_ms(controller)).text);
+    add_groups(&out, &forecasting->assumed);
     if (forecasting->forecast.typical.touched_hosts > 0) show_course(&out, forecasting, script);
     text_add(&out, "\nIt assumes that:\n");
     for (size_t index = 0; index < assumed->assumption_count; index++)
@@ -342,6 +353,7 @@ static void show_json(const struct forecasting *forecasting, const struct contro
         list_hosts(forecasting, FIRST_HOSTS_MAX), "limited_by", limited_by, "commands", script);
     json_object_set_new(fields, "is_guess", json_boolean(assumed->is_guess));
     json_object_set_new(fields, "order", list_hosts(forecasting, UINT32_MAX));
+    groups_view_add_field(fields, &assumed->cluster, &assumed->settings->cluster);
     json_object_set_new(fields, "run_digest", json_string(controller->run_digest));
     if (objective_ms(controller) > 0)
         json_object_set_new(fields, "within_objective",

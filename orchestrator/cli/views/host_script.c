@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "model/names.h"
 #include "model/secrets.h"
+#include "plan/cluster_plan.h"
 #include "plan/control_plan.h"
 #include "plan/suspend_plan.h"
 
@@ -81,6 +82,32 @@ static void add_gates(struct script *script) {
     if (plan->membership) add_call(script, "membership", &plan->membership->host.call);
 }
 
+/* Whoever comes first, each leader's turn has this call in it. */
+static void add_handover(struct script *script) {
+    static const struct pair successor[] = {{"successor", "SUCCESSOR"},
+                                            {"successor_address", "SUCCESSOR_ADDRESS"}};
+    const struct cluster_plan *cluster = script->controller->plan->cluster;
+    if (!cluster || !cluster->handover) return;
+    script->scope.extra = (struct pairs){successor, COUNT_OF(successor)};
+    add_call(script, "if it leads", &cluster->handover->call);
+    script->scope.extra = (struct pairs){0};
+}
+
+/* The call that the model's first host would get. */
+static void add_restart(struct script *script) {
+    const struct plan *plan = script->controller->plan;
+    const struct forecasting *forecasting = &script->controller->forecasting;
+    const bool is_stopped = forecasting->assumed.hosts[script->host].ailment == AILMENT_STOPPED;
+    const struct command_plan *command = plan_restart(plan, is_stopped);
+    if (forecast_model_would_found(&forecasting->assumed, script->host) &&
+        plan->cluster->bootstrap) {
+        add_command(script, "bootstrap", plan->cluster->bootstrap);
+        return;
+    }
+    if (!is_stopped) add_handover(script);
+    add_command(script, command == plan->start ? "start" : "restart", command);
+}
+
 json_t *host_script(const struct controller *controller, host_id host, const char *memo) {
     const struct run_setup *setup = &controller->header.setup;
     struct script script = {
@@ -96,13 +123,11 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
     add_order(&script, WANT_DRAIN);
     add_order(&script, WANT_HOLD);
     if (setup->mode == MODE_RETIRE) {
+        add_handover(&script);
         add_command(&script, "stop", controller->plan->stop);
         add_hook(&script, HOOK_RETIRE);
     } else {
-        const bool is_stopped =
-            controller->forecasting.assumed.hosts[host].ailment == AILMENT_STOPPED;
-        const struct command_plan *command = plan_restart(controller->plan, is_stopped);
-        add_command(&script, command == controller->plan->start ? "start" : "restart", command);
+        add_restart(&script);
         add_gates(&script);
         add_order(&script, WANT_STANDBY);
         add_order(&script, WANT_SERVE);

@@ -76,7 +76,8 @@ static bool has_missed_member(const struct engine *engine, const struct cell_run
 
 /* A quorum that spans cells could never form one cell at a time. */
 static void open_for_quorums(struct engine *engine) {
-    if (!has_cluster(engine) || !engine->policy.is_recovery || engine->hindrance != WAIT_NOTHING || is_ending(engine))
+    if (!has_cluster(engine) || !engine->policy.is_recovery || engine->hindrance != WAIT_NOTHING ||
+        is_ending(engine))
         return;
     for (cell_id id = 0; id < engine->cell_count && engine->waiting_cells.count > 0; id++) {
         struct cell_run *cell = &engine->cells[id];

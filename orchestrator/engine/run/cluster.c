@@ -4,10 +4,15 @@
 #include "engine/host/health.h"
 #include "engine/outbox.h"
 #include "engine/timers.h"
+#include "model/cluster.h"
 #include "model/names.h"
 
 /* Long enough for an election. */
 enum { STUCK_POLLS = 30 };
+
+static const char BRING_IT_BACK[] =
+    "Bring that member back (relight diagnose PLAN), then resume. A failing member that its groups "
+    "cannot spare is restarted only on your word: relight resume PLAN --broken HOSTS";
 
 /* A host that is held back. */
 struct held {
@@ -121,9 +126,8 @@ static const char *describe(struct engine *engine, struct held held) {
                        ? "%s is still starting: its warmup.progress moves"
                        : "%s may be starting: watching its warmup.progress",
                    name);
-    const bool is_named = quorum != &engine->quorums->all && engine->quorums->count > 1;
-    return SAY(engine, "%s%s holds %s back: %s", is_named ? "group " : "the cluster",
-               is_named ? quorum->group.name : "", name, describe_cause(engine, held));
+    return SAY(engine, "%s holds %s back: %s", group_title(&engine->scratch, quorum->group.name),
+               name, describe_cause(engine, held));
 }
 
 /* Raises *gravest to the gravest hold on the cell's hosts. Returns whether all of them are held. */
@@ -154,13 +158,11 @@ const char *cluster_explain(struct engine *engine, const struct cell_run *cell,
 /* What to do about a hold that time will not lift, or NULL for one that it may. */
 static const char *find_advice(struct held held) {
     const struct host_run *cause = find_cause(held);
+    if (held.veto.hold == HOLD_UNPLACED && is_failing(cause)) return BRING_IT_BACK;
     switch (held.veto.hold) {
+    case HOLD_NO_CONSENT:
     case HOLD_NEED:
-    case HOLD_AT_ONCE:
-        if (cause->health.probes == VERDICT_PASS) return NULL;
-        return "Bring that member back (relight diagnose PLAN), then resume. Members that hang "
-               "are restarted without a quorum only on your word: relight resume PLAN --broken "
-               "HOSTS";
+    case HOLD_AT_ONCE: return cause->health.probes == VERDICT_PASS ? NULL : BRING_IT_BACK;
     case HOLD_NOT_FIRST: return "Start that member, or recover in a new run that selects it.";
     case HOLD_NO_POSITION:
         if (member_is_down(cause) && cause->member.has_position.verdict == VERDICT_UNREAD)
@@ -208,9 +210,9 @@ const char *cluster_find_shortfall(struct engine *engine) {
         if (quorum->count[VOTE_IN_SYNC] >= need || !out) continue;
         for (uint32_t index = 0; index < quorum->group.size; index++) {
             if (quorum->members[index]->setup->is_selected)
-                return SAY(engine, "group %s has %u members in sync, and needs %u (%s)",
-                           quorum->group.name, quorum->count[VOTE_IN_SYNC], need,
-                           describe_absence(engine, out));
+                return SAY(engine, "%s has %u members in sync, and needs %u (%s)",
+                           group_title(&engine->scratch, quorum->group.name),
+                           quorum->count[VOTE_IN_SYNC], need, describe_absence(engine, out));
         }
     }
     return NULL;

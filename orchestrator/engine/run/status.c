@@ -83,6 +83,8 @@ static const char *describe_host(struct engine *engine, const struct host_run *h
     }
     if (host->kept->state == HOST_DRAINING && host->member.handover.turn_ms == host->state_ms)
         return SAY(engine, "%s is handing over its lead", name);
+    if (host->kept->state == HOST_DRAINING && host->member.roll.serial != 0)
+        return SAY(engine, "the groups of %s are being read afresh", name);
     if (host->kept->state == HOST_SOAKING) {
         *kind = WAIT_SOAK;
         if (host->step == STEP_CLOSING && host->health.closed_looks > 0)

@@ -101,11 +101,13 @@ static void keep_look(struct sweep *sweep, host_id host, const struct host_look 
 /* Where groups are read, a stopped host does not tell them, so the cluster counts as one. */
 static const char *group_to_found(const struct sweep *sweep, host_id host) {
     const struct text_list groups = sweep->survey->looks[host].member.groups;
-    return sweep->request->plan->cluster->groups || groups.count == 0 ? WHOLE_CLUSTER : groups.items[0];
+    return sweep->request->plan->cluster->groups || groups.count == 0 ? WHOLE_CLUSTER
+                                                                      : groups.items[0];
 }
 
 static bool reads_positions(const struct survey_request *request) {
-    return (request->parts & LOOK_POSITION) && request->plan->cluster && request->plan->cluster->position;
+    return (request->parts & LOOK_POSITION) && request->plan->cluster &&
+           request->plan->cluster->position;
 }
 
 static void on_look(void *context, host_id host, const struct host_look *look) {
