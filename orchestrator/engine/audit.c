@@ -14,12 +14,14 @@ static void audit_group(const struct engine *engine, const struct group *group) 
             sum.carrying += stake->share.carrying;
             sum.silent += stake->share.silent;
             sum.present += stake->share.present;
+            sum.active += stake->share.active;
             sum.at_work += stake->share.at_work;
         }
     }
     REQUIRE(size == group->size && sum.good == group->sum.good);
     REQUIRE(sum.carrying == group->sum.carrying && sum.present == group->sum.present);
     REQUIRE(sum.at_work == group->sum.at_work && sum.silent == group->sum.silent);
+    REQUIRE(sum.active == group->sum.active);
     for (const struct host_run *host = group->waiting; host; host = host->next_waiting)
         REQUIRE(host->waits_on == group);
 }

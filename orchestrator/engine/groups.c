@@ -98,6 +98,7 @@ void groups_note_places(struct engine *engine, struct host_run *host,
         struct stake *stake = find_stake(engine, host, &view->places[index]);
         stake->place = view->places[index];
         stake->place.name = NULL;
+        stake->group->least_hosts = host->cell->setup->floor > 0 ? stake->place.least_hosts : 0;
         stake->group->heaviest = count_max(stake->group->heaviest, stake->place.weight);
     }
 }
@@ -162,7 +163,8 @@ static struct share find_share(const struct host_run *host, const struct stake *
     return (struct share){.good = counts_as(host, TALLY_RELIED) ? traffic : 0,
                           .carrying = carrying,
                           .silent = is_silent_to_all(host) ? carrying : 0,
-                          .present = is_present};
+                          .present = is_present,
+                          .active = is_present && stake->role == ROLE_MEMBER};
 }
 
 bool groups_recount(struct host_run *host) {
@@ -175,11 +177,13 @@ bool groups_recount(struct host_run *host) {
         const struct share old = stake->share, new = find_share(host, stake);
         has_changed = has_changed || role != stake->role || old.good != new.good ||
                       old.carrying != new.carrying || old.silent != new.silent ||
-                      old.present != new.present || old.at_work != new.at_work;
+                      old.present != new.present || old.active != new.active ||
+                      old.at_work != new.at_work;
         sum->good += new.good - old.good;
         sum->carrying += new.carrying - old.carrying;
         sum->silent += new.silent - old.silent;
         sum->present += new.present - old.present;
+        sum->active += new.active - old.active;
         sum->at_work += new.at_work - old.at_work;
         stake->share = new;
         REQUIRE(sum->good >= 0 && sum->good <= sum->carrying && sum->present >= 0 &&
@@ -218,6 +222,7 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
         const int64_t backups = group->roles[ROLE_BACKUP].hosts;
         if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;
         if (stake->role == ROLE_BACKUP && stake->place.carried_percent == 0) return true;
+        if (group->sum.active - stake->share.active < group->least_hosts) return false;
     }
     /* Silent hosts may stand in for each other, but not for one that answers. */
     const int64_t silent = is_silent_to_all(host) ? 0 : group->sum.silent;
@@ -255,6 +260,10 @@ const char *group_describe(struct arena *arena, const struct group *group) {
                             group->name, (long long)(group->size - group->sum.good / WHOLE),
                             group->size, (long long)(group->size - need / WHOLE));
     case GROUP_BACKEND:
+        if (group->least_hosts > 0 && group->sum.active <= group->least_hosts)
+            return arena_format(
+                arena, "a host to spare in %s (%d serve, and a rule in the balancer needs %d)",
+                group->name, group->sum.active, group->least_hosts);
         return arena_format(arena,
                             "a host to spare in %s (a weight of %.4g serves, and %.4g must stay%s)",
                             group->name, (double)group->sum.good / WHOLE, (double)need / WHOLE,

@@ -20,9 +20,9 @@ enum role {
  */
 struct share {
     int64_t good, carrying;
-    int64_t silent; /* Of carrying, what may as well be gone: nobody has an answer from it. */
-    int32_t
-        present; /* It is in service, if only as an idle backup; on a machine, warm and waiting. */
+    int64_t silent;  /* Of carrying, what may as well be gone: nobody has an answer from it. */
+    int32_t present; /* In service, if only as an idle backup; on a machine, warm and waiting. */
+    int32_t active;  /* Present in a backend, and no backup. */
     int32_t at_work; /* It is between its drain and its gates. */
 };
 
@@ -39,6 +39,7 @@ struct group {
     struct share sum;
     struct role_sum roles[ROLE_COUNT];
     uint32_t heaviest;
+    int32_t least_hosts;      /* Of active ones, as in struct backend_place. */
     struct host_run *waiting; /* The hosts that it has refused. */
 };
 

@@ -118,7 +118,7 @@ void server_view_keep_places(struct server_view *view, struct arena *arena) {
 static bool places_equal(const struct backend_place *left, const struct backend_place *right) {
     return left->backend == right->backend && left->weight == right->weight &&
            left->carried_percent == right->carried_percent && left->is_backup == right->is_backup &&
-           left->is_down == right->is_down;
+           left->is_down == right->is_down && left->least_hosts == right->least_hosts;
 }
 
 bool server_view_equal(const struct server_view *left, const struct server_view *right) {

@@ -166,6 +166,9 @@ struct backend_place {
     /* How much of that weight gets traffic now: 0 while it is out, down or an idle backup, and
      * under 100 on a ramp. */
     uint8_t carried_percent;
+    /* With fewer of the fleet's hosts in service there, backups apart, a rule of the balancer's
+     * gives the backend up. The same for each of them. */
+    uint16_t least_hosts;
     bool is_backup;
     bool is_down; /* By the balancer's checks. */
 };

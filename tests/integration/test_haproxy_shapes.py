@@ -29,12 +29,12 @@ def serve(cleanup, handler):
 
 @pytest.fixture
 def agent(cleanup):
-    """agent(words) is the port of an agent that always answers with them."""
+    """agent(words) is the port of an agent that always answers with them, or with words()."""
 
     def start(words):
         class Answer(socketserver.BaseRequestHandler):
             def handle(self):
-                self.request.sendall(f"{words}\n".encode())
+                self.request.sendall(f"{words() if callable(words) else words}\n".encode())
 
         return serve(cleanup, Answer)
 
@@ -73,6 +73,28 @@ def test_an_agent_is_heard_again_after_a_crash_and_a_resume(
     hosts[0].routes["/work"] = work
     relight("resume", path, "--yes").expect(0)
     assert settings(proxy) == before
+
+
+@pytest.mark.parametrize("cure", ["up", "ready up 100%"])
+def test_a_host_that_its_agent_calls_down_gets_no_request_until_it_says_up(
+    cure, hosts, agent, haproxy, relight, write_plan
+):
+    is_well = threading.Event()
+    port = agent(lambda: cure if is_well.is_set() else "down")
+    lines = servers(hosts[:1], f"weight 100 agent-check agent-port {port} agent-inter 200ms")
+    web = Pool("web", lines + servers(hosts[1:], first=2))
+    proxy = haproxy(web)
+    hosts[0].routes["/load"] = lambda _: "ok" if is_well.is_set() else (500, "no disk")
+    wait_until(lambda: proxy.status("web", "s1") == "DOWN (agent)", "the agent's word")
+    before = settings(proxy)
+    with Load(web.url) as load:
+        path = write_plan(plan(hosts, proxy))
+        run = relight.start("restart", path, "--yes", "--json", "--hosts=s1")
+        run.wait_for("transition", to="warm")
+        run.wait_until(lambda: proxy.status("web", "s1") == "DOWN (agent)", "the agent is heard")
+        is_well.set()
+        run.expect(0)
+    assert load.failures == [] and carrying(proxy, "web") == 400 and settings(proxy) == before
 
 
 def test_a_server_of_another_name_at_the_same_address_is_drained_too(
@@ -257,6 +279,33 @@ def test_a_backend_keeps_its_last_server_when_a_person_holds_the_other(
         path = write_plan(plan(hosts, proxy, pace={"min_serving": "25%"}))
         assert_refused(relight, path, hosts, "small/s1 is the only server")
     assert load.failures == []
+
+
+def test_a_rule_that_counts_servers_is_never_set_off(hosts, haproxy, relight, write_plan):
+    rule = "  http-request return status 503 if {{ nbsrv(web) lt {} }}\n"
+    web = Pool("web", rule.format(3) + servers(hosts))
+    proxy = haproxy(web)
+    path = write_plan(plan(hosts, proxy, pace={"min_serving": 1, "batch": 3, "canary": 0}))
+    with Load(web.url) as load:
+        relight("restart", path, "--yes").expect(0)
+    assert restarts(hosts) == [1] * 4 and load.failures == []
+    proxy.reload(Pool("web", rule.format(4) + servers(hosts)))
+    assert "nbsrv(web)" in relight("restart", path, "--yes").expect(2).stderr
+
+
+def test_a_host_that_asks_for_no_clients_with_a_404_is_left_to_its_keeper(
+    hosts, haproxy, relight, write_plan
+):
+    proxy = haproxy(Pool("web", f"  http-check disable-on-404\n{servers(hosts)}"))
+    del hosts[0].routes["/health"]
+    wait_until(lambda: proxy.status("web", "s1") == "NOLB", "the soft stop")
+    before, path = settings(proxy), write_plan(plan(hosts, proxy))
+    for command in ("recover", "restart"):
+        assert relight(command, path, "--yes", "--json").expect(0).summary["skipped"] == ["s1"]
+    assert restarts(hosts) == [0, 1, 1, 1] and settings(proxy) == before
+    hosts[0].on_restart(lambda: hosts[0].routes.update({"/health": "ok"}))
+    relight("restart", path, "--yes", "--hosts=s1", "--adopt").expect(0)
+    assert carrying(proxy, "web") == 400
 
 
 def test_a_reload_that_frees_a_failed_host_is_foretold(hosts, haproxy, relight, write_plan):

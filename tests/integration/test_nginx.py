@@ -88,6 +88,16 @@ def test_an_upstream_in_another_file_needs_a_balancer_of_its_own(hosts, nginx, r
     assert_rolls_unnoticed(relight, path, f"{nginx.url}/api/load", hosts)
 
 
+def test_a_host_under_another_spelling_is_refused(
+    hosts, processes, new_folder, relight, write_plan
+):
+    by_name = lines(hosts).replace("127.0.0.1", "localhost")
+    nginx = Nginx(processes, new_folder("nginx"), lines(hosts))
+    nginx.reload(http=f"upstream api {{ {by_name} }}")
+    path = write_plan(plan_for(ports(hosts), balancer=nginx.plan()))
+    assert_refused(relight, path, hosts, "upstream api", f"write it as 127.0.0.1:{hosts[0].port}")
+
+
 def test_an_upstreams_only_server_is_refused(hosts, nginx, relight, write_plan):
     both = nginx.folder / "both.conf"
     both.write_text(f"upstream big {{\n{lines(hosts[1:])}}}\nupstream one {{ {lines(hosts[:1])} }}")

@@ -43,7 +43,8 @@ static void every_haproxy_status_is_understood(void **state) {
         {"DOWN", 0, ADMIN_OPEN, CHECK_DOWN},
         {"DOWN 1/2", 0, ADMIN_OPEN, CHECK_DOWN},
         {"DOWN", 8, ADMIN_DRAINED, CHECK_DOWN},
-        {"NOLB", 0, ADMIN_OPEN, CHECK_DOWN},
+        {"NOLB", 0, ADMIN_DRAINED, CHECK_UP},
+        {"NOLB", 8, ADMIN_DRAINED, CHECK_DOWN},
         {"no check", 0, ADMIN_OPEN, CHECK_NONE},
         {"DRAIN", 8, ADMIN_DRAINED, CHECK_UP},
         {"DRAIN 1/3", 16, ADMIN_DRAINED, CHECK_SHAKY},
@@ -209,6 +210,37 @@ static void the_check_interval_is_inherited_as_haproxy_does(void **state) {
     assert_int_equal(haproxy_config_find(&config, "mixed")->check_interval_ms, 3000);
     assert_null(haproxy_config_find(&config, "other"));
     haproxy_config_free(&config);
+    haproxy_config_parse(&config, span_of("defaults base\n default-server inter 700\n"
+                                          "defaults sticky from base\n option persist\n"
+                                          "defaults\nbackend web from sticky\n server a b\n"
+                                          "backend api\n server a b\n"));
+    assert_int_equal(haproxy_config_find(&config, "web")->check_interval_ms, 700);
+    assert_true(haproxy_config_find(&config, "web")->persists);
+    assert_false(haproxy_config_find(&config, "api")->persists);
+    haproxy_config_free(&config);
+}
+
+static void each_way_to_count_servers_gives_the_fewest_that_must_stay(void **state) {
+    (void)state;
+    static const struct {
+        const char *text;
+        uint32_t least;
+    } rules[] = {
+        {"frontend in\n acl dead nbsrv(web) lt 3", 3},
+        {"frontend in\n monitor fail if { nbsrv(web) le 3 } || { nbsrv(api) lt 9 }", 4},
+        {"frontend in\n use_backend web if { nbsrv(web) -m int ge 2 }", 2},
+        {"listen web\n acl fine nbsrv gt 4\n acl dead nbsrv() eq 0", 5},
+        {"frontend in\n acl dead nbsrv(web) 0", 1},
+        {"frontend in\n log-format %[nbsrv(web)] 7\n acl odd nbsrv(web) lt\n acl bare nbsrv 3", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        struct haproxy_config config = {0};
+        uint32_t least = 0;
+        haproxy_config_parse(&config, span_of(rules[i].text));
+        (void)name_table_get(&config.least_servers, "web", &least);
+        assert_int_equal(least, rules[i].least);
+        haproxy_config_free(&config);
+    }
 }
 
 static void assert_marked(const char *file, bool is_down, const char *expected) {
@@ -267,6 +299,7 @@ int main(void) {
         cmocka_unit_test(a_hosts_requests_outlast_a_reload_and_follow_its_address),
         cmocka_unit_test(an_order_follows_the_memo),
         cmocka_unit_test(the_check_interval_is_inherited_as_haproxy_does),
+        cmocka_unit_test(each_way_to_count_servers_gives_the_fewest_that_must_stay),
         cmocka_unit_test(an_nginx_file_changes_by_one_word_and_changes_back),
         cmocka_unit_test(each_form_of_states_gives_the_same_hosts),
     };

@@ -39,19 +39,20 @@ struct round {
     struct arena arena;
 };
 
-/* A server that opens gets its weight first, and one that closes gets it last. Its agent is heard
- * only outside of both. */
+/* A server that opens gets its weight first, and one that closes gets it last. Its agent is
+ * stopped before both, and heard again only after it has opened. */
 static void add_server_commands(struct haproxy_talk *talk, const char *name,
                                 struct server_target target, bool has_agent) {
     bool opens = target.state == SERVER_READY;
     if (has_agent && !target.has_agent) haproxy_talk_add(talk, "disable agent %s", name);
+    if (target.has_agent && !opens) haproxy_talk_add(talk, "enable agent %s", name);
     if (!opens)
         haproxy_talk_add(talk, "set server %s state %s", name, server_state_names[target.state]);
     if (target.weight != WEIGHT_KEEP) {
         haproxy_talk_add(talk, "set server %s weight %d", name, target.weight);
     }
     if (opens) haproxy_talk_add(talk, "set server %s state ready", name);
-    if (target.has_agent) haproxy_talk_add(talk, "enable agent %s", name);
+    if (target.has_agent && opens) haproxy_talk_add(talk, "enable agent %s", name);
 }
 
 static bool has_agent(const struct haproxy_instance *instance,
@@ -63,8 +64,13 @@ static bool has_agent(const struct haproxy_instance *instance,
 static struct server_target target_of(const struct haproxy_instance *instance,
                                       const struct haproxy_server *server,
                                       const struct server_order *order) {
-    return haproxy_server_target(order, haproxy_key(instance, server), server->configured_weight,
-                                 has_agent(instance, server));
+    struct server_target target =
+        haproxy_server_target(order, haproxy_key(instance, server), server->configured_weight,
+                              has_agent(instance, server));
+    /* An agent that has called the server down is one of the checks that it has to pass. */
+    target.has_agent |= order->want == WANT_STANDBY && has_agent(instance, server) &&
+                        instance->slots.items[server->slot].agent_said_down;
+    return target;
 }
 
 /* Its commands are those added since first_command. */

@@ -12,7 +12,11 @@ enum { INTERVAL_DEFAULT_MS = 2000, CONFIG_BYTES_MAX = 64 << 20 };
 
 struct parser {
     struct haproxy_config *config;
-    struct haproxy_proxy defaults;
+    struct haproxy_proxy *defaults;   /* The latest section of them. */
+    struct name_table named_defaults; /* Their places in all_defaults. */
+    struct haproxy_proxy *all_defaults;
+    size_t defaults_count, defaults_capacity;
+    struct span section_name;
     struct haproxy_proxy inherited; /* What a server line in this section starts from. */
     struct haproxy_proxy *proxy;    /* NULL outside a backend. */
     bool is_in_defaults;
@@ -34,19 +38,79 @@ static int64_t interval_in(struct span words, int64_t fallback_ms) {
     return fallback_ms;
 }
 
-/* A section that says `from` inherits from named defaults, which are not followed. */
+/* What follows a section's name may be `from` and the name of some defaults. False if those are
+ * unknown. */
+static bool follow_from(const struct parser *parser, struct span words,
+                        struct haproxy_proxy *settings) {
+    struct span word;
+    uint32_t id;
+    if (!span_next_word(&words, &word) || !span_is(word, "from")) return true;
+    if (!span_next_word(&words, &word) ||
+        !name_table_get_bytes(&parser->named_defaults, word.bytes, word.length, &id))
+        return false;
+    *settings = parser->all_defaults[id];
+    return true;
+}
+
+static void open_defaults(struct parser *parser, struct span words) {
+    struct haproxy_proxy settings = {.check_interval_ms = INTERVAL_DEFAULT_MS};
+    struct span rest = words, name;
+    const bool is_named = span_next_word(&rest, &name) && !span_is(name, "from");
+    if (!follow_from(parser, is_named ? rest : words, &settings))
+        settings = (struct haproxy_proxy){.hashes_consistently = true, .loads_state = true};
+    if (is_named)
+        name_table_put(&parser->named_defaults,
+                       arena_bytes(&parser->config->arena, name.bytes, name.length),
+                       (uint32_t)parser->defaults_count);
+    parser->all_defaults = memory_grow(parser->all_defaults, &parser->defaults_capacity,
+                                       parser->defaults_count + 1, sizeof settings);
+    parser->defaults = &parser->all_defaults[parser->defaults_count++];
+    *parser->defaults = settings;
+}
+
 static void open_proxy(struct parser *parser, struct span words) {
     struct haproxy_config *config = parser->config;
     struct span name;
-    if (!span_next_word(&words, &name) || span_mentions(words, "from")) return;
+    parser->inherited = *parser->defaults;
+    if (!span_next_word(&words, &name) || !follow_from(parser, words, &parser->inherited)) return;
     config->proxies =
         memory_grow(config->proxies, &config->capacity, config->count + 1, sizeof *config->proxies);
     name_table_put(&config->ids, arena_bytes(&config->arena, name.bytes, name.length),
                    (uint32_t)config->count);
-    parser->inherited = parser->defaults;
+    parser->section_name = name;
     parser->proxy = &config->proxies[config->count++];
-    *parser->proxy = parser->defaults;
+    *parser->proxy = parser->inherited;
     parser->proxy->check_interval_ms = 0;
+}
+
+/* Of a comparison such as `lt 2`: the least count that is on the same side as any larger one. */
+static uint32_t threshold_of(struct span words) {
+    struct span word = {0};
+    bool includes_bound = true;
+    uint64_t bound;
+    while (span_next_word(&words, &word) && span_is_among(word, "-m int lt le gt ge eq"))
+        includes_bound = !span_is_among(word, "lt ge");
+    if (!span_whole_number(word, &bound) || bound >= UINT16_MAX) return 0;
+    return (uint32_t)bound + includes_bound;
+}
+
+static void note_server_counts(struct parser *parser, struct span words) {
+    struct haproxy_config *config = parser->config;
+    for (struct span word; span_next_word(&words, &word);) {
+        struct span backend = parser->section_name;
+        if (span_skip(&word, "nbsrv(")) {
+            backend = word.length > 1 ? span_cut(&word, ')') : backend;
+        } else if (!span_is(word, "nbsrv")) {
+            continue;
+        }
+        uint32_t known = 0;
+        const uint32_t least = threshold_of(words);
+        if (backend.length == 0) continue;
+        (void)name_table_get_bytes(&config->least_servers, backend.bytes, backend.length, &known);
+        if (least > known)
+            name_table_put(&config->least_servers,
+                           arena_bytes(&config->arena, backend.bytes, backend.length), least);
+    }
 }
 
 static bool is_section(struct span word) {
@@ -75,21 +139,17 @@ static void parse_line(struct parser *parser, struct span keyword, struct span w
         parser->is_in_defaults = span_is(keyword, "defaults");
         parser->is_in_peers = span_is(keyword, "peers");
         parser->peer_count = 0;
-        if (parser->is_in_defaults) {
-            bool inherits = span_mentions(words, " from ");
-            parser->defaults =
-                (struct haproxy_proxy){.check_interval_ms = inherits ? 0 : INTERVAL_DEFAULT_MS,
-                                       .hashes_consistently = inherits,
-                                       .loads_state = inherits};
-        }
+        parser->section_name = (struct span){0};
+        if (parser->is_in_defaults) open_defaults(parser, words);
         if (span_is(keyword, "backend") || span_is(keyword, "listen")) open_proxy(parser, words);
         return;
     }
+    note_server_counts(parser, words);
     if (!parser->proxy && !parser->is_in_defaults) {
         parse_other_line(parser, keyword, words);
         return;
     }
-    struct haproxy_proxy *own = parser->proxy ? parser->proxy : &parser->defaults;
+    struct haproxy_proxy *own = parser->proxy ? parser->proxy : parser->defaults;
     bool is_negated = span_is(keyword, "no") && span_next_word(&words, &keyword);
     if (span_is(keyword, "option") && span_is(span_trimmed(words), "persist")) {
         own->persists = !is_negated;
@@ -99,7 +159,7 @@ static void parse_line(struct parser *parser, struct span keyword, struct span w
     } else if (span_is(keyword, "hash-type")) {
         own->hashes_consistently = !span_mentions(words, "map-based");
     } else if (span_is(keyword, "default-server")) {
-        struct haproxy_proxy *base = parser->proxy ? &parser->inherited : &parser->defaults;
+        struct haproxy_proxy *base = parser->proxy ? &parser->inherited : parser->defaults;
         base->check_interval_ms = interval_in(words, base->check_interval_ms);
     } else if (parser->proxy &&
                (span_is(keyword, "server") || span_is(keyword, "server-template"))) {
@@ -109,12 +169,15 @@ static void parse_line(struct parser *parser, struct span keyword, struct span w
 }
 
 void haproxy_config_parse(struct haproxy_config *config, struct span text) {
-    struct parser parser = {.config = config, .defaults.check_interval_ms = INTERVAL_DEFAULT_MS};
+    struct parser parser = {.config = config};
+    open_defaults(&parser, span_of(""));
     for (struct span line; span_next_line(&text, &line);) {
         struct span words = span_cut(&line, '#');
         struct span keyword;
         if (span_next_word(&words, &keyword)) parse_line(&parser, keyword, words);
     }
+    name_table_free(&parser.named_defaults);
+    free(parser.all_defaults);
 }
 
 /* Only a plain file: the path may be a pipe that has long been read. */
@@ -175,6 +238,7 @@ const struct haproxy_proxy *haproxy_config_find(const struct haproxy_config *con
 void haproxy_config_free(struct haproxy_config *config) {
     free(config->proxies);
     name_table_free(&config->ids);
+    name_table_free(&config->least_servers);
     text_free(&config->saved_state);
     arena_free(&config->arena);
     *config = (struct haproxy_config){0};

@@ -19,6 +19,8 @@ struct haproxy_config {
     size_t count;
     size_t capacity;
     struct name_table ids;
+    /* By backend, the fewest usable servers that leave every rule on `nbsrv` as it is with all. */
+    struct name_table least_servers;
     size_t peer_count;       /* In its largest `peers` section, itself included. */
     const char *state_file;  /* The global one, or NULL. */
     struct text saved_state; /* What that holds, if it can be read. */

@@ -127,6 +127,7 @@ enum stat_field {
     STAT_WEIGHT,
     STAT_BACKUP,
     STAT_THROTTLE,
+    STAT_1XX, /* As for a WebSocket. */
     STAT_2XX,
     STAT_3XX,
     STAT_4XX,
@@ -140,8 +141,8 @@ bool haproxy_stat_begin(struct haproxy_rows *rows, struct span answer) {
         "scur",     "stot",         "dreq",           "econ",       "eresp",
         "chkfail",  "check_status", "check_duration", "check_fall", "tracked",
         "mode",     "algo",         "qcur",           "wretr",      "wredis",
-        "weight",   "bck",          "throttle",       "hrsp_2xx",   "hrsp_3xx",
-        "hrsp_4xx", "hrsp_5xx"};
+        "weight",   "bck",          "throttle",       "hrsp_1xx",   "hrsp_2xx",
+        "hrsp_3xx", "hrsp_4xx",     "hrsp_5xx"};
     *rows = (struct haproxy_rows){.rest = answer};
     return find_columns(rows, ',', names, STAT_FIELD_COUNT, STAT_REQUIRED);
 }
@@ -171,6 +172,8 @@ static bool parse_stat(const struct span *fields, struct haproxy_stat *stat) {
         .algorithm = fields[STAT_ALGORITHM],
         .tracked = fields[STAT_TRACKED],
         .is_backup = span_is(fields[STAT_BACKUP], "1"),
+        .agent_says_down = span_is(fields[STAT_STATUS], "DOWN (agent)"),
+        .asks_for_none = span_mentions(fields[STAT_STATUS], "nolb"),
         .retried = counter(fields[STAT_RETRIES]) + counter(fields[STAT_REDISPATCHES]),
         .weight = counter(fields[STAT_WEIGHT]),
         .is_backend = span_is(fields[STAT_TYPE], "1"),
@@ -183,7 +186,7 @@ static bool parse_stat(const struct span *fields, struct haproxy_stat *stat) {
         .check_failures = counter(fields[STAT_CHECK_FAILURES]),
         .check_fall = counter(fields[STAT_CHECK_FALL]),
     };
-    for (int field = STAT_2XX; field <= STAT_5XX; field++)
+    for (int field = STAT_1XX; field <= STAT_5XX; field++)
         stat->responses += counter(fields[field]);
     if (!span_whole_number(fields[STAT_THROTTLE], &stat->ramp_percent) ||
         stat->ramp_percent > 100) {

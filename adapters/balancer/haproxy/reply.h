@@ -40,7 +40,9 @@ struct haproxy_stat {
     struct span algorithm;
     struct span tracked; /* BACKEND/SERVER, or empty. */
     bool is_backup;
-    bool is_backend; /* The backend's totals, and not one server's. */
+    bool agent_says_down;
+    bool asks_for_none; /* NOLB: by `http-check disable-on-404`, it wants no new clients. */
+    bool is_backend;    /* The backend's totals, and not one server's. */
     bool is_http;
     enum server_check health;
     uint64_t sessions; /* With the requests that queue for this very server. */

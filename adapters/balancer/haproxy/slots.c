@@ -177,6 +177,8 @@ bool haproxy_slots_follow(struct haproxy_slots *slots, struct haproxy_table *tab
         has_moved |= !is_first && !server->has_twin && slot->host != server->host;
         slot->host = server->host;
         slot->was_seen = true;
+        if (server->has_agent && server->effective != SERVER_MAINT)
+            slot->agent_said_down = server->agent_says_down;
         count_requests(slots, server, was_reloaded);
         follow_hold(slots, slot, server, was_reloaded);
     }

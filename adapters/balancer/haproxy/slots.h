@@ -14,6 +14,7 @@ enum slot_hold {
 
 struct haproxy_slot {
     bool was_seen;
+    bool agent_said_down; /* When it was last heard. */
     host_id host;
     struct request_counts counted;
     enum slot_hold hold;

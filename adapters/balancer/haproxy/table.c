@@ -66,6 +66,8 @@ static void add_server(struct haproxy_table *table, const struct haproxy_names *
         .named_host = haproxy_named_host(names, name),
         .tracked = kept_unless_empty(table, stat->tracked),
         .is_backup = stat->is_backup,
+        .agent_says_down = stat->agent_says_down,
+        .asks_for_none = stat->asks_for_none,
         .weight_in_use = (uint32_t)stat->weight,
         .ramp_percent = (uint32_t)stat->ramp_percent,
         .check_fall = (uint32_t)stat->check_fall,
@@ -181,6 +183,12 @@ static void settle_state(const struct haproxy_table *table, struct haproxy_serve
     }
     if (is_unresolved) server->effective = imposed;
     struct server_view *view = &server->view;
+    /* That is its keeper's way to drain it. Under a drain of ours it is a check that has not
+     * passed. */
+    if (server->asks_for_none && server->effective == SERVER_READY) {
+        server->effective = SERVER_DRAIN;
+        view->check = CHECK_UP;
+    }
     view->open_servers = server->effective == SERVER_READY && server->weight > 0;
     view->admin = view->open_servers > 0 ? ADMIN_OPEN : ADMIN_DRAINED;
     if (server->effective == SERVER_MAINT) {

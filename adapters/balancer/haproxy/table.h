@@ -38,6 +38,8 @@ struct haproxy_server {
     bool is_disabled_in_file;
     bool has_agent; /* One that HAProxy now obeys. */
     bool is_backup;
+    bool agent_says_down;
+    bool asks_for_none;
     uint32_t weight;
     uint32_t configured_weight;
     uint32_t weight_in_use;

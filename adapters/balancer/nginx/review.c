@@ -52,6 +52,16 @@ static void review_passes(const struct nginx *nginx, const struct name_table *ou
     }
 }
 
+/* The ways in which another line may mean the same server: by the host's name or by its address. */
+static void add_spellings(struct name_table *ours, const struct host *host, host_id id,
+                          const char *endpoint, struct arena *arena) {
+    const char *const names[] = {host->name, host->address,
+                                 text_equal(host->address, "127.0.0.1") ? "localhost" : host->name};
+    name_table_put(ours, endpoint, id);
+    for (size_t i = 0; i < COUNT_OF(names) && !text_starts_with(endpoint, "unix:"); i++)
+        name_table_put(ours, arena_format(arena, "%s%s", names[i], strrchr(endpoint, ':')), id);
+}
+
 /* Another port of a host may be another service's, so only an address of our own file counts. */
 static void review_other_files(const struct nginx *nginx, const struct balancer_needs *needs,
                                struct nginx_loaded *loaded, struct findings *findings) {
@@ -60,12 +70,14 @@ static void review_other_files(const struct nginx *nginx, const struct balancer_
         const struct nginx_loaded_server *server = &loaded->servers[i];
         host_id host = nginx_find_host(nginx, server->line.address);
         if (!server->is_in_our_file || !balancer_needs_host(needs, host)) continue;
-        name_table_put(&ours, nginx_endpoint(server->line.address, &loaded->arena), host);
+        add_spellings(&ours, &nginx->around->fleet->hosts[host], host,
+                      nginx_endpoint(server->line.address, &loaded->arena), &loaded->arena);
     }
     for (size_t i = 0; i < loaded->server_count; i++) {
         const struct nginx_loaded_server *server = &loaded->servers[i];
         host_id host;
-        if (server->is_in_our_file || server->line.is_down ||
+        const bool is_known = nginx_find_host(nginx, server->line.address) != NO_HOST;
+        if ((server->is_in_our_file && is_known) || server->line.is_down ||
             !name_table_get(&ours, nginx_endpoint(server->line.address, &loaded->arena), &host) ||
             is_another_balancers(nginx, needs, server->path)) {
             continue;
@@ -75,7 +87,15 @@ static void review_other_files(const struct nginx *nginx, const struct balancer_
                      "it restarts",
                      SPAN_SHOWN(server->line.upstream), SPAN_SHOWN(server->line.address),
                      server->path, nginx->around->fleet->hosts[host].name);
-        findings_advise(findings, "list a second nginx balancer for that file, or move the line");
+        if (is_known) {
+            findings_advise(findings,
+                            "list a second nginx balancer for that file, or move the line");
+        } else {
+            findings_advise(
+                findings,
+                "write it as %s, or list a second nginx balancer whose `server` gives that form",
+                nginx->servers[host]);
+        }
         break;
     }
     review_passes(nginx, &ours, loaded, findings);
