@@ -329,6 +329,10 @@ static inline bool is_failing(const struct host_run *host) {
 static inline bool is_broken(const struct host_run *host) {
     return is_failing(host) || host->health.wrong_maps >= LOOKS_IN_A_ROW;
 }
+/* A process that has an identity and refuses connections may only be starting. */
+static inline bool has_no_process(const struct host_run *host) {
+    return host->health.is_stopped && !host->health.has_identity;
+}
 static inline bool is_looked_at(const struct host_run *host) {
     return host->look.kind != LOOKING_NOT;
 }

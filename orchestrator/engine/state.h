@@ -37,7 +37,9 @@ struct ramp {
     uint32_t sent_serial;
     uint64_t requests, errors; /* Since since_ms. */
     double error_percent;
-    char *problem;           /* Why traffic.errors gave none. */
+    double usual_error_percent; /* What the cell fails whatever its load. */
+    bool is_gauging; /* It was shed for few errors, and the next hold shows whether that helped. */
+    char *problem;   /* Why traffic.errors gave none. */
     int64_t blamed_until_ms; /* Hosts that fall until then were felled by the last step up. */
     int64_t since_ms, look_until_ms, retry_ms, read_ms;
     int64_t blocked_since_ms; /* With nothing else left to do; 0 while its next step is carried. */
@@ -239,6 +241,7 @@ struct engine {
     double host_ms; /* A running mean, from the start of a drain until warm. */
     struct common_cause common_cause;
     struct suspending suspending;
+    bool has_soaked_a_restart; /* Under this controller. */
     bool has_warned_of_few_requests;
     struct ending ending;
 

@@ -5,11 +5,12 @@ from contextlib import closing
 import pytest
 
 from harness import free_port, wait_until
+from harness.cold_hosts import cold_hosts, restarts
 from harness.load import Load
 from harness.nginx import Nginx, lines
 from harness.plans import HOST
-from harness.pools import carrying, servers, settings
-from harness.shop import HUNG_BEHIND_THE_CHECK, Shop
+from harness.pools import Pool, carrying, plan, servers, settings
+from harness.shop import HANG, HUNG_BEHIND_THE_CHECK, Shop
 from harness.verdicts import names, next_steps, run_as_forecast
 
 # No failed request is tried again, and one that is shed gets 429.
@@ -38,12 +39,14 @@ def new_shop(cleanup):
 
 @pytest.fixture
 def behind_haproxy(haproxy, tmp_path):
-    def start(shop):
+    def start(shop, setting=""):
         port, share_map = free_port(), tmp_path / "share.map"
         share_map.write_text("web 100\n")
         options = "weight 100 check inter 150ms rise 1 fall 2"
         proxy = haproxy(
-            CONFIG.format(port=port, share_map=share_map) + servers(shop.hosts, options)
+            CONFIG.format(port=port, share_map=share_map)
+            + f"  {setting}\n"
+            + servers(shop.hosts, options)
         )
         proxy.url = f"http://127.0.0.1:{port}/load"
         keys = {"sockets": [proxy.socket], "share_map": share_map}
@@ -136,6 +139,37 @@ def test_a_build_that_fails_only_clients_is_stopped_behind_nginx_by_the_hosts_ow
     assert shop.restarts == [1, 0, 0, 0] and 0 < len(load.failures) == failures
 
 
+def test_a_build_that_leaves_clients_waiting_does_not_outlast_a_short_soak(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(4)
+    shop.build = {"/load": HANG}
+    proxy = behind_haproxy(shop, "timeout server 2s")
+    path = write_plan(shop.plan(balancer=proxy.key, pace={"soak": "1s"}))
+    with Load(proxy.url, clients=8) as load:
+        wait_until(lambda: load.successes > 200, "the usual traffic")
+        run = relight("restart", path, "--yes", "--json").expect(3)
+    assert "real requests" in run.summary["reason"] and shop.restarts == [1, 0, 0, 0]
+
+
+def test_a_restart_that_lands_after_a_504_finds_its_host_still_out(
+    stand_in, haproxy, relight, write_plan
+):
+    hosts = cold_hosts(stand_in, 2)
+    restart, hosts[0].routes["/restart"] = hosts[0].routes["/restart"], (504, "gateway timeout")
+    web = Pool("web", servers(hosts))
+    proxy = haproxy(web)
+    with Load(web.url) as load:
+        run = relight.start("restart", write_plan(plan(hosts, proxy)), "--yes", "--json")
+        assert run.wait_for("outcome", change="restart")["outcome"] == "unknown"
+        looks = len(hosts[0].hits("/status"))
+        run.wait_until(lambda: len(hosts[0].hits("/status")) > looks + 10, "ten more looks")
+        assert proxy.status("web", "s1") == "MAINT"
+        restart(None)
+        run.expect(0)
+    assert restarts(hosts) == [1, 1] and load.failures == []
+
+
 def test_a_recovery_does_not_leave_a_build_that_fails_clients_back_in_service(
     new_shop, behind_haproxy, relight, write_plan
 ):
@@ -150,6 +184,21 @@ def test_a_recovery_does_not_leave_a_build_that_fails_clients_back_in_service(
         assert relight("recover", path, "--yes").returncode == 3
     assert proxy.status("web", "s1") == "MAINT" and shop.restarts[1:] == [0] * 3
     assert (line["cause"], line["restart_helps"]) == ("fails_since_restart", "no")
+
+
+def test_a_recovery_does_not_swap_hosts_that_serve_for_a_build_that_only_pleases_the_probe(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(8)
+    shop.build = {"/load": 500}
+    for host in shop.hosts:
+        host.faults = {"/work": 500}
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key, pace={"soak": "5s"}))
+    with Load(proxy.url, clients=8) as load:
+        wait_until(lambda: load.successes > 200, "the usual traffic")
+        run = relight("recover", path, "--yes", "--json").expect(3)
+    assert "real requests" in run.summary["reason"] and shop.restarts == [1] + [0] * 7
 
 
 def test_a_retry_replaces_the_process_that_failed_clients(
@@ -265,20 +314,33 @@ def test_only_stopped_touches_no_live_process(new_shop, behind_haproxy, relight,
     assert "s1" in run.summary["reason"]
 
 
+def test_only_stopped_leaves_a_process_that_has_yet_to_listen(
+    new_shop, relight, write_plan, tmp_path
+):
+    shop = new_shop(4)
+    shop.stop(shop.hosts[2:])
+    for host in shop.hosts[:3]:
+        (tmp_path / host.name).write_text("old")
+    shop.on_restart = lambda host: (tmp_path / host.name).write_text("new")
+    path = write_plan(shop.plan(identity={"command": ["cat", "{{name}}"]}))
+    run = relight("recover", path, "--yes", "--json", "--only=stopped").expect(0)
+    assert shop.restarts == [0, 0, 0, 1] and "s3" in run.summary["reason"]
+
+
 def test_no_rack_has_two_hosts_out(new_shop, behind_haproxy, relight, write_plan):
     shop = new_shop(9)
     proxy = behind_haproxy(shop)
     pace = {"min_serving": 3, "batch": 6, "per_label": {"rack": 1}}
-    plan = shop.plan(balancer=proxy.key, pace=pace)
+    racked = shop.plan(balancer=proxy.key, pace=pace)
     racks = {f"web/{host.name}": index // 3 for index, host in enumerate(shop.hosts)}
-    for entry, rack in zip(plan["hosts"]["list"], racks.values()):
+    for entry, rack in zip(racked["hosts"]["list"], racks.values()):
         entry["labels"]["rack"] = rack
     outs = []
     shop.on_restart = lambda _: outs.append(
         [racks[server] for server, (state, _, _) in settings(proxy).items() if state]
     )
     with Load(proxy.url) as load:
-        run_as_forecast(relight, "restart", write_plan(plan))
+        run_as_forecast(relight, "restart", write_plan(racked))
     assert shop.restarts == [1] * 9 and load.failures == []
     assert all(len(set(out)) == len(out) for out in outs) and max(map(len, outs)) > 1
 

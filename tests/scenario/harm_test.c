@@ -138,6 +138,20 @@ static void error_counts_are_a_second_witness_where_the_floor_leaves_no_room(voi
     EXPECT(trial, each_restarted_once(trial));
 }
 
+static void errors_that_a_fleet_always_has_are_no_reason_to_shed_its_traffic(void **state) {
+    (void)state;
+    for (uint32_t seed = 0; seed < 10; seed++) {
+        char scenario[256];
+        const char *fleet = "mode recover; hosts 12; ramp yes; clients 20/s; clients.failing 0.05";
+        text_format(scenario, sizeof scenario, "seed %u; %s; host 0-11 probes_fail", seed, fleet);
+        (void)watch(scenario, RUN_HALTED, "");
+        assert_int_equal(lowest.share_percent, 100);
+        text_format(scenario, sizeof scenario, "seed %u; %s; host 0-3 stopped", seed, fleet);
+        const struct trial *trial = watch(scenario, RUN_DONE, "");
+        EXPECT(trial, lowest.share_percent >= 50 && trial->world->cells[0].share_percent == 100);
+    }
+}
+
 static void two_hosts_that_hang_behind_a_green_check_are_restarted(void **state) {
     (void)state;
     struct trial *trial = watch("mode recover; hosts 12; host 3-4 hangs_green", RUN_DONE, "");
@@ -378,6 +392,14 @@ static void idle_backups_do_not_count_towards_the_floor(void **state) {
     EXPECT(trial, each_restarted_once(trial) && trial->result.lowest_serving >= 4);
 }
 
+static void canary_is_a_host_that_gets_requests(void **state) {
+    (void)state;
+    struct trial *trial = watch("hosts 6; pace.min_serving 2; pace.batch 50%; clients 20/s\n"
+                                "host 0-1 backup; host 0-5 bad_build",
+                                RUN_HALTED, "requests");
+    EXPECT(trial, trial->result.restarts == 1 && state_of(trial, 2) == HOST_FAILED);
+}
+
 static void host_on_a_slow_start_counts_by_its_weight(void **state) {
     (void)state;
     static const char *const ramps[] = {"balancer.slow_start 60s; balancer.shows_backends yes",
@@ -508,6 +530,7 @@ int main(void) {
         cmocka_unit_test(probe_that_is_wrong_everywhere_costs_only_the_room_above_the_floor),
         cmocka_unit_test(green_fleet_that_a_restart_cures_recovers_unaided),
         cmocka_unit_test(error_counts_are_a_second_witness_where_the_floor_leaves_no_room),
+        cmocka_unit_test(errors_that_a_fleet_always_has_are_no_reason_to_shed_its_traffic),
         cmocka_unit_test(two_hosts_that_hang_behind_a_green_check_are_restarted),
         cmocka_unit_test(nine_hosts_that_hang_behind_a_green_check_need_the_operators_word),
         cmocka_unit_test(operators_word_outlives_the_controller),
@@ -531,6 +554,7 @@ int main(void) {
         cmocka_unit_test(writers_and_readers_are_rolled),
         cmocka_unit_test(backend_of_two_never_loses_both),
         cmocka_unit_test(idle_backups_do_not_count_towards_the_floor),
+        cmocka_unit_test(canary_is_a_host_that_gets_requests),
         cmocka_unit_test(host_on_a_slow_start_counts_by_its_weight),
         cmocka_unit_test(host_whose_slot_moves_is_not_restarted_while_it_serves),
         cmocka_unit_test(label_limit_holds_and_lets_other_racks_go_on),

@@ -9,7 +9,6 @@
 #include "engine/timers.h"
 #include "engine/valves/pressure.h"
 
-
 enum {
     FULL = 100,
     TELLING_ERRORS = 3,
@@ -17,6 +16,9 @@ enum {
     FALLS_MAX = 3,
     SHARE_ATTEMPTS = 5,
 };
+
+/* A fleet may fail up to this share of its requests on any day. */
+static const double FEW_ERRORS_PERCENT = 10;
 
 static bool has_ramp(const struct engine *engine) {
     return engine->settings->traffic && engine->settings->balancer.has_share &&
@@ -41,6 +43,11 @@ static uint32_t step_below(const struct engine *engine, double percent) {
 
 static double carried_percent(const struct cell_run *cell, enum tally tally) {
     return FULL * (double)cell->count[tally] / count_max(1, cell->setup->floor);
+}
+
+static double allowed_error_percent(const struct engine *engine, const struct ramp *ramp) {
+    return engine->settings->traffic->max_error_percent +
+           (ramp->is_gauging ? FEW_ERRORS_PERCENT : ramp->usual_error_percent);
 }
 
 uint32_t ramp_blocked_step(const struct engine *engine, const struct cell_run *cell) {
@@ -76,8 +83,10 @@ static void begin_hold(const struct engine *engine, struct ramp *ramp) {
 static void move_share(struct engine *engine, struct cell_run *cell, uint32_t percent,
                        const char *reason) {
     struct ramp *ramp = &cell->ramp;
-    /* Hosts that have only just begun to fail may have a cause in common, which shedding does not mend. */
-    const bool may_shed = engine->policy.may_shed && !is_excusing(engine) && cell->count[TALLY_FALLEN] == 0 && engine->hindrance != WAIT_DOUBT;
+    /* Hosts that have only just begun to fail may have a cause in common, which shedding does not
+     * mend. */
+    const bool may_shed = engine->policy.may_shed && !is_excusing(engine) &&
+                          cell->count[TALLY_FALLEN] == 0 && engine->hindrance != WAIT_DOUBT;
     if (percent < ramp->share_percent && !may_shed) {
         if (ramp->is_active) begin_hold(engine, ramp);
         return;
@@ -102,9 +111,9 @@ static void move_share(struct engine *engine, struct cell_run *cell, uint32_t pe
 
 static void send_share(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
-    if (ramp->failures >= SHARE_ATTEMPTS || !cell_await(engine, cell, ramp->retry_ms))
-        return;
-    outbox_record(engine, cell, NULL, (struct fact){FACT_INTENT, .change = {CHANGE_SHARE, ramp->share_percent}});
+    if (ramp->failures >= SHARE_ATTEMPTS || !cell_await(engine, cell, ramp->retry_ms)) return;
+    outbox_record(engine, cell, NULL,
+                  (struct fact){FACT_INTENT, .change = {CHANGE_SHARE, ramp->share_percent}});
     struct action *action = outbox_ask(engine, ACTION_SET_SHARE, cell, NULL);
     action->share_percent = action->ticket.index = ramp->share_percent;
     ramp->is_sending = true;
@@ -123,8 +132,10 @@ static void begin_look(struct engine *engine, struct cell_run *cell) {
 
 void ramp_note_outcome(struct engine *engine, struct cell_run *cell, const struct event *event) {
     struct ramp *ramp = &cell->ramp;
-    outbox_record(engine, cell, NULL, (struct fact){FACT_OUTCOME, .reason = event->problem,
-        .change = {CHANGE_SHARE, event->ticket.index, .outcome = event->outcome}});
+    outbox_record(
+        engine, cell, NULL,
+        (struct fact){FACT_OUTCOME, .reason = event->problem,
+                      .change = {CHANGE_SHARE, event->ticket.index, .outcome = event->outcome}});
     ramp->is_sending = false;
     ramp->sent_serial = engine->serial;
     wake_cell(engine, cell);
@@ -141,10 +152,10 @@ void ramp_note_outcome(struct engine *engine, struct cell_run *cell, const struc
     ramp->retry_ms = retry_time_ms(engine, ramp->failures + 1U);
     if (ramp->failures < SHARE_ATTEMPTS) return;
     halt_at_once(engine,
-                  SAY(engine, "the traffic share of cell %s cannot be set to %u%%: %s",
-                      cell_name(engine, cell), ramp->share_percent,
-                      event->problem ? event->problem : "no reason given"),
-                  "See what the balancer says: relight check PLAN --live");
+                 SAY(engine, "the traffic share of cell %s cannot be set to %u%%: %s",
+                     cell_name(engine, cell), ramp->share_percent,
+                     event->problem ? event->problem : "no reason given"),
+                 "See what the balancer says: relight check PLAN --live");
 }
 
 static void take_stock(struct engine *engine, struct cell_run *cell) {
@@ -159,7 +170,8 @@ static void take_stock(struct engine *engine, struct cell_run *cell) {
     const bool is_ours = (cell->setup->holds_share && !ramp->has_finished) || engine->setup->adopts;
     const bool is_foreign = seen < FULL && !is_ours;
     if (is_foreign && !ramp->is_foreign) {
-        outbox_notice(engine, cell, NULL,
+        outbox_notice(
+            engine, cell, NULL,
             SAY(engine,
                 "someone else has set its traffic share to %d%%; it stays so without --adopt",
                 seen));
@@ -204,7 +216,7 @@ void ramp_note_errors(struct engine *engine, struct cell_run *cell, const struct
     ramp->error_percent = event->ticket.serial > engine->void_through ? event->error_percent : NAN;
     memory_replace(&ramp->problem, isnan(ramp->error_percent) ? event->problem : NULL);
     const bool is_bad =
-        ramp->is_counting && ramp->error_percent > engine->settings->traffic->max_error_percent;
+        ramp->is_counting && ramp->error_percent > allowed_error_percent(engine, ramp);
     ramp->bad_readings = is_bad ? (uint8_t)count_min(ramp->bad_readings + 1U, LOOKS_IN_A_ROW) : 0;
     wake_cell(engine, cell);
 }
@@ -212,9 +224,15 @@ void ramp_note_errors(struct engine *engine, struct cell_run *cell, const struct
 /* More errors than chance would give at the highest rate allowed. */
 static bool has_errors(const struct engine *engine, const struct ramp *ramp) {
     if (engine->settings->has_error_reading) return ramp->bad_readings >= LOOKS_IN_A_ROW;
-    const double allowed =
-        (double)ramp->requests * engine->settings->traffic->max_error_percent / 100;
+    const double allowed = (double)ramp->requests * allowed_error_percent(engine, ramp) / 100;
     return ramp->errors >= TELLING_ERRORS && (double)ramp->errors > allowed + 2 * sqrt(allowed);
+}
+
+/* Asked again at each reading, so chance gets a wide berth. */
+static bool has_many_errors(const struct engine *engine, const struct ramp *ramp) {
+    if (engine->settings->has_error_reading) return ramp->error_percent > FEW_ERRORS_PERCENT;
+    const double few = (double)ramp->requests * FEW_ERRORS_PERCENT / 100;
+    return (double)ramp->errors > few + 4 * sqrt(few);
 }
 
 /* The first step stays, since no traffic at all is no cure. */
@@ -226,7 +244,7 @@ static bool is_pressed(const struct engine *engine, const struct ramp *ramp) {
 
 static bool hold_is_clean(struct engine *engine, struct cell_run *cell, int64_t hold_ms) {
     struct ramp *ramp = &cell->ramp;
-    const double most_percent = engine->settings->traffic->max_error_percent;
+    const double most_percent = allowed_error_percent(engine, ramp);
     if (!ramp->is_stuck) note_progress(engine, ramp->since_ms + hold_ms);
     if (!cell_await(engine, cell, ramp->since_ms + hold_ms) || !balancer_is_fresh(engine))
         return false;
@@ -261,8 +279,26 @@ static void fall_back(struct engine *engine, struct cell_run *cell) {
     if (is_pressed(engine, ramp)) reason = pressure_problem(engine, FLOW_TRAFFIC);
     count_fall(engine, ramp);
     if (has_errors(engine, ramp)) pacer_note_trouble(&cell->pacer, engine->now_ms);
+    ramp->is_gauging = false;
     const double bound = fmin(ramp->share_percent, carried_percent(cell, TALLY_RELIED) + 0.5);
     move_share(engine, cell, step_below(engine, bound), reason);
+}
+
+/* Errors that go on at a share which the hosts can carry are not from load, and to shed more would
+ * turn away clients who are being served. */
+static void learn_usual_errors(struct engine *engine, struct cell_run *cell) {
+    struct ramp *ramp = &cell->ramp;
+    ramp->is_gauging = false;
+    if (!(ramp->error_percent > engine->settings->traffic->max_error_percent)) return;
+    const double chance =
+        engine->settings->has_error_reading ? 0 : 2 / sqrt(fmax(1, (double)ramp->errors));
+    ramp->usual_error_percent = fmin(FEW_ERRORS_PERCENT, ramp->error_percent * (1 + chance));
+    outbox_warn(
+        engine, NULL,
+        SAY(engine,
+            "cell %s still fails %.2g%% of its requests at %u%% of its traffic, so that is taken "
+            "for its usual level",
+            cell_name(engine, cell), ramp->error_percent, ramp->share_percent));
 }
 
 /* The run gives up only on the way back up, so that the cell is left with a share that it bears. */
@@ -275,7 +311,8 @@ static void step_up(struct engine *engine, struct cell_run *cell) {
         cell->ramp.blamed_until_ms = engine->now_ms + engine->settings->traffic->hold_ms / 4;
         return;
     }
-    halt_after_flight(engine,
+    halt_after_flight(
+        engine,
         SAY(engine, "cell %s has fallen back from %u%% of its traffic %u times, and stays at %u%%",
             cell_name(engine, cell), next, ramp->falls, ramp->share_percent),
         "The cell cannot carry that share. Add capacity or lower the demand, then resume.");
@@ -284,8 +321,8 @@ static void step_up(struct engine *engine, struct cell_run *cell) {
 static void climb(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
     const struct traffic_settings *traffic = engine->settings->traffic;
-    if (engine->hindrance != WAIT_NOTHING || is_ending(engine) ||
-        ramp_is_looking(engine, cell) || ramp_blocked_step(engine, cell) > 0)
+    if (engine->hindrance != WAIT_NOTHING || is_ending(engine) || ramp_is_looking(engine, cell) ||
+        ramp_blocked_step(engine, cell) > 0)
         return;
     if (closed_guard(engine, FLOW_TRAFFIC) >= 0 ||
         (ramp->share_percent < FULL && pressure_problem(engine, FLOW_TRAFFIC)))
@@ -293,32 +330,48 @@ static void climb(struct engine *engine, struct cell_run *cell) {
     if (ramp->share_percent == 0) {
         move_share(engine, cell, step_above(engine, 0), "a host serves");
     } else if (ramp->share_percent < FULL) {
-        if (hold_is_clean(engine, cell, traffic->hold_ms)) step_up(engine, cell);
+        if (!hold_is_clean(engine, cell, traffic->hold_ms)) return;
+        if (ramp->is_gauging) learn_usual_errors(engine, cell);
+        step_up(engine, cell);
     } else if (hold_is_clean(engine, cell, traffic->hold_ms + traffic->watch_ms)) {
         outbox_notice(engine, cell, NULL,
-                            "it has carried all its traffic through the closing watch");
+                      "it has carried all its traffic through the closing watch");
         ramp->is_active = false;
         ramp->has_finished = true;
     }
+}
+
+/* A few errors do not second our probes against hosts that still carry traffic. */
+static void begin_to_shed(struct engine *engine, struct cell_run *cell) {
+    struct ramp *ramp = &cell->ramp;
+    const bool are_few = !has_many_errors(engine, ramp);
+    if (are_few && cell->count[TALLY_CARRYING] >= count_max(1, cell->setup->floor)) {
+        if (engine->now_ms - ramp->since_ms > engine->settings->traffic->hold_ms)
+            begin_hold(engine, ramp);
+        return;
+    }
+    fall_back(engine, cell);
+    ramp->is_gauging = are_few && ramp->is_active;
 }
 
 static void steer(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
     const bool is_short = cell->count[TALLY_RELIED] < count_max(1, cell->setup->floor) &&
                           cell->count[TALLY_BROKEN] > 0;
-    const bool none_serves = cell->count[TALLY_USEFUL] + cell->count[TALLY_CARRYING] + cell->count[TALLY_SOAKING] == 0;
+    const bool none_serves =
+        cell->count[TALLY_USEFUL] + cell->count[TALLY_CARRYING] + cell->count[TALLY_SOAKING] == 0;
     const bool has_work = cell->count[TALLY_TO_DO] + cell->count[TALLY_IN_FLIGHT] > 0;
     ramp->most_hosts = count_max(ramp->most_hosts, cell->count[TALLY_RELIED]);
     if (ramp->share_percent > 0 && none_serves && has_work && (is_short || ramp->is_active)) {
         count_fall(engine, ramp);
         move_share(engine, cell, 0, "no host serves");
     } else if (ramp->is_active) {
-        const bool is_harmed =
-            has_errors(engine, ramp) || is_pressed(engine, ramp) || (ramp->has_incident && ramp->is_counting);
+        const bool is_harmed = has_errors(engine, ramp) || is_pressed(engine, ramp) ||
+                               (ramp->has_incident && ramp->is_counting);
         if (ramp->share_percent > 0 && is_harmed) fall_back(engine, cell);
         if (ramp->is_sent) climb(engine, cell);
     } else if (is_short && has_work && has_errors(engine, ramp)) {
-        fall_back(engine, cell);
+        begin_to_shed(engine, cell);
     } else if (engine->now_ms - ramp->since_ms > engine->settings->traffic->hold_ms) {
         begin_hold(engine, ramp);
     }

@@ -102,12 +102,40 @@ static bool awaits_peers(struct engine *engine, const struct cell_run *cell,
            !cell_await(engine, cell, cell->started_ms + notice_peers_ms);
 }
 
+/* The canary of a recovery passes once it is warm, which is too little for a host whose clients are
+ * well served: that one has something to lose to a bad build. */
+static bool awaits_a_soak(const struct engine *engine, const struct host_run *host) {
+    return host->worth == WORTH_CARRYING && !engine->has_soaked_a_restart &&
+           is_past_canary(engine) && canary_count(engine) > 0 &&
+           engine->count[TALLY_IN_FLIGHT] > engine->count[TALLY_YIELDED] &&
+           host->clients.recent.total > 0 && !requests_mostly_fail(host->clients.recent);
+}
+
 static struct host_run *take_running(struct engine *engine, struct cell_run *cell,
                                      const struct heap *queue) {
     struct host_run *host = take_first(engine, cell, queue);
-    if (!host || !awaits_peers(engine, cell, host)) return host;
-    cell->start_wait = WAIT_PEERS;
+    if (!host || !(awaits_peers(engine, cell, host) || awaits_a_soak(engine, host))) return host;
+    cell->start_wait = awaits_a_soak(engine, host) ? WAIT_CANARY : WAIT_PEERS;
     return NULL;
+}
+
+/* A backup on standby gets no request that could show a bad build, so it is the canary only if no
+ * other host can be. */
+static struct host_run *take_serving(struct engine *engine, struct cell_run *cell) {
+    const struct heap *queue = &cell->to_roll;
+    struct host_run *first = take_running(engine, cell, queue);
+    if (!first || is_past_canary(engine) || !first->rotation.view.is_idle_backup) return first;
+    int64_t best_key = INT64_MAX;
+    for (uint32_t index = 0; index < queue->count; index++) {
+        struct host_run *host = cell->hosts[queue->entries[index].id];
+        const int64_t key = queue->entries[index].key;
+        if (key >= best_key || host->rotation.view.is_idle_backup || is_broken(host) ||
+            may_disrupt(engine, host, DISRUPT_BEGIN).kind != WAIT_NOTHING)
+            continue;
+        first = host;
+        best_key = key;
+    }
+    return first;
 }
 
 /* The least drastic step first: stopped hosts, then broken ones that run, then those that serve. */
@@ -127,7 +155,7 @@ static struct host_run *pick(struct engine *engine, struct cell_run *cell) {
      * serves. */
     if (cell->to_roll.count > 0 && !is_past_canary(engine) && engine->count[TALLY_YIELDED] > 0) {
         cell->start_wait = WAIT_CANARY;
-    } else if ((host = take_running(engine, cell, &cell->to_roll))) {
+    } else if ((host = take_serving(engine, cell))) {
         return host;
     }
     return is_poor_canary ? take_running(engine, cell, &cell->to_mend) : NULL;

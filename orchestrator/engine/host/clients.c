@@ -8,6 +8,7 @@
 
 enum {
     PEERS_ASKED = 5,
+    OMINOUS_REQUESTS = 3,
     WINDOW_REQUESTS =
         10 * TELLING_REQUESTS, /* After its soak, a host is judged so many at a time. */
     BASELINE_REQUESTS_MAX = 1000000,
@@ -108,8 +109,12 @@ static bool is_on_trial(const struct host_run *host) {
 /* A cell that is short of hosts fails requests whatever they run, which is the valves' business. */
 static bool is_under_load(const struct host_run *host) {
     const struct cell_run *cell = host->cell;
+    const uint32_t floor = cell->setup->floor;
+    /* Hosts that only our probes call broken bear their part of the load. */
+    const bool is_borne =
+        cell->count[TALLY_ONE_WITNESS] > 0 && cell->count[TALLY_CARRYING] >= floor;
     return host->kept->prior.was_broken &&
-           (cell->ramp.is_active || cell->count[TALLY_SOAKED] < cell->setup->floor);
+           (cell->ramp.is_active || (cell->count[TALLY_SOAKED] < floor && !is_borne));
 }
 
 enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
@@ -147,6 +152,19 @@ const char *clients_complaint(struct engine *engine, const struct host_run *host
                "peers: %s",
                requests_failed_percent(window), window.failed, fmax(window.total, window.failed),
                share_text(engine, before_restart(host)), share_text(engine, peers_meanwhile(host)));
+}
+
+enum clients_word clients_first_impression(const struct engine *engine,
+                                           const struct host_run *host) {
+    const struct requests seen = host->clients.recent;
+    if (!host->clients.counts.is_known || seen.total >= TELLING_REQUESTS || !is_on_trial(host) ||
+        is_under_load(host))
+        return CLIENTS_CONTENT;
+    /* A balancer counts a request once it is answered, and until then as a session. */
+    const int32_t open = engine->settings->has_request_counts ? 0 : host->rotation.view.sessions;
+    const double unserved = seen.failed + fmax(open, 0), served = seen.total - seen.failed;
+    if (unserved < OMINOUS_REQUESTS || unserved <= served) return CLIENTS_CONTENT;
+    return served > 0 ? CLIENTS_UNSURE : CLIENTS_HARMED;
 }
 
 void clients_close_watch(struct engine *engine, const struct host_run *host) {

@@ -4,7 +4,8 @@
 #include "engine/state.h"
 
 /* From the balancer, or from the host itself where the plan has `errors`. */
-void clients_note_counts(struct engine *engine, struct host_run *host, struct request_counts counts);
+void clients_note_counts(struct engine *engine, struct host_run *host,
+                         struct request_counts counts);
 /* Once the counts of the cell's hosts at one moment are in. */
 void clients_close_round(struct cell_run *cell);
 /* What was counted is of another process. */
@@ -18,5 +19,9 @@ enum clients_word { CLIENTS_CONTENT, CLIENTS_UNSURE, CLIENTS_HARMED };
 enum clients_word clients_watch(struct engine *engine, struct host_run *host);
 /* For a host whose clients are harmed. */
 const char *clients_complaint(struct engine *engine, const struct host_run *host);
+/* Of a process with too few requests to judge: unsure if most have failed or still wait for an
+ * answer, and harmed if all do. */
+enum clients_word clients_first_impression(const struct engine *engine,
+                                           const struct host_run *host);
 /* At the end of a soak: warns, once a run, if its requests could not have shown a fault. */
 void clients_close_watch(struct engine *engine, const struct host_run *host);

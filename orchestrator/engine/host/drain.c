@@ -216,9 +216,9 @@ static enum need find_need(const struct engine *engine, const struct host_run *h
     const struct falls falls = host->kept->falls;
     if (engine->policy.stops_hosts) return NEED_RESTART;
     if (was_called(host) && restart_is_proven(engine, host)) return NEED_MET;
-    if (host->kept->is_called_broken && (!engine->setup->only_stopped || health->is_stopped))
+    if (host->kept->is_called_broken && (!engine->setup->only_stopped || has_no_process(host)))
         return NEED_RESTART;
-    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE)
+    if (engine->setup->only_stopped && !has_no_process(host) && host->kept->call.stage == CALL_NONE)
         return NEED_NONE;
     /* Out of the traffic, a process that fails only clients always looks well. */
     if (host->kept->fails_clients && !health_has_other_process(host)) return NEED_RESTART;

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "engine/host/clients.h"
 #include "engine/capacity.h"
+#include "engine/host/clients.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
 #include "engine/host/moves.h"
@@ -11,12 +11,11 @@
 #include "engine/host/tally.h"
 #include "engine/host/warmup.h"
 #include "engine/outbox.h"
-#include "engine/valves/cohort.h"
-#include "engine/valves/symptoms.h"
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
-
+#include "engine/valves/cohort.h"
+#include "engine/valves/symptoms.h"
 
 enum {
     WEIGHT_STEPS = 10,
@@ -41,8 +40,9 @@ void soak_begin(struct engine *engine, struct host_run *host) {
 
 static bool catch_fall(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
-    const bool is_admitted = !has_balancer(engine) ||
-                       (rotation_is_open(host) && (!has_want(host) || rotation_is_confirmed(host)));
+    const bool is_admitted =
+        !has_balancer(engine) ||
+        (rotation_is_open(host) && (!has_want(host) || rotation_is_confirmed(host)));
     if (!is_admitted || health->serial == 0) return false;
     const bool is_replaced = health_has_other_process(host);
     const bool is_down = balancer_check(engine, host) == CHECK_DOWN;
@@ -73,7 +73,8 @@ static bool catch_fall(struct engine *engine, struct host_run *host) {
 bool soak_catch_trouble(struct engine *engine, struct host_run *host) {
     if (catch_fall(engine, host)) return true;
     if (clients_watch(engine, host) != CLIENTS_HARMED) return false;
-    host_fail_for(engine, host, MOVE_FAILS_CLIENTS, AFTERWARDS_STAY_OUT, clients_complaint(engine, host));
+    host_fail_for(engine, host, MOVE_FAILS_CLIENTS, AFTERWARDS_STAY_OUT,
+                  clients_complaint(engine, host));
     return true;
 }
 
@@ -140,8 +141,7 @@ static void watch_again(struct engine *engine, struct host_run *host) {
         host_fail(engine, host, AFTERWARDS_STAY_OUT, reason);
         return;
     }
-    outbox_notice(engine, NULL, host,
-                        SAY(engine, "%s; watching for another", reason));
+    outbox_notice(engine, NULL, host, SAY(engine, "%s; watching for another", reason));
     begin_watch(engine, host);
 }
 
@@ -164,7 +164,8 @@ static void ramp_weight(struct engine *engine, struct host_run *host) {
         wake_host_at(engine, host, host->state_ms + steps * each_ms);
     } else if (is_kept_waiting(engine, host)) {
         if (warmup_has_timed_out(engine, host))
-            host_fail(engine, host, AFTERWARDS_STAY_OUT, "it passes every gate, but the balancer sends it no traffic");
+            host_fail(engine, host, AFTERWARDS_STAY_OUT,
+                      "it passes every gate, but the balancer sends it no traffic");
     } else if (rotation_is_settled(engine, host) && !(is_excusing(engine) && is_failing(host))) {
         begin_watch(engine, host);
     }
@@ -188,20 +189,35 @@ static void judge_trend(struct engine *engine, struct host_run *host) {
         host_step(engine, host, STEP_HOOK);
         return;
     }
-    outbox_notice(engine, NULL, host,
-                        SAY(engine, "%s; watching for another soak", climb));
+    outbox_notice(engine, NULL, host, SAY(engine, "%s; watching for another soak", climb));
     begin_watch(engine, host);
+}
+
+/* A build that leaves its requests hanging shows no failure until they time out. */
+static bool await_more_requests(struct engine *engine, struct host_run *host) {
+    const enum clients_word word = clients_first_impression(engine, host);
+    if (word == CLIENTS_CONTENT) return false;
+    note_bounded_wait(engine, host->progress_ms,
+                      host->progress_ms + engine->settings->warmup.timeout_ms);
+    if (!warmup_has_timed_out(engine, host)) return true;
+    if (word == CLIENTS_UNSURE) return false;
+    host_fail_for(engine, host, MOVE_FAILS_CLIENTS, AFTERWARDS_STAY_OUT,
+                  SAY(engine, "in %s it has served none of the real requests that it was sent",
+                      duration_text(engine->now_ms - host->state_ms).text));
+    return true;
 }
 
 static void close_soak(struct engine *engine, struct host_run *host) {
     const struct health *health = &host->health;
-    if (host->clients.suspect_ms > 0 || (host->health.bearing == BEARING_FALLEN && health->gate == GATE_NONE)) return;
+    if (host->clients.suspect_ms > 0 ||
+        (host->health.bearing == BEARING_FALLEN && health->gate == GATE_NONE))
+        return;
     if (!balancer_is_fresh(engine)) {
         polls_await_balancer(engine, host, engine->now_ms);
     } else if (health->gate == GATE_NONE && was_unseen(engine, host)) {
         watch_again(engine, host);
     } else if (health->gate == GATE_NONE) {
-        judge_trend(engine, host);
+        if (!await_more_requests(engine, host)) judge_trend(engine, host);
     } else if (warmup_has_timed_out(engine, host)) {
         host_fail(
             engine, host, AFTERWARDS_STAY_OUT,
@@ -219,7 +235,8 @@ static int64_t look_interval_ms(const struct engine *engine, const struct host_r
 void soak_advance(struct engine *engine, struct host_run *host) {
     if (host->is_hook_running || soak_catch_trouble(engine, host)) return;
     /* A soak in which the host could not be judged counts for nothing. */
-    if (is_excusing(engine) && is_failing(host) && host->step != STEP_FIRST) host_step(engine, host, STEP_FIRST);
+    if (is_excusing(engine) && is_failing(host) && host->step != STEP_FIRST)
+        host_step(engine, host, STEP_FIRST);
     symptoms_watch_look(engine, host);
     const bool has_look = looks_keep_fresh(engine, host, look_interval_ms(engine, host));
     if (host->health.gate == GATE_HEADROOM && host->health.closed_looks >= LOOKS_IN_A_ROW) {
@@ -234,6 +251,7 @@ void soak_advance(struct engine *engine, struct host_run *host) {
     } else if (host->step == STEP_CLOSING) {
         if (has_look) close_soak(engine, host);
     } else if (hooks_pass(engine, host->cell, host, HOOK_AFTER_HOST)) {
+        engine->has_soaked_a_restart |= was_restarted(host);
         host->cell->cohort.is_cold = false;
         host->cell->cohort.lost_in_a_row = 0;
         host_move(engine, host, HOST_DONE, NULL);

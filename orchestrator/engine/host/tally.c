@@ -127,7 +127,7 @@ static uint64_t pending_tallies(const struct engine *engine, const struct host_r
     if (engine->policy.wakes_retired && host->setup->custody != CUSTODY_RETIRED) return 0;
     if (engine->policy.stops_hosts) return TALLY_BIT(TALLY_TO_DO);
     if (health->state == HEALTH_UNSEEN) return TALLY_BIT(TALLY_UNSURE);
-    if (engine->setup->only_stopped && !health->is_stopped && host->kept->call.stage == CALL_NONE)
+    if (engine->setup->only_stopped && !has_no_process(host) && host->kept->call.stage == CALL_NONE)
         return 0;
     if (health_is_excused(engine, host) && !has_common_cause(engine))
         return TALLY_BIT(TALLY_UNSURE);

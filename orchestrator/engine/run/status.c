@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engine/capacity.h"
 #include "engine/cell/ramp.h"
+#include "engine/host/clients.h"
 #include "engine/host/health.h"
 #include "engine/outbox.h"
 #include "engine/run/cluster.h"
@@ -89,6 +90,10 @@ static const char *describe_host(struct engine *engine, const struct host_run *h
         *kind = WAIT_SOAK;
         if (host->step == STEP_CLOSING && host->health.closed_looks > 0)
             return SAY(engine, "%s has soaked, but %s", name, health_problem(host));
+        if (host->step == STEP_CLOSING && clients_first_impression(engine, host) != CLIENTS_CONTENT)
+            return SAY(engine,
+                       "%s has soaked, but most of its few requests have failed or are unanswered",
+                       name);
         return SAY(engine, "%s is soaking", name);
     }
     if (host->kept->state == HOST_DRAINING && host->rotation.view.sessions > 0)
