@@ -113,6 +113,7 @@ struct engine *engine_new(const struct engine_settings *settings, const struct r
     for (size_t index = 0; index < COUNT_OF(by_host); index++) heap_init(by_host[index], hosts);
     heap_init(&engine->cell_timers, cells);
     heap_init(&engine->waiting_cells, cells);
+    engine->stirred_cells = arena_new(&engine->lasting, cells / CELLS_A_WORD + 1, sizeof(uint64_t));
     uint32_t largest = 0;
     for (cell_id id = 0; id < cells; id++)
         largest = count_max(largest, setup->fleet->cells[id].size);

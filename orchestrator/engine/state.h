@@ -190,6 +190,8 @@ struct policy {
     bool paces_turns;   /* With no balancer a host serves once it is warm, so turns are spaced. */
 };
 
+enum { CELLS_A_WORD = 64 };
+
 struct engine {
     const struct engine_settings *settings;
     const struct run_setup *setup;
@@ -217,8 +219,9 @@ struct engine {
 
     struct heap woken_hosts; /* Apart from the timers, or each event would climb that deep heap. */
     struct heap host_timers, cell_timers, looks, waiting_cells;
-    struct heap in_flight; /* Hosts in a slot first, the longest there at the front. */
-    double look_ms;        /* A running mean of how long a look at a serving host takes. */
+    uint64_t *stirred_cells; /* A bit for each. See timers.h. */
+    struct heap in_flight;   /* Hosts in a slot first, the longest there at the front. */
+    double look_ms;          /* A running mean of how long a look at a serving host takes. */
     double look_credit;
     int64_t look_credit_ms;
     host_id sweep_cursor;

@@ -10,7 +10,31 @@ void wake_host(struct engine *engine, const struct host_run *host) {
     heap_hasten(&engine->woken_hosts, host->id, engine->now_ms);
 }
 
+static uint64_t bit_of(cell_id id) { return UINT64_C(1) << id % CELLS_A_WORD; }
+
+void stir_cell(struct engine *engine, const struct cell_run *cell) {
+    engine->stirred_cells[cell->id / CELLS_A_WORD] |= bit_of(cell->id);
+}
+
+void stir_cells(struct engine *engine) {
+    for (cell_id id = 0; id < engine->cell_count; id++) stir_cell(engine, &engine->cells[id]);
+}
+
+void rest_cell(struct engine *engine, const struct cell_run *cell) {
+    engine->stirred_cells[cell->id / CELLS_A_WORD] &= ~bit_of(cell->id);
+}
+
+struct cell_run *next_stirred_cell(const struct engine *engine, const struct cell_run *after) {
+    for (cell_id id = after ? after->id + 1 : 0; id < engine->cell_count;
+         id += CELLS_A_WORD - id % CELLS_A_WORD) {
+        const uint64_t rest = engine->stirred_cells[id / CELLS_A_WORD] >> id % CELLS_A_WORD;
+        if (rest != 0) return &engine->cells[id + (cell_id)__builtin_ctzll(rest)];
+    }
+    return NULL;
+}
+
 void wake_cell(struct engine *engine, const struct cell_run *cell) {
+    stir_cell(engine, cell);
     heap_hasten(&engine->cell_timers, cell->id, engine->now_ms);
 }
 

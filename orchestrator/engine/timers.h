@@ -10,6 +10,14 @@ void wake_cells(struct engine *engine);
 /* Every cell, and every host in flight. */
 void wake_all_at_work(struct engine *engine);
 
+/* A cell is stirred while it is at work, and else from its waking until its next sample. What is
+ * done at every poll is done only for those, so that idle cells cost nothing. */
+void stir_cell(struct engine *engine, const struct cell_run *cell);
+void stir_cells(struct engine *engine);
+void rest_cell(struct engine *engine, const struct cell_run *cell);
+/* The first after this one, or with NULL the first of all; NULL when there are no more. */
+struct cell_run *next_stirred_cell(const struct engine *engine, const struct cell_run *after);
+
 /* Each does nothing for a time that has come. */
 void wake_host_at(struct engine *engine, const struct host_run *host, int64_t time_ms);
 void wake_cell_at(struct engine *engine, const struct cell_run *cell, int64_t time_ms);

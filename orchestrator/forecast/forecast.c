@@ -184,7 +184,8 @@ static int64_t reckon_bad_day_ms(const struct forecast_model *assumed,
                                     rest_ms + bad_paced_ms));
 }
 
-/* Hosts at rest change only when the model says so, and it does not; so the sweep can be slow. */
+/* Hosts at rest change only when the model says so, and it does not; so the sweep can be slow,
+ * unless a decision waits for it. */
 static struct engine_settings lighten(const struct forecast_model *assumed) {
     struct engine_settings settings = *assumed->settings;
     struct pace_settings *pace = &settings.pace;
@@ -194,8 +195,14 @@ static struct engine_settings lighten(const struct forecast_model *assumed) {
     const int64_t stage_ms = ms_min(pace->soak_ms, ms_max(host_ms, pace->soak_ms / LOOKS_A_SOAK));
     pace->poll_ms =
         ms_max(pace->poll_ms, ms_min(stage_ms / (4 * LOOKS_A_SOAK), timeout_ms / LOOKS_A_SOAK));
-    const double each_soak =
-        LOOKS_A_SOAK * LOOKS_A_SOAK * (double)MS_PER_SECOND / (double)ms_max(1, pace->soak_ms);
+    const struct fleet *fleet = assumed->setup->fleet;
+    const double at_work =
+        fleet->host_count * fmin(1, (double)pace->cells_at_once / fleet->cell_count);
+    const double looks =
+        fmin(LOOKS_A_SOAK * LOOKS_A_SOAK, fleet->cell_count > LOOKS_A_SOAK ? at_work : INFINITY);
+    const double each_soak = looks * (double)MS_PER_SECOND / (double)ms_max(1, pace->soak_ms);
+    pace->hurried_sweep_looks_per_second =
+        fmax(pace->hurried_sweep_looks_per_second, pace->sweep_looks_per_second);
     pace->sweep_looks_per_second = fmin(pace->sweep_looks_per_second, each_soak);
     return settings;
 }

@@ -156,7 +156,7 @@ void balancer_reader_read(struct balancer_reader *reader, struct world *world) {
         if (host->server.is_listed) world->changed[kept++] = host->id;
     }
     world->changed_count = kept;
-    for (cell_id id = 0; id < world->cell_count; id++) {
+    for (cell_id id = 0; world->settings->traffic && id < world->cell_count; id++) {
         const struct world_cell *cell = &world->cells[id];
         reader->traffic[id] = (struct cell_traffic){
             world->settings->balancer.has_share ? (int32_t)cell->share_percent : SHARE_UNKNOWN,

@@ -48,7 +48,7 @@ double load_strain(const struct world *world, const struct world_cell *cell) {
 double load_pressure(const struct world *world) {
     const double at_rest = world->model->pressure_at_rest;
     double strain = 0;
-    for (cell_id id = 0; id < world->cell_count; id++)
+    for (cell_id id = 0; world->model->strain.limit > 0 && id < world->cell_count; id++)
         strain = fmax(strain, load_strain(world, &world->cells[id]));
     return at_rest + fmax(0, 1 - at_rest) * strain;
 }

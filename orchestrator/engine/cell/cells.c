@@ -11,7 +11,6 @@
 #include "engine/reads/looks.h"
 #include "engine/timers.h"
 
-
 static uint32_t hosts_to_do(const struct engine *engine, const struct cell_run *cell) {
     return cell->count[TALLY_TO_DO] - (engine->capacity.is_full ? cell->count[TALLY_TO_START] : 0);
 }
@@ -35,6 +34,7 @@ static void move_cell(struct engine *engine, struct cell_run *cell, enum cell_ph
     REQUIRE(legal_moves[cell->phase] & BIT(to));
     engine->active_cells -= is_at_work(cell);
     cell->phase = to;
+    stir_cell(engine, cell);
     engine->active_cells += is_at_work(cell);
     if (to == CELL_ACTIVE && is_reopened(cell)) engine->reopened_cells++;
     if (to == CELL_WAITING) {
@@ -60,7 +60,7 @@ static void pass_over(struct engine *engine, struct cell_run *cell) {
             continue;
         if (host->kept->absence == ABSENCE_FOREIGN) {
             host_move(engine, host, HOST_SKIPPED,
-                           "someone else has it out of the balancer; --adopt takes charge of it");
+                      "someone else has it out of the balancer; --adopt takes charge of it");
         } else if (host->kept->absence == ABSENCE_RETIRED) {
             host_move(engine, host, HOST_SKIPPED, "it is retired");
         }
@@ -114,8 +114,10 @@ static void open_cell(struct engine *engine, struct cell_run *cell) {
         move_cell(engine, cell, CELL_WAITING);
         return;
     }
-    outbox_record(engine, cell, NULL, (struct fact){FACT_CELL_STARTED,
-        .stage = {.meets_floor = cell->count[TALLY_RELIED] >= cell->setup->floor}});
+    outbox_record(
+        engine, cell, NULL,
+        (struct fact){FACT_CELL_STARTED,
+                      .stage = {.meets_floor = cell->count[TALLY_RELIED] >= cell->setup->floor}});
     move_cell(engine, cell, CELL_ACTIVE);
     wake_hosts(engine, cell);
     wake_cell(engine, cell);
@@ -146,11 +148,13 @@ static bool settle_unsure_hosts(struct engine *engine, struct cell_run *cell) {
     for (uint32_t index = 0; index < cell->size && !is_ending(engine); index++) {
         struct host_run *host = cell->hosts[index];
         /* One bad look on a host that was good a moment ago is no verdict. */
-        const bool is_new_doubt = host->health.state == HEALTH_SUSPECT || health_is_excused(engine, host) ||
+        const bool is_new_doubt = host->health.state == HEALTH_SUSPECT ||
+                                  health_is_excused(engine, host) ||
                                   (host->health.wrong_maps > 0 && engine->policy.is_recovery);
         if (!counts_as(host, TALLY_UNSURE)) continue;
         /* A recovery can do without one, but a restart still owes the host its turn. */
-        if (is_new_doubt && (!engine->policy.is_recovery || health_is_excused(engine, host))) is_settled = false;
+        if (is_new_doubt && (!engine->policy.is_recovery || health_is_excused(engine, host)))
+            is_settled = false;
         if (is_new_doubt) continue;
         host_fail(engine, host, AFTERWARDS_LEAVE, doubt_about(engine, host));
     }
@@ -158,13 +162,16 @@ static bool settle_unsure_hosts(struct engine *engine, struct cell_run *cell) {
     return is_settled && !is_ending(engine);
 }
 
-/* Sees to what a cell with no host left to work on still waits for. Returns true when nothing is. */
+/* Sees to what a cell with no host left to work on still waits for. Returns true when nothing is.
+ */
 static bool wind_up(struct engine *engine, struct cell_run *cell) {
     const bool has_work =
         hosts_to_do(engine, cell) + cell->count[TALLY_IN_FLIGHT] + cell->count[TALLY_BUSY] > 0;
     if (has_work || cell->count[TALLY_UNSURE] == 0) cell->unsure_since_ms = 0;
     if (has_work) cell->ramp.blocked_since_ms = 0;
-    if (has_work || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT || has_common_cause(engine)) return false;
+    if (has_work || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
+        has_common_cause(engine))
+        return false;
     if (cell->ramp.is_sending || ramp_goes_on(engine, cell)) return false;
     return !(is_ending(engine) && cell->count[TALLY_UNSURE] > 0) &&
            settle_unsure_hosts(engine, cell);
@@ -183,7 +190,8 @@ static void close_cell(struct engine *engine, struct cell_run *cell) {
     const char *name = cell_name(engine, cell);
     pass_over(engine, cell);
     if (has_gone_wrong(engine, cell)) {
-        halt_after_flight(engine,
+        halt_after_flight(
+            engine,
             SAY(engine,
                 "cell %s has ended with %u hosts serving, under its floor of %u, so the next cell "
                 "was not started",
@@ -207,7 +215,9 @@ static void close_cell(struct engine *engine, struct cell_run *cell) {
 
 void cells_reopen(struct engine *engine, struct cell_run *cell, const char *reason) {
     const bool had_turn = cell->kept->turn != TURN_AHEAD;
-    if (had_turn) outbox_record(engine, cell, NULL, (struct fact){FACT_CELL_STARTED, .reason = reason, .stage = {0}});
+    if (had_turn)
+        outbox_record(engine, cell, NULL,
+                      (struct fact){FACT_CELL_STARTED, .reason = reason, .stage = {0}});
     move_cell(engine, cell, had_turn ? CELL_ACTIVE : CELL_WAITING);
 }
 

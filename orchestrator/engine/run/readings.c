@@ -97,15 +97,17 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     for (size_t index = 0; index < event->balancer.change_count; index++) {
         const struct server_change *change = &event->balancer.changes[index];
         orders_note_view(engine, &engine->hosts[change->host], &change->view);
+        stir_cell(engine, engine->hosts[change->host].cell);
     }
-    for (cell_id id = 0; id < engine->cell_count; id++) {
-        struct cell_run *cell = &engine->cells[id];
+    if (!was_fresh || engine->settings->traffic) stir_cells(engine);
+    for (struct cell_run *cell = NULL; (cell = next_stirred_cell(engine, cell));) {
         if (!engine->settings->has_request_counts) clients_close_round(cell);
         const uint32_t relied = cell->count[TALLY_RELIED];
         if (relied > 0)
             pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied, relied);
         if (event->balancer.traffic)
-            ramp_note_traffic(engine, cell, &event->balancer.traffic[id], event->balancer.reloaded);
+            ramp_note_traffic(engine, cell, &event->balancer.traffic[cell->id],
+                              event->balancer.reloaded);
         if (!was_fresh) wake_cell(engine, cell);
     }
 }

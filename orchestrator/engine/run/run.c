@@ -23,6 +23,7 @@ void run_begin_survey(struct engine *engine) {
     engine->doubt_since_ms = 0;
     note_progress(engine, engine->now_ms);
     polls_void(engine);
+    stir_cells(engine);
     looks_defer_sweep(engine);
     for (host_id id = 0; id < engine->host_count; id++)
         reconcile_forget(engine, &engine->hosts[id]);

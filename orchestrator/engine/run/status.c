@@ -69,8 +69,11 @@ static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_fi
 }
 
 void status_sample(struct engine *engine, bool is_final) {
-    for (cell_id id = 0; id < engine->cell_count; id++)
-        sample_cell(engine, &engine->cells[id], is_final);
+    if (is_final) stir_cells(engine);
+    for (struct cell_run *cell = NULL; (cell = next_stirred_cell(engine, cell));) {
+        sample_cell(engine, cell, is_final);
+        if (cell->phase == CELL_WAITING || cell->phase == CELL_ENDED) rest_cell(engine, cell);
+    }
 }
 
 static const char *describe_host(struct engine *engine, const struct host_run *host,
@@ -232,8 +235,7 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
 
 static const struct cell_run *leading_cell(const struct engine *engine) {
     const struct cell_run *leading = NULL;
-    for (cell_id id = 0; id < engine->cell_count; id++) {
-        const struct cell_run *cell = &engine->cells[id];
+    for (const struct cell_run *cell = NULL; (cell = next_stirred_cell(engine, cell));) {
         if (cell->phase == CELL_WAITING || cell->phase == CELL_ENDED) continue;
         if (!leading || cell->count[TALLY_TO_DO] + cell->count[TALLY_IN_FLIGHT] >
                             leading->count[TALLY_TO_DO] + leading->count[TALLY_IN_FLIGHT])
