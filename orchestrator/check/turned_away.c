@@ -10,7 +10,9 @@
 #include "live/reads/balancer_set.h"
 #include "live/reads/observer.h"
 
-enum { SAMPLE_SIZE = 31, HOSTS_ASKED_MAX = 8 * SAMPLE_SIZE, URGENT_PATIENCE_MS = 750, TURN_MS = 2 };
+enum { SAMPLE_SIZE = 31, HOSTS_ASKED_MAX = 8 * SAMPLE_SIZE, TURN_MS = 2 };
+/* How long silent hosts may hold up the start. A refusal that comes later halts the run instead. */
+enum { PATIENCE_MS = 5000, URGENT_PATIENCE_MS = 750 };
 
 struct candidate {
     uint64_t lot;
@@ -87,7 +89,7 @@ static void on_look(void *context, host_id host, const struct host_look *look) {
 }
 
 static void take_sample(struct probe_sample *sample, uv_loop_t *loop, bool is_urgent) {
-    const int64_t patient_until_ms = is_urgent ? clock_boot_ms() + URGENT_PATIENCE_MS : TIME_NEVER;
+    const int64_t patient_until_ms = clock_boot_ms() + (is_urgent ? URGENT_PATIENCE_MS : PATIENCE_MS);
     while (sample->turned_away > 0 || clock_boot_ms() < patient_until_ms) {
         const uint32_t most_carrying =
             count_min(SAMPLE_SIZE,
