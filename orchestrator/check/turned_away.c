@@ -89,7 +89,8 @@ static void on_look(void *context, host_id host, const struct host_look *look) {
 }
 
 static void take_sample(struct probe_sample *sample, uv_loop_t *loop, bool is_urgent) {
-    const int64_t patient_until_ms = clock_boot_ms() + (is_urgent ? URGENT_PATIENCE_MS : PATIENCE_MS);
+    const int64_t patient_until_ms =
+        clock_boot_ms() + (is_urgent ? URGENT_PATIENCE_MS : PATIENCE_MS);
     while (sample->turned_away > 0 || clock_boot_ms() < patient_until_ms) {
         const uint32_t most_carrying =
             count_min(SAMPLE_SIZE,

@@ -47,8 +47,10 @@ struct health {
     bool lacks_only_members;
     bool is_of_new_process;                      /* All of the look, and not only the identity. */
     uint8_t bad_looks, wrong_maps, closed_looks; /* In a row, up to LOOKS_IN_A_ROW. */
-    uint8_t looks;                               /* Since the survey began, up to UINT8_MAX. */
-    uint32_t serial;                             /* Of the look's ticket; 0 with none. */
+    uint8_t
+        overlap_looks; /* Still to come without the old process, which answered after the new. */
+    uint8_t looks;     /* Since the survey began, up to UINT8_MAX. */
+    uint32_t serial;   /* Of the look's ticket; 0 with none. */
     uint32_t held, missing;
     int64_t progress;
     int64_t at_ms, map_at_ms;

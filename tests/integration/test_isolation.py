@@ -201,6 +201,8 @@ def test_large_replies_that_come_together_take_turns_and_no_host_is_blamed(
 
     def page(request):
         """Each first reply stays unfinished, so that relight would have to hold them all."""
+        if not any(relight.state_dir.glob("*.runs/*.jsonl")):
+            return "a trial of the plan, ahead of the run"
         if request.path in asked:
             one_asked_again.set()
             return body

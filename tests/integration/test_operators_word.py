@@ -19,7 +19,8 @@ class Hosts:
             f"  server {name} 127.0.0.1:{server.port} check inter 100ms fall 1 rise 1"
             for name, server in self.servers.items()
         ]
-        self.proxy = haproxy("\n".join(["backend web", "  option httpchk GET /health", *lines, ""]))
+        head = ["backend web", "  option httpchk GET /health", "  timeout check 30s"]
+        self.proxy = haproxy("\n".join([*head, *lines, ""]))
 
     def _restart(self, request):
         name = request.path.partition("?")[2]

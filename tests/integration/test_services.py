@@ -289,12 +289,13 @@ def test_a_start_time_that_wavers_is_no_crash_loop(stand_in, relight, write_plan
     assert host.restarts == 1
 
 
+@pytest.mark.parametrize("turns", [["new", "old"], ["new", "old", "new", "new", "new", "new"]])
 def test_an_old_and_a_new_process_that_answer_in_turn_are_no_crash_loop(
-    stand_in, relight, write_plan
+    stand_in, relight, write_plan, turns
 ):
-    host, boots = stand_in(), itertools.cycle(["new", "old"])
+    host, boots = stand_in(), itertools.cycle(turns)
     host.routes["/status"] = lambda _: {"boot": next(boots) if host.restarts else "old"}
-    plan = plan_for([host.port], warmup={"timeout": "2s"}, pace={"min_serving": 0})
+    plan = plan_for([host.port], warmup={"timeout": "3s"}, pace={"min_serving": 0})
     run = relight("restart", write_plan(plan), "--yes", "--json")
     assert run.summary["done"] == [] and host.restarts == 1
     assert "have died" not in run.stdout and "in turn" in run.stdout

@@ -28,13 +28,14 @@
 
 static const struct fact facts[] = {
     {ON_RUN(FACT_SURVEYED), .survey = {1, 2, 3, 4}},
-    {ON_HOST(FACT_PRIOR), .prior = {"w=40", "boot-1", 2, true}},
+    {ON_HOST(FACT_PRIOR), .prior = {"w=40", "boot-1", 2, true, 1, 900, 9}},
     {ON_HOST(FACT_EVIDENCE), .reason = HOSTILE},
     {ON_HOST(FACT_INTENT), .change = {.kind = CHANGE_RESTART, .identity = "boot-1"}},
     {ON_CELL(FACT_OUTCOME), .change = {CHANGE_SHARE, 30, .outcome = OUTCOME_UNKNOWN}},
     {ON_RUN(FACT_OUTCOME), .change = {.kind = CHANGE_HOOK, .hook = HOOK_AFTER_RUN}},
-    {ON_HOST(FACT_TRANSITION), .transition = {HOST_RESTARTING, HOST_WARMING, "boot-2"}},
-    {ON_HOST(FACT_ABSENCE), .absence = {ABSENCE_HELD, "w=40"}},
+    {ON_HOST(FACT_TRANSITION),
+     .transition = {.from = HOST_RESTARTING, .to = HOST_WARMING, .identity = "boot-2"}},
+    {ON_HOST(FACT_ABSENCE), .absence = {ABSENCE_HELD, "w=40", WORTH_GOOD}},
     {ON_HOST(FACT_RE_EJECTION), .reason = NULL},
     {ON_CELL(FACT_VALVE), .valve = {VALVE_CEILING, INFINITY, 0.125}},
     {ON_CELL(FACT_CELL_STARTED), .reason = NULL},
@@ -122,7 +123,8 @@ static void encode_journal(struct bench *bench, const struct fleet *fleet) {
          5,
          START_MS + 1,
          {.safe_rate = 0.5, .ceiling_rate = 2, .cohort = 3, .host_ms = 4, .per_peer = {1, 2}},
-         UINT64_MAX},
+         UINT64_MAX,
+         {0}},
         60000,
         {left_out, 1}};
     journal_encode_header(&bench->journal, &header);

@@ -149,7 +149,7 @@ static void time_left_includes_a_call_that_is_being_waited_out(void **state) {
     run->fold.forecast(run->fold.context,
                        &(struct journal_forecast){.p50_ms = 10000, .p95_ms = 12000});
     move(run, 0, HOST_RESTARTING);
-    tell(run, 0, (struct fact){FACT_NOTICE, .notice = {START_MS + 300000}});
+    tell(run, 0, (struct fact){FACT_NOTICE, .notice = {.until_ms = START_MS + 300000}});
     assert_int_equal(progress_left_ms(&run->progress, START_MS), 310000);
     move(run, 1, HOST_DRAINING);
     assert_int_equal(progress_left_ms(&run->progress, START_MS), 300000);

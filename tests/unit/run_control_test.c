@@ -79,8 +79,8 @@ static void custody_follows_facts_and_keeps_hosts_of_other_fleets(void **state) 
     assert_int_equal(fleet_add(&fleet, &(struct host_entry){.name = "b"}, &err), 0);
     assert_int_equal(custody_decode("before", before, &book, &err), 0);
     const struct fact facts[] = {
-        {.kind = FACT_ABSENCE, .host = 0, .absence = {ABSENCE_HELD, "weight 40"}},
-        {.kind = FACT_ABSENCE, .host = 1, .absence = {ABSENCE_FOREIGN, NULL}},
+        {.kind = FACT_ABSENCE, .host = 0, .absence = {.by = ABSENCE_HELD, .memo = "weight 40"}},
+        {.kind = FACT_ABSENCE, .host = 1, .absence = {.by = ABSENCE_FOREIGN}},
         {.kind = FACT_INTENT, .change = {.kind = CHANGE_SHARE, .percent = 10}},
         {.kind = FACT_OUTCOME, .change = {CHANGE_SHARE, 100, .outcome = OUTCOME_UNKNOWN}},
     };

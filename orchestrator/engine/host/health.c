@@ -119,6 +119,28 @@ static void judge_identity(struct engine *engine, struct health *health,
     }
 }
 
+/* Beside the old process the new one may answer a look by luck, but not many in a row. */
+static void judge_overlap(struct engine *engine, struct host_run *host, struct findings *findings) {
+    enum { LOOKS_WITHOUT_THE_OLD = 10 };
+    struct health *health = &host->health;
+    const bool is_before_restart = is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING));
+    const bool shows_old = !is_before_restart && health_shows_old_process(host);
+    if (is_before_restart || host->kept->state == HOST_RESTARTING || !host->kept->process) {
+        health->overlap_looks = 0;
+        if (shows_old) find(engine, findings, GATE_UNKNOWN, "the old process still answers");
+    } else if (shows_old) {
+        health->overlap_looks = LOOKS_WITHOUT_THE_OLD;
+    } else if (health->overlap_looks > 0 && health->has_identity) {
+        health->overlap_looks--;
+    }
+    if (health->overlap_looks == 0) return;
+    find(engine, findings, GATE_UNKNOWN,
+         SAY(engine,
+             "the old process (%s) and the new one (%s) answer in turn, so the old one still runs, "
+             "or the address leads to several hosts",
+             host->kept->call.old_identity, host->kept->process));
+}
+
 void health_note(struct engine *engine, struct host_run *host, const struct host_look *look,
                  uint32_t serial) {
     struct health *health = &host->health;
@@ -137,13 +159,7 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
         health->gate = GATE_MAP;
         return;
     }
-    if (health_shows_old_process(host) && !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)))
-        find(engine, &findings, GATE_UNKNOWN,
-             SAY(engine,
-                 "the old process (%s) and the new one (%s) answer in turn, so the old one still "
-                 "runs, or "
-                 "the address leads to several hosts",
-                 health->identity, host->kept->process));
+    judge_overlap(engine, host, &findings);
     health->gate = findings.gate;
     if (health->gate == GATE_NONE) health->passed_gates_ms = engine->now_ms;
     const bool map_may_be_closed = findings.gate == GATE_UNREAD && host->kept->state == HOST_WARM;
