@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import ports
+from harness import private_network as network
 from harness import relight as relight_harness
 from harness.etcd import Etcd
 from harness.fleet import Fleet
@@ -100,6 +101,13 @@ def machines(processes, cleanup, new_folder):
         return cleanup.enter_context(closing(made))
 
     return make
+
+
+@pytest.fixture
+def private_network():
+    """Nothing that the test starts can reach outside, and every port is free."""
+    with network.private_network():
+        yield
 
 
 @pytest.fixture

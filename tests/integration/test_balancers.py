@@ -1,17 +1,13 @@
 """nginx, a health page that HAProxy polls, and the plan's own calls."""
 
 import json
-import os
-import sys
 import time
 
 import pytest
-import yaml
 
 from harness import free_port
 from harness.load import Load
 from harness.nginx import Nginx
-from harness.programs import ROOT
 from harness.plans import HOST, plan_for
 from harness.pools import settings
 
@@ -196,36 +192,6 @@ def test_a_failed_enable_names_the_host(hosts, relight, write_plan):
     path = write_plan(plan_for(ports(hosts), balancer={"calls": calls}))
     run = relight("restart", path, "--yes", "--json", "--hosts=s2")
     assert run.returncode != 0 and run.summary["out_of_service"] == ["s2"], run
-
-
-AWS_STAND_IN = """#!{python}
-import pathlib, sys
-out = pathlib.Path("{folder}")
-# A target on a port of its own is known only with it, and an unknown one is no error.
-targets = [word[3:-10] for word in sys.argv if word.startswith("Id=") and ",Port=8080" in word]
-if sys.argv[2] == "describe-target-health":
-    for name in ("s1", "s2", "s3", "s4"):
-        if not (out / name).exists():
-            print(name, "healthy", sep="\\t")
-for name in targets:
-    (out / name).touch() if sys.argv[2] == "deregister-targets" else (out / name).unlink()
-"""
-
-
-def test_the_aws_example_drives_a_stand_in_for_the_aws_command(
-    hosts, new_folder, relight, write_plan
-):
-    folder = new_folder("aws")
-    (folder / "aws").write_text(AWS_STAND_IN.format(python=sys.executable, folder=folder))
-    (folder / "aws").chmod(0o755)
-    seen = []
-    hosts[0].on_restart(lambda: seen.append((folder / "s1").exists()))
-    example = yaml.safe_load((ROOT / "plans/aws-target-group.yaml").read_text())
-    balancer = json.dumps(example["balancer"]).replace("{{port}}", str(example["vars"].pop("port")))
-    plan = plan_for(ports(hosts), balancer=json.loads(balancer), vars=example["vars"])
-    path = {"PATH": f"{folder}:{os.environ['PATH']}"}
-    relight("restart", write_plan(plan), "--yes", "--hosts=s1", env=path).expect(0)
-    assert seen == [True] and not (folder / "s1").exists()
 
 
 def test_calls_read_each_hosts_own_state_and_ramp_a_share(stand_in, relight, write_plan):

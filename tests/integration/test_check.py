@@ -114,7 +114,7 @@ def test_a_host_alone_in_its_cell_is_a_warning_until_a_restart_selects_it(religh
     assert "the only host of cell spare" in relight("restart", path, "--yes").expect(2).stderr
 
 
-@pytest.mark.parametrize("name", ["haproxy", "nginx", "health-page", "aws-target-group", "reboot"])
+@pytest.mark.parametrize("name", ["haproxy", "nginx", "health-page", "reboot"])
 def test_the_example_plans_have_no_fault(name, relight):
     relight("check", ROOT / "plans" / f"{name}.yaml").expect(0)
 

@@ -6,7 +6,7 @@ set -euo pipefail
 
 case $1 in
 cluster) readonly PACKAGES=(consul kubernetes-server kubernetes-client openssh) ;;
-recipes) readonly PACKAGES=(opensearch) ;;
+recipes) readonly PACKAGES=(opensearch traefik nomad moto) ;;
 *) echo "unknown purpose \"$1\": use cluster or recipes" >&2 && exit 2 ;;
 esac
 folder=$(realpath --canonicalize-missing "$2")

@@ -7,19 +7,20 @@ from harness.web import http_get
 
 
 class Load:
-    """A context manager. On entry, requests are already succeeding."""
+    """A context manager. On entry, requests are already succeeding. `url` may be a function
+    that picks one for each request."""
 
     def __init__(self, url, clients=4):
         self.successes = 0
         self.failures = []
-        self._url = url
+        self._url = url if callable(url) else lambda: url
         self._ending = threading.Event()
         self._threads = [threading.Thread(target=self._send) for _ in range(clients)]
 
     def _send(self):
         while not self._ending.wait(0.01):
             try:
-                status = http_get(self._url).status
+                status = http_get(self._url()).status
             except OSError as error:
                 status = error
             if status == 200:
@@ -28,7 +29,7 @@ class Load:
                 self.failures.append(status)
 
     def __enter__(self):
-        wait_until(lambda: http_get(self._url).status == 200, "the first good request")
+        wait_until(lambda: http_get(self._url()).status == 200, "the first good request")
         for thread in self._threads:
             thread.start()
         return self
