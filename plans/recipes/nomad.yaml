@@ -22,8 +22,9 @@ hosts:
     - "{{task}}"
     - "{{port_label}}"
 
-# Nomad takes the service out of its catalog first, and puts it back as the task starts. So give
-# the task a shutdown_delay longer than your proxy needs to notice, and have the proxy retry.
+# Nomad takes the task's service out of its catalog, sends kill_signal with no shutdown_delay, and
+# lists it again as soon as it starts. To lose no request, the task must serve on after that signal
+# until your proxy has noticed, and the proxy must retry a refused connection.
 restart: {command: [nomad, alloc, restart, -task, "{{task}}", "{{id}}"]}
 identity:
   command: [nomad, operator, api, -X, GET, "/v1/allocation/{{id}}"]

@@ -29,7 +29,10 @@ consul {
 }
 client {
   cpu_total_compute = 4000
-  options = { "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault" }
+  options = {
+    "driver.allowlist"     = "raw_exec"
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+  }
 }
 """
 TAGS = [
@@ -40,13 +43,14 @@ TAGS = [
 
 
 def job(app):
-    arguments = [str(app), "${NOMAD_IP_http}", "${NOMAD_PORT_http}"]
+    arguments = [str(app), "${NOMAD_IP_http}", "${NOMAD_PORT_http}", "6"]
     task = {
         "Name": "server",
         "Driver": "raw_exec",
         "Config": {"command": "/usr/bin/python3", "args": arguments},
         "Resources": {"CPU": 100, "MemoryMB": 64},
-        "ShutdownDelay": 4 * 10**9,
+        "KillSignal": "SIGTERM",
+        "KillTimeout": 20 * 10**9,
         "Services": [{"Name": "shop", "Provider": "nomad", "PortLabel": "http", "Tags": TAGS}],
     }
     group = {

@@ -51,7 +51,9 @@ def test_traefik_restarts_unnoticed_recovers_and_leaves_its_file_as_it_was(
 
     hosts[1].kill()
     traefik.wait_for_servers("shop@file", 2)
-    halted = recipe.run("restart", "--hosts", hosts[0].address, "--set=pace.min_serving=1", expect=3)
+    halted = recipe.run(
+        "restart", "--hosts", hosts[0].address, "--set=pace.min_serving=1", expect=3
+    )
     assert "recover it first" in halted.summary["reason"] and file.read_text() == text
     recipe.run("recover", "--if-unfinished=abort")
     assert changed(restarted, pids(hosts)) == [False, True, False]

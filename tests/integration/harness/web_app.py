@@ -1,7 +1,9 @@
 """A WSGI application for the recipes' hosts. `web_app.py ADDRESS PORT` serves it with no graceful
-stop, so that only a real drain keeps a request from failing."""
+stop, so that only a real drain keeps a request from failing. With a further SECONDS it serves on
+for that long after SIGTERM."""
 
 import os
+import signal
 import socketserver
 import sys
 import time
@@ -37,4 +39,6 @@ class Quiet(WSGIRequestHandler):
 
 
 if __name__ == "__main__":
+    if sys.argv[3:]:
+        signal.signal(signal.SIGTERM, lambda *_: signal.alarm(int(sys.argv[3])))
     make_server(sys.argv[1], int(sys.argv[2]), application, Server, Quiet).serve_forever()
