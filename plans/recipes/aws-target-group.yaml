@@ -3,9 +3,9 @@
 version: 1
 name: aws-target-group
 vars:
-  scaling_group: shop   # FILL IN: the Auto Scaling group's name
-  target_group: "arn:aws:elasticloadbalancing:REGION:ACCOUNT:targetgroup/shop/ID"   # FILL IN: its ARN
-  unit: shop   # FILL IN: the service's systemd unit
+  scaling_group: FILL-IN   # FILL IN: the Auto Scaling group's name
+  target_group: FILL-IN   # FILL IN: the target group's ARN
+  unit: FILL-IN   # FILL IN: the service's systemd unit
   port: 8080   # FILL IN: the port that the targets are registered with
 
 # Not from the target group, which forgets a host while it is out.

@@ -3,7 +3,7 @@
 version: 1
 name: gunicorn
 vars:
-  program: app   # FILL IN: the program's name in supervisor
+  program: FILL-IN   # FILL IN: the program's name in supervisor
 
 hosts:
   list: ["app[1-4].invalid"]   # FILL IN: your hosts, by their names in HAProxy

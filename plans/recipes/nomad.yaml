@@ -3,8 +3,8 @@
 version: 1
 name: nomad
 vars:
-  job: web   # FILL IN: the job; nomad takes NOMAD_ADDR, NOMAD_TOKEN and NOMAD_NAMESPACE as usual
-  task: server   # FILL IN: the task that serves
+  job: FILL-IN   # FILL IN: the job; nomad takes NOMAD_ADDR, NOMAD_TOKEN and NOMAD_NAMESPACE as usual
+  task: FILL-IN   # FILL IN: the task that serves
   port_label: http
 
 # Each allocation that has the task is a host, named by the start of its ID.

@@ -3,7 +3,7 @@
 version: 1
 name: traefik
 vars:
-  unit: app   # FILL IN: the service's systemd unit
+  unit: FILL-IN   # FILL IN: the service's systemd unit
   port: 8080
   file: /etc/traefik/dynamic/app.yml   # FILL IN: the watched file that lists the servers
   service: "http://127.0.0.1:8080/api/http/services/app@file"   # FILL IN: the service in Traefik's API
