@@ -32,7 +32,7 @@ unit: $(CHOSEN_PROGRAMS:=.run) ## Unit tests and scenarios; T=units runs only un
 checks: $(BUILD)/librelight.a ## Which folder includes which, and that the engine does no I/O
 	CC="$(CC)" tests/checks/self-test.sh
 	tests/checks/layers.sh .
-	tests/checks/purity.sh $< $(patsubst %.c,$(BUILD)/objects/%.o,$(filter orchestrator/engine/%,$(CORE)))
+	tests/checks/purity.sh $< $(patsubst %.c,$(BUILD)/objects/%.o,$(filter orchestrator/engine/% orchestrator/site/%,$(CORE)))
 
 integration: all sanitize ## Tests against real services; T=restart runs only test_restart.py
 	$(call with_programs,$(SANITIZED)) tests/tools/run-pytest.sh -m "not cluster and not recipes" -n 4 \

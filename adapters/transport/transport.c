@@ -120,14 +120,18 @@ int transport_check_limits(struct error *err) {
                      (unsigned)limit.rlim_max, DESCRIPTORS_MIN);
 }
 
+static size_t sharers = 1;
+
+void transport_share_descriptors(size_t count) { sharers = count; }
+
 /* Returns how many descriptors calls may use. */
 static size_t raise_descriptor_limit(struct rlimit limit) {
-    if (limit.rlim_cur < DESCRIPTORS_WANTED) {
-        struct rlimit raised = {size_between(0, DESCRIPTORS_WANTED, limit.rlim_max),
-                                limit.rlim_max};
+    const size_t wanted = DESCRIPTORS_WANTED * sharers;
+    if (limit.rlim_cur < wanted) {
+        struct rlimit raised = {size_between(0, wanted, limit.rlim_max), limit.rlim_max};
         if (setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
     }
-    size_t total = size_between(0, limit.rlim_cur, DESCRIPTORS_WANTED);
+    size_t total = size_between(0, limit.rlim_cur, wanted) / sharers;
     return total - size_between(0, DESCRIPTORS_KEPT_BACK, total / 2);
 }
 

@@ -7,6 +7,9 @@ struct uv_loop_s;
 
 /* Refuses a limit on open files under which calls could only wait. Ask before opening a loop. */
 int transport_check_limits(struct error *err);
+/* So many transports may be busy at once. Those opened from now on each take a part of the files
+ * that the process may have open. */
+void transport_share_descriptors(size_t count);
 /* Commands run in folder. Borrows ssh and folder. An idle transport does not keep the loop alive.
  */
 struct caller *transport_open(struct uv_loop_s *loop, const struct ssh_settings *ssh,

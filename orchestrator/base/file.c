@@ -186,6 +186,11 @@ void file_share(const char *path) {
     free(copy);
 }
 
+bool file_is_regular(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 bool file_is_same(const char *left, const char *right) {
     struct stat one;
     struct stat other;

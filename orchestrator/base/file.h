@@ -20,6 +20,7 @@ void text_unify_lines(struct text *text);
 int file_write_atomic(const char *path, const char *bytes, size_t length, struct error *err);
 /* Writes every byte, or returns false with errno set. */
 bool file_write_all(int descriptor, const char *bytes, size_t length);
+bool file_is_regular(const char *path);
 /* Whether both paths lead to one existing file or folder. */
 bool file_is_same(const char *left, const char *right);
 /* Creates the folder and its parents. */

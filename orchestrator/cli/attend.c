@@ -10,7 +10,7 @@
 #include "cli/detach.h"
 #include "cli/output.h"
 #include "cli/request.h"
-#include "cli/spool.h"
+#include "cli/site/attend_site.h"
 #include "cli/views/forecast_view.h"
 #include "live/lock/state_dir.h"
 #include "live/loop.h"
@@ -36,14 +36,47 @@ static void exit_interrupted(int number) {
     _exit(EXIT_INTERRUPTED);
 }
 
+void attend_allow_last_words(void) {
+    (void)signal(SIGALRM, exit_interrupted);
+    alarm(LAST_WORDS_SECONDS);
+}
+
 static void on_signal(uv_signal_t *watcher, int number) {
     const struct attendance *it = watcher->data;
     if (number == SIGHUP || !it->presenter) return;
-    if (it->controller->was_interrupted) {
-        (void)signal(SIGALRM, exit_interrupted);
-        alarm(LAST_WORDS_SECONDS);
-    }
+    if (it->controller->was_interrupted) attend_allow_last_words();
     controller_interrupt(it->controller, number == SIGINT ? "SIGINT" : "SIGTERM");
+}
+
+int attend_open_log(struct detachment *it, const struct fleet_lock *fleet_lock, struct error *err) {
+    it->log = state_dir_path(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock), ".log");
+    it->descriptor = state_dir_open(it->log, O_WRONLY | O_APPEND, err);
+    return it->descriptor < 0 ? -1 : 0;
+}
+
+void attend_detach(struct detachment *it, const char *run_id, const struct options *options) {
+    if (run_id && option_given(options, FLAG_JSON)) {
+        output_event("detached", json_pack("{s:s, s:i, s:o}", "run", run_id, "pid", (int)getpid(),
+                                           "log", output_string(it->log)));
+    } else if (run_id) {
+        output_prose("run %s goes on as pid %d, writing to %s", run_id, (int)getpid(), it->log);
+        output_advice("follow it with: relight status PLAN --watch");
+    }
+    if (run_id) detach_now(it->descriptor);
+    if (it->descriptor >= 0) close(it->descriptor);
+    free(it->log);
+}
+
+enum presenter_form attend_form(const struct options *options) {
+    if (option_given(options, FLAG_JSON)) return PRESENT_JSON;
+    return output_is_terminal() ? PRESENT_VIEW : PRESENT_LINES;
+}
+
+/* stderr may be the same blocked pipe. */
+void attend_close_spool(struct spool *spool) {
+    struct pollfd errors = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (!spool_close(spool, READER_PATIENCE_MS) && poll(&errors, 1, 0) > 0)
+        output_warning("some output was lost; `relight report PLAN` has the whole run");
 }
 
 static int begin(struct attendance *it, struct error *err) {
@@ -54,21 +87,11 @@ static int begin(struct attendance *it, struct error *err) {
             loop_signal_new(controller->around.loop, watched_signals[i], on_signal, it);
     if (!detach_is_pending() || controller_aborts(controller))
         return controller_begin(controller, err);
-    char *log =
-        state_dir_path(fleet_lock_dir(controller->fleet_lock), controller->plan->name, ".log");
-    int descriptor = state_dir_open(log, O_WRONLY | O_APPEND, err);
-    int status = descriptor < 0 ? -1 : controller_begin(controller, err);
-    if (status == 0 && option_given(it->options, FLAG_JSON)) {
-        output_event("detached", json_pack("{s:s, s:i, s:o}", "run", controller->header.run_id,
-                                           "pid", (int)getpid(), "log", output_string(log)));
-    } else if (status == 0) {
-        output_prose("run %s goes on as pid %d, writing to %s", controller->header.run_id,
-                     (int)getpid(), log);
-        output_advice("follow it with: relight status PLAN --watch");
-    }
-    if (status == 0) detach_now(descriptor);
-    if (descriptor >= 0) close(descriptor);
-    free(log);
+    struct detachment detachment;
+    const int status = attend_open_log(&detachment, controller->fleet_lock, err) == 0
+                           ? controller_begin(controller, err)
+                           : -1;
+    attend_detach(&detachment, status == 0 ? controller->header.run_id : NULL, it->options);
     return status;
 }
 
@@ -76,10 +99,9 @@ static void on_ended(void *context) { ((struct attendance *)context)->has_ended 
 
 static int start(struct attendance *it, struct error *err) {
     const struct options *options = it->options;
-    enum presenter_form form = output_is_terminal() ? PRESENT_VIEW : PRESENT_LINES;
     it->spool = spool_open(STDOUT_FILENO);
     it->presenter = presenter_new(&(struct presenter_options){
-        .form = option_given(options, FLAG_JSON) ? PRESENT_JSON : form,
+        .form = attend_form(options),
         .has_colour = output_has_colour(),
         .starts_in_past = it->controller->turn != TURN_NEW_RUN,
         .address = {options->plan_path, options->address.state_dir,
@@ -117,17 +139,13 @@ static int attend(struct controller *controller, const struct options *options, 
         loop_run_until(controller->around.loop, &it.has_ended);
         finish(&it);
     }
-    /* stderr may be the same blocked pipe. */
-    struct pollfd errors = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (!spool_close(it.spool, READER_PATIENCE_MS) && poll(&errors, 1, 0) > 0) {
-        output_warning("some output was lost; `relight report PLAN` has the whole run");
-    }
+    attend_close_spool(it.spool);
     for (size_t i = 0; i < COUNT_OF(it.signals); i++) loop_handle_free(it.signals[i]);
     presenter_free(it.presenter);
     return status;
 }
 
-int attend_job(struct job *job, const struct options *options, struct error *err) {
+int attend_exit_status(enum run_outcome outcome) {
     static const enum exit_status statuses[] = {
         [RUN_DONE] = EXIT_DONE,
         [RUN_FAILED] = EXIT_TROUBLE,
@@ -135,10 +153,15 @@ int attend_job(struct job *job, const struct options *options, struct error *err
         [RUN_ABORTED] = EXIT_ABORTED,
         [RUN_INTERRUPTED] = EXIT_INTERRUPTED,
     };
+    return (int)statuses[outcome];
+}
+
+int attend_job(struct job *job, const struct options *options, struct error *err) {
+    if (options->request.is_site) return attend_stopped_site(options, job->kind, err);
     job->approver = consent_at_terminal();
     struct controller *controller = NULL;
     while (job_next(job, &controller, err) == 0) {
-        if (!controller) return (int)statuses[job->outcome];
+        if (!controller) return attend_exit_status(job->outcome);
         if (attend(controller, options, err) != 0) break;
     }
     return -1;
@@ -152,6 +175,7 @@ int attend_new_run(const struct options *options, enum run_mode mode, struct err
     if (!is_dry && detach_prepare(options, err) != 0) return -1;
     struct job job = {.kind = JOB_NEW_RUN, .mode = mode};
     const char *command = run_mode_names[mode == MODE_UNRETIRE ? MODE_RETIRE : mode];
+    if (options->request.is_site) return attend_new_site_run(options, mode, command, err);
     int status = fleet_lock_open(&job.fleet_lock, &options->request, command, err);
     if (status == 0) status = is_dry ? job_dry_run(&job, err) : attend_job(&job, options, err);
     if (status == 0 && is_dry)

@@ -21,6 +21,7 @@ enum flag {
     FLAG_SET,
     FLAG_JSON,
     FLAG_STATE_DIR, /* These three are common to the commands. */
+    FLAG_FLEET,
     FLAG_HOSTS,
     FLAG_EXCLUDE,
     FLAG_CELL,
@@ -89,6 +90,15 @@ bool option_given(const struct options *options, enum flag flag);
 /* The last value given, or NULL. */
 const char *option_value(const struct options *options, enum flag flag);
 
+/* What a command does with a site. */
+enum site_way {
+    SITE_AS_ONE, /* Its run sees to that. */
+    SITE_BY_FLEET,
+    SITE_AS_ROWS, /* Likewise, but with no headings. */
+};
+
+enum exit_status exit_status_for(enum error_kind kind);
+
 struct command {
     const char *name;
     const char *summary;   /* One line. */
@@ -97,6 +107,7 @@ struct command {
     const char *example;
     const char *const *formats; /* What --format takes: the default first, json too, and NULL. */
     bool needs_plan;
+    enum site_way on_site;
     uint64_t flags;         /* Beyond the common ones. */
     uint64_t refused_flags; /* Common ones that it does not take. */
     /* By flag: those with a name mean something else to this command. May be NULL. */

@@ -50,37 +50,44 @@ static uint32_t fold_selection(const struct run_setup *setup, struct text *out) 
     return count;
 }
 
-static int confirm_run(const struct controller *controller, struct error *err) {
+const char *consent_deed(enum run_mode mode, bool only_stopped) {
     static const char *const deeds[] = {
         [MODE_RESTART] = "restart",
         [MODE_RECOVER] = "restart whichever are broken among",
         [MODE_RETIRE] = "stop, and leave out of service,",
         [MODE_UNRETIRE] = "bring back from retirement",
     };
+    return only_stopped ? "start whichever are stopped among" : deeds[mode];
+}
+
+int consent_to_hosts(uv_loop_t *loop, const char *statement, uint32_t count, struct error *err) {
+    struct short_text number;
+    text_format(number.text, sizeof number.text, "%" PRIu32, count);
+    show(statement, "\n");
+    if (is_answered_with(loop, "Type the number of hosts to go on:", number.text)) return 0;
+    return error_set(err, ERROR_INPUT, "run the command again to be asked again",
+                     "the answer was not %" PRIu32 "; nothing was changed", count);
+}
+
+static int confirm_run(const struct controller *controller, struct error *err) {
     const struct run_setup *setup = &controller->header.setup;
     forecast_show_briefly(&controller->forecasting);
     struct text set = {0};
     struct text line = {0};
     uint32_t count = fold_selection(setup, &set);
     text_add_format(&line, "This will %s %" PRIu32 " of the %" PRIu32 " hosts of %s: %.*s%s",
-                    setup->only_stopped ? "start whichever are stopped among" : deeds[setup->mode],
-                    count, setup->fleet->host_count, controller->plan->name, SET_BYTES_SHOWN,
-                    text_string(&set), set.length > SET_BYTES_SHOWN ? "..." : "");
-    show(line.bytes, "\n");
-    text_clear(&line);
+                    consent_deed(setup->mode, setup->only_stopped), count, setup->fleet->host_count,
+                    controller->plan->name, SET_BYTES_SHOWN, text_string(&set),
+                    set.length > SET_BYTES_SHOWN ? "..." : "");
     if (setup->fleet->origin) {
-        text_add_format(&line, "They are in %s.", setup->fleet->origin);
         show(line.bytes, "\n");
         text_clear(&line);
+        text_add_format(&line, "They are in %s.", setup->fleet->origin);
     }
-    text_add_format(&line, "%" PRIu32, count);
-    bool is_agreed =
-        is_answered_with(controller->around.loop, "Type the number of hosts to go on:", line.bytes);
+    const int status = consent_to_hosts(controller->around.loop, line.bytes, count, err);
     text_free(&line);
     text_free(&set);
-    if (is_agreed) return 0;
-    return error_set(err, ERROR_INPUT, "run the command again to be asked again",
-                     "the answer was not %" PRIu32 "; nothing was changed", count);
+    return status;
 }
 
 /* Not wrapped: its spaces may be what has changed. */
@@ -114,8 +121,13 @@ static void show_change(const struct controller *controller) {
     show("The run keeps the hosts, floors and order that it started with.", "\n");
 }
 
+bool consent_to_change(uv_loop_t *loop, const char *statement) {
+    if (statement) show(statement, "\n");
+    return is_answered_with(loop, "Type yes to go on with it:", "yes");
+}
+
 static bool agrees_to_change(const struct controller *controller) {
-    return is_answered_with(controller->around.loop, "Type yes to go on with it:", "yes");
+    return consent_to_change(controller->around.loop, NULL);
 }
 
 struct approver consent_at_terminal(void) {

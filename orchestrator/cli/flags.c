@@ -6,6 +6,7 @@ const struct flag_spec flag_specs[FLAG_COUNT] = {
     [FLAG_SET] = {"--set", "KEY=VALUE", "Override a plan key, such as pace.batch=5."},
     [FLAG_JSON] = {"--json", NULL, "Write one JSON object a line."},
     [FLAG_STATE_DIR] = {"--state-dir", "DIR", "Where locks and journals live."},
+    [FLAG_FLEET] = {"--fleet", "NAME", "On a site: only this fleet. Its needs are only read."},
     [FLAG_HOSTS] = {"--hosts", "SET", "Only these hosts, such as fe[01-20,31]."},
     [FLAG_EXCLUDE] = {"--exclude", "SET", "Not these hosts."},
     [FLAG_CELL] = {"--cell", "NAME", "Only hosts in this cell."},
@@ -61,7 +62,8 @@ const struct flag_spec *flag_spec_for(const struct command *command, enum flag f
 }
 
 uint64_t command_common_flags(const struct command *command) {
-    return COMMON_FLAGS & ~command->refused_flags;
+    return (COMMON_FLAGS | (command->needs_plan ? FLAG_BIT(FLAG_FLEET) : 0)) &
+           ~command->refused_flags;
 }
 
 bool command_takes_flag(const struct command *command, enum flag flag) {

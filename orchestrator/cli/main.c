@@ -10,6 +10,7 @@
 #include "cli/help.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/site/each_fleet.h"
 
 static void prepare_process(void) {
     /* A lost reader or a file size limit must fail one write, and not kill a run. */
@@ -20,19 +21,13 @@ static void prepare_process(void) {
         if (fcntl(descriptor, F_GETFD) < 0) REQUIRE(open("/dev/null", O_RDWR) == descriptor);
 }
 
-static int exit_status_for(enum error_kind kind) {
-    switch (kind) {
-    case ERROR_BUSY: return EXIT_BUSY;
-    case ERROR_UNFINISHED: return EXIT_UNFINISHED;
-    case ERROR_INPUT:
-    case ERROR_SYSTEM: break;
-    }
-    return EXIT_BAD_INPUT;
-}
-
 static int invoke(const struct invocation *invocation, struct error *err) {
+    const struct command *command = invocation->command;
+    const struct options *options = &invocation->options;
     if (invocation->kind == INVOKE_COMMAND)
-        return invocation->command->run(&invocation->options, err);
+        return options->request.is_site && command->on_site != SITE_AS_ONE
+                   ? each_fleet_run(command, options, err)
+                   : command->run(options, err);
     struct text page = {0};
     if (invocation->kind == INVOKE_VERSION)
         text_add(&page, "relight " RELIGHT_VERSION "\n");

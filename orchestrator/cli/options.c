@@ -242,3 +242,13 @@ int invocation_parse(struct invocation *invocation, const struct command *const 
 }
 
 void invocation_free(struct invocation *invocation) { arena_free(&invocation->arena); }
+
+enum exit_status exit_status_for(enum error_kind kind) {
+    switch (kind) {
+    case ERROR_BUSY: return EXIT_BUSY;
+    case ERROR_UNFINISHED: return EXIT_UNFINISHED;
+    case ERROR_INPUT:
+    case ERROR_SYSTEM: break;
+    }
+    return EXIT_BAD_INPUT;
+}

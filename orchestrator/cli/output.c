@@ -16,6 +16,7 @@
 static int stdout_failure;
 static bool reader_is_gone;
 static const struct run_address *plan_address;
+static const char *fleet_name;
 
 bool output_is_terminal(void) {
     return isatty(STDOUT_FILENO) && !text_equal(getenv("TERM"), "dumb");
@@ -37,6 +38,10 @@ bool output_reader_is_gone(void) { return reader_is_gone; }
 int output_failure(void) { return stdout_failure; }
 
 void output_set_address(const struct run_address *address) { plan_address = address; }
+
+void output_set_fleet(const char *name) { fleet_name = name; }
+
+const char *output_fleet(void) { return fleet_name; }
 
 static void fill_in_plan(struct text *words) {
     if (!plan_address) return;
@@ -127,6 +132,7 @@ static int add_to_text(const char *bytes, size_t length, void *text) {
 void output_event(const char *event, json_t *fields) {
     json_t *object =
         json_pack("{s:s, s:s}", "time", time_text(clock_wall_ms()).text, "event", event);
+    if (fleet_name) json_object_set_new(object, "fleet", json_string(fleet_name));
     if (fields) json_object_update(object, fields);
     struct text line = {0};
     /* ASCII, so that no control character in a value reaches a terminal. */

@@ -17,6 +17,10 @@ bool output_has_colour(void);
  * Borrows address. */
 void output_set_address(const struct run_address *address);
 
+/* In a site: from now on each JSON event names this fleet, or with NULL none. Borrows name. */
+void output_set_fleet(const char *name);
+const char *output_fleet(void);
+
 /* As output_prose, for a line that tells what to type next. */
 void output_advice(const char *format, ...) PRINTF_LIKE(1, 2);
 /* One line on stdout, made safe for a terminal and never wrapped: a row of a table. */

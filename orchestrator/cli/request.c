@@ -1,16 +1,46 @@
 #include "cli/request.h"
 
+#include <string.h>
+
+#include "base/file.h"
 #include "base/units.h"
 #include "cli/output.h"
 #include "live/clock.h"
+#include "plan/site_plan.h"
 #include "report/progress.h"
 
 static const char *warnings[WARNINGS_MAX];
 static size_t warning_count;
+static const char *fleet_name;
+static diversion_fn *diversion;
+static void *diversion_context;
+
+static void turn_to(const char *fleet) { fleet_name = fleet; }
+
+void request_divert_warnings(diversion_fn *take, void *context) {
+    diversion = take;
+    diversion_context = context;
+}
+
+static void show(const char *warning) {
+    if (!diversion || !diversion(diversion_context, warning)) output_warning("%s", warning);
+}
+
+PRINTF_LIKE(1, 2) static void say(const char *format, ...) {
+    struct text words = {0};
+    if (fleet_name) text_add_format(&words, "%s: ", fleet_name);
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_format_list(&words, format, arguments);
+    va_end(arguments);
+    show(text_string(&words));
+    text_free(&words);
+}
 
 /* A run may be prepared twice, before an abort and after it. */
 PRINTF_LIKE(1, 2) static void warn_once(const char *format, ...) {
     struct text warning = {0};
+    if (fleet_name) text_add_format(&warning, "%s: ", fleet_name);
     va_list arguments;
     va_start(arguments, format);
     text_add_format_list(&warning, format, arguments);
@@ -18,13 +48,24 @@ PRINTF_LIKE(1, 2) static void warn_once(const char *format, ...) {
     bool is_new = true;
     for (size_t i = 0; is_new && i < warning_count; i++)
         is_new = !text_equal(warnings[i], text_string(&warning));
-    if (is_new) output_warning("%s", text_string(&warning));
+    if (is_new) show(text_string(&warning));
     if (is_new && warning_count < WARNINGS_MAX) warnings[warning_count++] = text_take(&warning);
     text_free(&warning);
 }
 
 struct text_list request_warnings(void) {
     return (struct text_list){warnings, warning_count};
+}
+
+struct text_list request_warnings_about(const char *fleet) {
+    static const char *own[WARNINGS_MAX];
+    const size_t length = strlen(fleet);
+    size_t count = 0;
+    for (size_t i = 0; i < warning_count; i++) {
+        if (text_starts_with(warnings[i], fleet) && text_starts_with(warnings[i] + length, ": "))
+            own[count++] = warnings[i] + length + strlen(": ");
+    }
+    return (struct text_list){own, count};
 }
 
 static int read_finish_by(const char *text, int64_t *time_ms, struct error *err) {
@@ -80,8 +121,14 @@ int request_from_flags(struct options *options, struct error *err) {
         .take_over = option_value(options, FLAG_TAKE_OVER),
         .goes_without_lease = option_given(options, FLAG_WITHOUT_LEASE),
         .warn = warn_once,
-        .say = output_warning,
+        .say = say,
+        .turn_to = turn_to,
+        .is_site = options->plan_path && site_plan_is_at(options->plan_path),
+        .fleets = options->flags[FLAG_FLEET],
     };
+    if (request->fleets.count > 0 && !request->is_site && file_is_regular(options->plan_path))
+        return error_set(err, ERROR_INPUT, "leave it out, or give the site's plan",
+                         "--fleet is for a site, and %s lists no fleets", options->plan_path);
     if (request->assumed_down.count > 0 && !option_given(options, FLAG_DRY_RUN)) {
         return error_set(err, ERROR_INPUT, "add --dry-run; --broken names hosts that are truly bad",
                          "--assume-down is for a dry run");

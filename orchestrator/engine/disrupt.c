@@ -1,9 +1,11 @@
 #include "engine/disrupt.h"
 
 /* An interruption finishes what it has begun; a halt, an abort or a closed guard does not. */
-static enum wait_kind find_reason_to_stop(const struct engine *engine, const struct host_run *host) {
+static enum wait_kind find_reason_to_stop(const struct engine *engine,
+                                          const struct host_run *host) {
     if (is_ending(engine) && (!is_interrupted(engine) || engine->ending.has_given_up))
         return WAIT_ENDING;
+    if (engine->site_hold) return WAIT_SITE;
     /* Until the survey is complete, a guard or the authority may simply not have answered yet. */
     if (!is_surveyed(engine)) return WAIT_NOTHING;
     if (has_common_cause(engine) && !host->health.is_cold) return WAIT_COMMON_CAUSE;
@@ -19,7 +21,8 @@ struct refusal may_disrupt(const struct engine *engine, const struct host_run *h
     if (disruption == DISRUPT_BEGIN) kind = is_ending(engine) ? WAIT_ENDING : engine->hindrance;
     if (disruption != DISRUPT_TAKE_OUT && kind == WAIT_NOTHING)
         kind = find_reason_to_stop(engine, host);
-    if (disruption == DISRUPT_TAKE_OUT && has_common_cause(engine) && host->health.bearing == BEARING_FALLEN)
+    if (disruption == DISRUPT_TAKE_OUT && has_common_cause(engine) &&
+        host->health.bearing == BEARING_FALLEN)
         kind = WAIT_COMMON_CAUSE;
     if (kind != WAIT_NOTHING) return (struct refusal){.kind = kind};
     if (disruption != DISRUPT_TAKE_OUT) {
@@ -41,6 +44,7 @@ const char *refusal_text(struct refusal refusal) {
     case WAIT_GUARD: return "a guard holds the run";
     case WAIT_AUTHORITY: return "the authority gives no list of members";
     case WAIT_COMMON_CAUSE: return "other hosts have begun to fail together";
+    case WAIT_SITE: return "another fleet of the site holds the run";
     case WAIT_ENDING: return "the run is ending";
     default: return "the run is held";
     }

@@ -14,6 +14,7 @@
 #include "engine/reads/looks.h"
 #include "engine/reads/polls.h"
 #include "engine/run/ending.h"
+#include "engine/run/in_site.h"
 #include "engine/run/operator.h"
 #include "engine/run/readings.h"
 #include "engine/run/run.h"
@@ -50,6 +51,7 @@ static void receive(struct engine *engine, const struct event *event) {
     case EVENT_SETTING_READ: suspend_note_value(engine, event); break;
     case EVENT_CHANGED: receive_outcome(engine, event); break;
     case EVENT_ACT: operator_receive(engine, event); break;
+    case EVENT_SITE: in_site_receive(engine, &event->site); break;
     case EVENT_TIME_GAP:
         outbox_notice(engine, NULL, NULL,
                       "the controller was asleep or frozen; looking at the fleet again");
@@ -164,6 +166,10 @@ const char *engine_objection(const struct engine *engine, struct ticket ticket) 
         return drain_objection(engine, &engine->hosts[ticket.host]);
     if (ticket.kind != ACTION_SET_SERVER || ticket.index == WANT_SERVE) return NULL;
     return refusal_text(orders_refusal(engine, &engine->hosts[ticket.host]));
+}
+
+struct service engine_service(const struct engine *engine) {
+    return in_site_service(engine);
 }
 
 const struct kept_run *engine_kept(const struct engine *engine) { return engine->kept; }

@@ -25,6 +25,8 @@ int64_t engine_deadline_ms(const struct engine *engine);
  * Given a reason, it answers a restart or stop with OUTCOME_WITHHELD, and a drain with
  * OUTCOME_NOT_RUN. */
 const char *engine_objection(const struct engine *engine, struct ticket ticket);
+/* How the fleet serves, by the latest readings. It takes time for every host. */
+struct service engine_service(const struct engine *engine);
 /* The durable state, as in kept.h. */
 const struct kept_run *engine_kept(const struct engine *engine);
 /* Counts every sum and queue afresh, and aborts if one is wrong. It takes time for every host. */

@@ -166,7 +166,8 @@ void engine_free(struct engine *engine) {
                             engine->authority.problem,
                             engine->ending.interruption,
                             (void *)engine->backends,
-                            engine->waiting_line};
+                            engine->waiting_line,
+                            engine->site_hold};
     for (size_t index = 0; index < COUNT_OF(blocks); index++) free(blocks[index]);
     keeper_free(engine->keeper);
     arena_free(&engine->lasting);

@@ -245,6 +245,7 @@ struct engine {
     struct common_cause common_cause;
     struct suspending suspending;
     bool has_soaked_a_restart; /* Under this controller. */
+    char *site_hold; /* What another fleet has it wait for, or NULL. */
     bool has_warned_of_few_requests;
     struct ending ending;
 

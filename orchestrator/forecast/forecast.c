@@ -211,9 +211,15 @@ bool forecast_is_within(const struct forecast *forecast, int64_t limit_ms) {
     return is_done(&forecast->typical.result) && forecast->p95_ms <= limit_ms;
 }
 
+static uint64_t own_part(const struct forecast_model *assumed, uint64_t events) {
+    const uint32_t hosts = assumed->setup->fleet->host_count;
+    return events * hosts / count_max(hosts, assumed->site_hosts);
+}
+
 void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_brief,
                    struct forecast *forecast) {
-    const uint64_t events = is_brief ? EVENTS_IN_BRIEF_TRIALS : EVENTS_IN_ALL_TRIALS;
+    const uint64_t events =
+        own_part(assumed, is_brief ? EVENTS_IN_BRIEF_TRIALS : EVENTS_IN_ALL_TRIALS);
     const struct engine_settings settings = lighten(assumed);
     struct run_setup setup = *assumed->setup;
     const struct sim_config config = {.settings = &settings,
@@ -231,7 +237,8 @@ void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_bri
     int64_t late_ms = 0;
     if (typical->result.events * VARIED_TRIALS <= events) {
         late_ms = longest_varied_ms(assumed, config, typical);
-    } else if (typical->result.events <= (is_brief ? events : EVENTS_IN_A_BAD_DAY)) {
+    } else if (typical->result.events <=
+               (is_brief ? events : own_part(assumed, EVENTS_IN_A_BAD_DAY))) {
         late_ms = time_day_ms(assumed, config, typical, BAD_LUCK);
     }
     if (late_ms == 0) late_ms = reckon_bad_day_ms(assumed, typical);

@@ -30,6 +30,7 @@ struct unknowns {
 struct forecast_model {
     const struct engine_settings *settings;
     const struct run_setup *setup;
+    uint32_t site_hosts; /* The budget for trials is for a whole site. */
     /* By host_id: hosts to be placed as stopped, however they stand. May be NULL. */
     const bool *assumed_down;
     struct fleet_model model;

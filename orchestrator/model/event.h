@@ -4,6 +4,7 @@
 #pragma once
 
 #include "model/fact.h"
+#include "model/site.h"
 
 enum action_kind {
     ACTION_RECORD,
@@ -71,6 +72,7 @@ enum event_kind {
     EVENT_SETTING_READ,
     EVENT_CHANGED,
     EVENT_ACT,
+    EVENT_SITE,
     EVENT_TIME_GAP, /* The controller slept or froze, so every reading is void. */
 };
 
@@ -96,6 +98,7 @@ struct event {
         };
         double error_percent; /* NaN when unknown. */
         const char *setting;  /* NULL when unknown. */
+        struct site_word site;
         enum outcome outcome;
         struct {
             struct act act;

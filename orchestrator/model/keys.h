@@ -56,6 +56,11 @@ enum key_flag {
     }
 struct text_list LIST_OF(const char *);
 
+bool text_list_has(struct text_list list, const char *text);
+/* The new list is the arena's, and borrows its texts. */
+struct text_list text_list_join(struct arena *arena, struct text_list first,
+                                struct text_list second);
+
 struct number {
     bool given;
     double value;

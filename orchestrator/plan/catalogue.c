@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "plan/sections.h"
+#include "plan/site_plan.h"
 
 const char *catalogue_name(const struct catalogue *catalogue, const struct section *section) {
     for (size_t i = 0; i < catalogue->count; i++)
@@ -52,4 +53,5 @@ void catalogue_build(struct catalogue *catalogue, struct adapter_table adapters)
     catalogue->adapters = adapters;
     catalogue->count = 0;
     visit_section(catalogue, &plan_section);
+    visit_section(catalogue, &site_section);
 }

@@ -17,12 +17,13 @@
 #include "plan/plan_secrets.h"
 #include "plan/sections.h"
 
-static int find_folder(struct plan *plan, struct error *err) {
-    char *folder = realpath(dirname(arena_text(&plan->arena, plan->path)), NULL);
+int plan_find_folder(struct arena *arena, const char *path, const char **result,
+                     struct error *err) {
+    char *folder = realpath(dirname(arena_text(arena, path)), NULL);
     if (!folder)
         return error_set(err, ERROR_INPUT, "check the path", "cannot find the folder of %s: %s",
-                         plan->path, strerror(errno));
-    plan->folder = arena_text(&plan->arena, folder);
+                         path, strerror(errno));
+    *result = arena_text(arena, folder);
     free(folder);
     return 0;
 }
@@ -47,17 +48,17 @@ static struct node *without_asides(struct arena *arena, const struct node *root)
     return kept;
 }
 
-static int read_tree(struct plan *plan, const char *text, struct text_list overrides,
-                     struct node **root, struct error *err) {
-    struct document_source source = {.name = plan->path, .text = text, .has_lines = true};
-    if (document_parse(&source, &plan->arena, root, err) != 0) return -1;
+int plan_read_tree(struct arena *arena, const char *path, const char *text,
+                   struct text_list overrides, struct node **root, struct error *err) {
+    struct document_source source = {.name = path, .text = text, .has_lines = true};
+    if (document_parse(&source, arena, root, err) != 0) return -1;
     if ((*root)->kind != NODE_MAP)
         return error_at(err, (*root)->place, "`relight init` writes a first one",
                         "this is not a plan: it holds %s, not keys such as version and hosts",
                         node_describe(*root));
-    *root = without_asides(&plan->arena, *root);
+    *root = without_asides(arena, *root);
     for (size_t i = 0; i < overrides.count; i++)
-        if (override_apply(&plan->arena, root, overrides.items[i], err) != 0) return -1;
+        if (override_apply(arena, root, overrides.items[i], err) != 0) return -1;
     return check_version(*root, err);
 }
 
@@ -117,7 +118,8 @@ int plan_parse(const char *path, const char *text, struct text_list overrides,
     struct node *root = NULL;
     plan->path = arena_text(&plan->arena, path);
     plan->text = arena_text(&plan->arena, text);
-    if (find_folder(plan, err) != 0 || read_tree(plan, text, overrides, &root, err) != 0 ||
+    if (plan_find_folder(&plan->arena, path, &plan->folder, err) != 0 ||
+        plan_read_tree(&plan->arena, plan->path, text, overrides, &root, err) != 0 ||
         bind_plan(plan, root, adapters, err) != 0) {
         plan_free(plan);
         return -1;
@@ -183,7 +185,7 @@ int plan_salvage(const char *path, struct text_list overrides, struct plan **res
         !salvage_text(plan, text_string(&text), &root))
         salvage_lines(plan, text_string(&text), &root);
     text_free(&text);
-    int rc = find_folder(plan, err);
+    int rc = plan_find_folder(&plan->arena, path, &plan->folder, err);
     for (size_t i = 0; i < overrides.count && rc == 0; i++)
         rc = override_apply(arena, &root, overrides.items[i], err);
     copy_whereabouts(arena, root, &kept);
@@ -200,7 +202,7 @@ int plan_salvage(const char *path, struct text_list overrides, struct plan **res
 struct place plan_place(const struct plan *plan, const char *dotted_key) {
     const struct node *node = plan->document;
     struct place place = {plan->path, 0};
-    for (const char *at = dotted_key; *at;) {
+    for (const char *at = dotted_key; node && *at;) {
         char key[64];
         size_t length = strcspn(at, ".");
         text_format(key, sizeof key, "%.*s", (int)length, at);
@@ -217,4 +219,9 @@ void plan_free(struct plan *plan) {
     if (!plan) return;
     arena_free(&plan->arena);
     free(plan);
+}
+
+bool plan_has_inventory_at_hand(const struct plan *plan) {
+    const char *kind = plan->hosts.source->adapter->name;
+    return strcmp(kind, "list") == 0 || strcmp(kind, "file") == 0;
 }

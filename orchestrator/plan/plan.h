@@ -180,6 +180,12 @@ int plan_name_machines(const struct plan *plan, struct fleet *fleet, struct aren
                        struct error *err);
 /* Makes one host, with aliases, of the entries that are one process. Host ids change. */
 int plan_fold_processes(const struct plan *plan, struct fleet *fleet, struct error *err);
+/* Adds a text that is equal for hosts that are one process. Returns false if nothing can show that.
+ */
+bool plan_describe_process(const struct plan *plan, const struct fleet *fleet, host_id id,
+                           struct text *out);
+/* Whether its hosts are a list or a file, so that reading them contacts nothing. */
+bool plan_has_inventory_at_hand(const struct plan *plan);
 void plan_free(struct plan *plan);
 
 /* The plan's start, if it has one and that will do; else its restart. */

@@ -36,6 +36,16 @@ static bool describe_process(const struct plan *plan, const struct scope *scope,
     return true;
 }
 
+bool plan_describe_process(const struct plan *plan, const struct fleet *fleet, host_id id,
+                           struct text *out) {
+    struct arena arena = {0};
+    const struct host host = with_small_address(fleet->hosts[id], &arena);
+    const bool is_known = describe_process(
+        plan, &(struct scope){.vars = plan->vars, .fleet = fleet, .host = &host}, out);
+    arena_free(&arena);
+    return is_known;
+}
+
 /* Sets firsts[id] to the first entry of the same process. Returns whether any is not its own. */
 static bool find_firsts(const struct plan *plan, const struct fleet *fleet, host_id *firsts) {
     struct name_table processes = {0};

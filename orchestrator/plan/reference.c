@@ -6,7 +6,7 @@
 static const char introduction[] =
     "# Plan reference\n\n"
     "<!-- Written by `make generated` from the key tables in the source. Do not edit. -->\n\n"
-    "A plan is a YAML or JSON file that describes one fleet.\n"
+    "A plan is a YAML or JSON file that describes one fleet, or a [site](#site) of several.\n"
     "[The plan language](plan-language.md) "
     "explains the types of value, `{{names}}`, `--set` and the limits. A **bold** key is "
     "required.\nWhere a key has several names any one will do; the JSON Schema knows the first.\n";

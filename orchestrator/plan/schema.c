@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "plan/catalogue.h"
+#include "plan/site_plan.h"
 
 #define NUMBER "[0-9]*\\.?[0-9]+"
 
@@ -148,15 +149,33 @@ static json_t *section_schema(const struct catalogue *catalogue, const struct se
     return either(map, json_pack("{s:[o,{s:o}]}", "allOf", bare, "not", of_type("object")));
 }
 
+static json_t *top_schema(const struct catalogue *catalogue, const struct section *section) {
+    json_t *schema = json_pack("{s:{s:{}}}", "patternProperties", "^(x-|\\$schema$)");
+    json_object_update_new(schema, section_schema(catalogue, section));
+    return schema;
+}
+
+/* A plan with fleets needs none of a fleet's keys, and may have only a site's. */
+static void allow_site(const struct catalogue *catalogue, json_t *schema) {
+    json_t *site = top_schema(catalogue, &site_section);
+    json_object_update_missing(json_object_get(schema, "properties"),
+                               json_object_get(site, "properties"));
+    json_object_update_new(schema, json_pack("{s:{s:[s]}, s:o, s:{s:O}}", "if", "required",
+                                             "fleets", "then", site, "else", "required",
+                                             json_object_get(schema, "required")));
+    json_object_del(schema, "required");
+}
+
 void plan_add_schema(struct text *out, const struct catalogue *catalogue) {
-    json_t *schema =
-        json_pack("{s:s, s:s, s:{s:{}}}", "$schema", "http://json-schema.org/draft-07/schema#",
-                  "title", "A relight plan", "patternProperties", "^(x-|\\$schema$)");
-    json_object_update_new(schema, section_schema(catalogue, catalogue->entries[0].section));
+    json_t *schema = json_pack("{s:s, s:s}", "$schema", "http://json-schema.org/draft-07/schema#",
+                               "title", "A relight plan");
+    json_object_update_new(schema, top_schema(catalogue, catalogue->entries[0].section));
+    allow_site(catalogue, schema);
     json_t *definitions = json_object();
     for (size_t i = 1; i < catalogue->count; i++)
-        json_object_set_new(definitions, catalogue->entries[i].name,
-                            section_schema(catalogue, catalogue->entries[i].section));
+        if (catalogue->entries[i].section != &site_section)
+            json_object_set_new(definitions, catalogue->entries[i].name,
+                                section_schema(catalogue, catalogue->entries[i].section));
     json_object_set_new(schema, "definitions", definitions);
     char *text = json_dumps(schema, JSON_INDENT(1));
     text_add_format(out, "%s\n", text);

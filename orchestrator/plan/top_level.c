@@ -123,19 +123,22 @@ static const struct key plan_keys[] = {
      .help = "Writes a live run's figures as Prometheus text.", .section = &metrics_section},
 };
 
-static int check_name(const struct plan *plan, struct error *err) {
+int plan_check_name(const char *name, struct place place, struct error *err) {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-    size_t length = strlen(plan->name);
-    if (length > 0 && length <= PLAN_NAME_BYTES_MAX && strspn(plan->name, allowed) == length &&
-        !strchr(".-", plan->name[0]))
+    size_t length = strlen(name);
+    if (length > 0 && length <= PLAN_NAME_BYTES_MAX && strspn(name, allowed) == length &&
+        !strchr(".-", name[0]))
         return 0;
-    error_at(err, plan_place(plan, "name"), "", "the name '%s' cannot be part of a file's name",
-             plan->name);
+    error_at(err, place, "", "the name '%s' cannot be part of a file's name", name);
     return error_remedy(err,
                         "use up to %d letters, digits, '_', '.' and '-', and begin with a "
                         "letter or a digit",
                         PLAN_NAME_BYTES_MAX);
+}
+
+static int check_name(const struct plan *plan, struct error *err) {
+    return plan_check_name(plan->name, plan_place(plan, "name"), err);
 }
 
 /* Gives the item its default name, and refuses a name that an earlier item has. */

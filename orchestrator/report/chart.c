@@ -67,7 +67,7 @@ static double y_of(struct scale scale, double value) {
     return BOTTOM - (BOTTOM - TOP) * fmax(value - scale.bottom, 0) / (scale.top - scale.bottom);
 }
 
-static int64_t time_step_ms(int64_t span_ms) {
+int64_t chart_time_step_ms(int64_t span_ms) {
     static const int64_t steps_s[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
                                       600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
     for (size_t index = 0; index < COUNT_OF(steps_s); index++) {
@@ -75,6 +75,17 @@ static int64_t time_step_ms(int64_t span_ms) {
         if (step_ms * TIME_TICKS_MAX >= span_ms) return step_ms;
     }
     return (span_ms / TIME_TICKS_MAX / MS_PER_DAY + 1) * MS_PER_DAY;
+}
+
+void chart_add_time_mark(struct text *out, double x, struct chart_span span, int64_t time_ms,
+                         int64_t step_ms) {
+    struct short_text date = date_text(time_ms);
+    const char *label = date.text + (step_ms < MS_PER_DAY ? sizeof "2020-11-25" : sizeof "2020");
+    text_add_format(out,
+                    "<line x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
+                    "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%.*s</text>\n",
+                    x, x, span.top, span.bottom + 4, x, span.bottom + 18,
+                    step_ms < MS_PER_MINUTE ? 8 : 5, label);
 }
 
 static void add_axes(struct text *out, const struct chart *chart, struct scale scale) {
@@ -87,19 +98,11 @@ static void add_axes(struct text *out, const struct chart *chart, struct scale s
                         "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
                         LEFT, RIGHT, y, y, LEFT - 6, y + 4, value);
     }
-    int64_t step_ms = time_step_ms(scale.span_ms);
+    int64_t step_ms = chart_time_step_ms(scale.span_ms);
     for (int64_t offset_ms = (step_ms - chart->start_ms % step_ms) % step_ms;
-         offset_ms <= scale.span_ms; offset_ms += step_ms) {
-        double x = x_of(scale, offset_ms);
-        struct short_text date = date_text(chart->start_ms + offset_ms);
-        const char *label =
-            date.text + (step_ms < MS_PER_DAY ? sizeof "2020-11-25" : sizeof "2020");
-        text_add_format(out,
-                        "<line x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
-                        "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%.*s</text>\n",
-                        x, x, TOP, BOTTOM + 4, x, HEIGHT - 6, step_ms < MS_PER_MINUTE ? 8 : 5,
-                        label);
-    }
+         offset_ms <= scale.span_ms; offset_ms += step_ms)
+        chart_add_time_mark(out, x_of(scale, offset_ms), (struct chart_span){TOP, BOTTOM},
+                            chart->start_ms + offset_ms, step_ms);
 }
 
 static void add_path(struct text *out, const struct chart_line *line, struct scale scale) {

@@ -28,3 +28,11 @@ void chart_add_svg(struct text *out, const struct chart *chart);
 /* Adds the line up to its highest value. Each character shows the worst value of its
  * time. */
 void chart_add_sparkline(struct text *out, const struct chart_line *line);
+
+/* For another kind of chart: the round step of a time axis, and one of its marks. */
+struct chart_span {
+    int top, bottom;
+};
+int64_t chart_time_step_ms(int64_t span_ms);
+void chart_add_time_mark(struct text *out, double x, struct chart_span span, int64_t time_ms,
+                         int64_t step_ms);

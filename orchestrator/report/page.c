@@ -23,6 +23,8 @@ static const char style_sheet[] =
     "figure{margin:0;break-inside:avoid}figcaption span{margin-left:.75rem;color:var(--pen)}\n"
     "svg{width:100%;height:auto}svg text{fill:var(--soft);font-size:12px}\n"
     "svg line{stroke:var(--line)}svg path{fill:none;stroke:var(--pen);stroke-width:1.75}\n"
+    "svg rect{fill:var(--panel);stroke:var(--soft)}svg path.waited{stroke:var(--soft);"
+    "stroke-dasharray:1 5}svg path.served{fill:var(--pen);fill-opacity:.6;stroke:none}\n"
     ".first{--pen:var(--a)}.second{--pen:var(--b)}path.second{stroke-dasharray:6 3}\n"
     ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(11rem,1fr));gap:.75rem}\n"
     ".figures p{margin:0;padding:.6rem .8rem;background:var(--panel);border-radius:.4rem}\n"

@@ -117,7 +117,7 @@ static void add_valve(struct text *out, const struct fact *fact) {
     text_add(out, valve_text(valve, fact->valve.to).text);
 }
 
-static void add_act(struct text *out, const struct act *act) {
+void phrase_act(struct text *out, const struct act *act) {
     static const char *const verbs[] = {
         [ACT_PAUSE] = "paused the run",
         [ACT_RESUME] = "ended the pause",
@@ -184,7 +184,7 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
     case FACT_CELL_ENDED: text_add(out, "finished"); break;
     case FACT_CANARY_PASSED: text_add(out, "the canary passed"); break;
     case FACT_SUSPENSION: add_suspension(out, fact); break;
-    case FACT_ACT: add_act(out, &fact->act); break;
+    case FACT_ACT: phrase_act(out, &fact->act); break;
     case FACT_ENDED: text_add_format(out, "run %s", run_outcome_names[fact->ended.outcome]); break;
     default: break;
     }

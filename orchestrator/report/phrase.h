@@ -22,6 +22,7 @@ void phrase_fact(struct text *out, const struct journal_header *header, const st
  */
 void phrase_controller(struct text *out, const struct journal_header *header,
                        const struct journal_controller *controller, bool is_first);
+void phrase_act(struct text *out, const struct act *act);
 void phrase_forecast(struct text *out, const struct journal_forecast *forecast);
 
 /* 10:07:00, in UTC. */

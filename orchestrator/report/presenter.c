@@ -10,7 +10,6 @@
 #include "model/names.h"
 #include "report/run_json.h"
 #include "report/standing.h"
-#include "report/view.h"
 #include "report/wrap.h"
 
 enum {
@@ -54,11 +53,10 @@ static void flush(struct presenter *presenter) {
     text_clear(out);
 }
 
-static struct screen current_screen(const struct presenter *presenter) {
+struct screen presenter_screen(bool has_colour) {
     struct winsize size;
     bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row;
-    return (struct screen){is_known ? size.ws_col : 80, is_known ? size.ws_row : 24,
-                           presenter->options.has_colour};
+    return (struct screen){is_known ? size.ws_col : 80, is_known ? size.ws_row : 24, has_colour};
 }
 
 static bool shows(const struct presenter *presenter, enum presenter_form form) {
@@ -69,6 +67,7 @@ static void begin_json(struct presenter *presenter, int64_t time_ms, const char 
     const struct journal_header *header = presenter->progress.header;
     record_begin(&presenter->out, time_ms, event);
     if (header) record_add_text(&presenter->out, "run", header->run_id);
+    record_add_text(&presenter->out, "fleet", presenter->options.fleet);
 }
 
 static void end_json(struct presenter *presenter) {
@@ -87,14 +86,22 @@ static void send_record(struct presenter *presenter, struct fact fact) {
     text_clear(&presenter->phrase);
     presenter->out.length -= sizeof "}\n" - 1;
     record_add_text(&presenter->out, "run", header->run_id);
+    record_add_text(&presenter->out, "fleet", presenter->options.fleet);
     end_json(presenter);
 }
 
 /* Shows presenter->phrase and clears it. The view keeps the past's last events too. */
 static void show_phrase(struct presenter *presenter, int64_t time_ms, enum weight weight) {
+    const struct presenter_options *options = &presenter->options;
+    if (options->fleet) {
+        char *own = text_take(&presenter->phrase);
+        text_add_format(&presenter->phrase, "%s: %s", options->fleet, own);
+        free(own);
+    }
     const char *phrase = text_string(&presenter->phrase);
-    if (presenter->options.form == PRESENT_VIEW) {
-        view_add_event(&presenter->view, time_ms, weight, phrase);
+    if (options->form == PRESENT_VIEW) {
+        view_add_event(options->shared_view ? options->shared_view : &presenter->view, time_ms,
+                       weight, phrase);
     } else if (shows(presenter, PRESENT_LINES)) {
         safe_line_add(&presenter->out, "%s %s", time_text(time_ms).text, phrase);
         flush(presenter);
@@ -210,7 +217,8 @@ static void beat(struct presenter *presenter, int64_t now_ms) {
 
 static void redraw(struct presenter *presenter, int64_t now_ms) {
     struct text *out = &presenter->out;
-    view_draw(&presenter->view, out, &presenter->progress, current_screen(presenter), now_ms);
+    view_draw(&presenter->view, out, &presenter->progress,
+              presenter_screen(presenter->options.has_colour), now_ms);
     if (text_equal(text_string(out), text_string(&presenter->last_frame))) {
         text_clear(out);
         return;
@@ -223,11 +231,12 @@ static void redraw(struct presenter *presenter, int64_t now_ms) {
 void presenter_tick(struct presenter *presenter, int64_t now_ms) {
     if (!presenter->progress.header || presenter->progress.has_ended) return;
     if (shows(presenter, PRESENT_LINES)) beat(presenter, now_ms);
-    if (shows(presenter, PRESENT_VIEW)) redraw(presenter, now_ms);
+    if (shows(presenter, PRESENT_VIEW) && !presenter->options.shared_view)
+        redraw(presenter, now_ms);
 }
 
 static void erase(struct presenter *presenter) {
-    view_erase(&presenter->view, &presenter->out, current_screen(presenter));
+    view_erase(&presenter->view, &presenter->out, presenter_screen(presenter->options.has_colour));
     text_clear(&presenter->last_frame);
 }
 
@@ -247,6 +256,11 @@ void presenter_say(struct presenter *presenter, int64_t now_ms, const char *mess
         begin_json(presenter, now_ms, "message");
         record_add_text(&presenter->out, "reason", message);
         end_json(presenter);
+        return;
+    }
+    if (presenter->options.fleet) {
+        text_add(&presenter->phrase, message);
+        show_phrase(presenter, now_ms, WEIGHT_EVENT);
         return;
     }
     bool is_view = presenter->options.form == PRESENT_VIEW;

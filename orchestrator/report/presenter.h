@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/closing.h"
+#include "report/view.h"
 
 enum presenter_form {
     PRESENT_VIEW,  /* Redrawn in place, on a terminal. */
@@ -19,6 +20,9 @@ struct presenter_options {
     /* Takes the output, a whole line or frame at a time. */
     void (*write)(void *context, const char *bytes, size_t length);
     void *write_context;
+    /* In a site: the fleet's name, which leads each line, and the view that has its events. */
+    const char *fleet;
+    struct view *shared_view;
 };
 
 enum { PRESENTER_TICK_MS = 250 };
@@ -42,6 +46,8 @@ void presenter_conclude(struct presenter *presenter, int64_t now_ms, enum run_ou
 /* Concludes, then writes the closing message or the summary line. Harmless when repeated. */
 void presenter_finish(struct presenter *presenter, int64_t now_ms, enum run_outcome outcome,
                       const char *reason);
+/* The size of stdout now. */
+struct screen presenter_screen(bool has_colour);
 const struct progress *presenter_progress(const struct presenter *presenter);
 const struct run_address *presenter_address(const struct presenter *presenter);
 /* Accepts NULL. */

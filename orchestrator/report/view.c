@@ -203,6 +203,43 @@ void view_draw(struct view *view, struct text *out, const struct progress *progr
     text_free(&frame.line);
 }
 
+/* How many rows of each tone there is room for. */
+static void share_room(const struct view_row *rows, size_t count, size_t room,
+                       size_t shares[static TONE_COUNT]) {
+    for (enum tone tone = TONE_COUNT; tone-- > 0;) {
+        for (size_t i = 0; i < count && room > 0; i++) {
+            shares[tone] += rows[i].tone == tone;
+            room -= rows[i].tone == tone;
+        }
+    }
+}
+
+void view_draw_rows(struct view *view, struct text *out, const char *title,
+                    const struct view_row *rows, size_t count, struct screen screen) {
+    static const char *const styles[] = {GREEN, YELLOW, PLAIN, RED};
+    const uint32_t height = count_min(count_max(screen.rows, 4) - 1, VIEW_ROWS_MAX);
+    struct frame frame = {view, out, NULL, screen, height, 0, {0}};
+    const size_t shown = count < height ? count : height - 2;
+    size_t shares[TONE_COUNT] = {0};
+    share_room(rows, count, shown, shares);
+    go_to_top(view, out, screen);
+    text_add(&frame.line, title);
+    put_line(&frame, BOLD, "", 1);
+    for (size_t i = 0; i < count; i++) {
+        if (shares[rows[i].tone] == 0) continue;
+        shares[rows[i].tone]--;
+        text_add(&frame.line, rows[i].text);
+        put_line(&frame, styles[rows[i].tone], "  ", 3 * count < height ? 2 : 1);
+    }
+    if (shown < count) {
+        text_add_format(&frame.line, "and %zu more, which `relight status` lists", count - shown);
+        put_line(&frame, DIM, "  ", 1);
+    }
+    put_events(&frame);
+    text_add(out, "\033[J");
+    text_free(&frame.line);
+}
+
 void view_erase(struct view *view, struct text *out, struct screen screen) {
     if (view->drawn_rows == 0) return;
     go_to_top(view, out, screen);

@@ -51,13 +51,14 @@ size_t controller_opening_acts(struct controller *controller, struct control_req
         arena_new(&controller->arena, waivers.count + skips.count + broken.count + 1, sizeof *act);
     *acts = act;
     for (size_t i = 0; i < waivers.count; i++) {
-        *act++ = (struct control_request){ACT_WAIVE, waivers.items[i], reason, NULL, TIME_NEVER};
+        *act++ =
+            (struct control_request){ACT_WAIVE, waivers.items[i], reason, .for_ms = TIME_NEVER};
     }
     for (size_t i = 0; i < skips.count; i++) {
-        *act++ = (struct control_request){ACT_SKIP, skips.items[i], reason, NULL, 0};
+        *act++ = (struct control_request){ACT_SKIP, skips.items[i], .reason = reason};
     }
     for (size_t i = 0; i < broken.count; i++) {
-        *act++ = (struct control_request){ACT_BROKEN, broken.items[i], reason, NULL, 0};
+        *act++ = (struct control_request){ACT_BROKEN, broken.items[i], .reason = reason};
     }
     if (controller_aborts(controller))
         *act++ = (struct control_request){.kind = ACT_ABORT, .reason = reason};
@@ -101,7 +102,7 @@ const char *controller_run_digest(struct controller *controller) {
 }
 
 /* The plan's canonical form has already judged which values are secrets. */
-static bool holds_secret(const struct plan *plan, const char *override) {
+bool override_holds_secret(const struct plan *plan, const char *override) {
     size_t key_length = strcspn(override, "=");
     for (size_t i = 0; i < plan->canonical.count; i++) {
         const char *line = plan->canonical.items[i];
@@ -120,7 +121,7 @@ struct journal_controller controller_record(struct controller *controller, int64
     size_t count = 0;
     for (size_t i = 0; i < controller->overrides.count; i++) {
         const char *override = controller->overrides.items[i];
-        if (!holds_secret(controller->plan, override)) shown[count++] = override;
+        if (!override_holds_secret(controller->plan, override)) shown[count++] = override;
     }
     return (struct journal_controller){
         .time_ms = time_ms,

@@ -61,6 +61,8 @@ struct text_list controller_own_hosts(struct controller *controller, const struc
                                       const bool *marks);
 /* What --expect-run binds, once there is a header. */
 const char *controller_run_digest(struct controller *controller);
+/* Whether a --set must stay out of the journal. */
+bool override_holds_secret(const struct plan *plan, const char *override);
 /* Who is taking charge, of what plan. */
 struct journal_controller controller_record(struct controller *controller, int64_t time_ms);
 bool controller_aborts(const struct controller *controller);
@@ -75,6 +77,11 @@ int controller_start(struct controller *controller, struct presenter *presenter,
                      struct error *err);
 /* The first lets the hosts in flight finish; the second waits for nothing. */
 void controller_interrupt(struct controller *controller, const char *signal_name);
+/* These three are for a site, between controller_start and ended. The last is as steering_obey. */
+void controller_tell(struct controller *controller, const struct site_word *word);
+struct service controller_service(const struct controller *controller);
+int controller_obey(struct controller *controller, const struct control_request *request,
+                    const char *who, struct text *message, struct error *err);
 /* These two come after ended, and run the loop. One lets go of the fleet and concludes the
  * presenter; the other waits a few seconds at most for the notifiers. */
 void controller_stop(struct controller *controller);

@@ -148,8 +148,8 @@ static void start_driver(struct work *work) {
     work->steering.progress = presenter_progress(work->presenter);
     work->steering.driver = driver_new(setup);
     transport_set_veto(controller->around.caller, veto, work->steering.driver);
-    work->control =
-        control_server_start(controller->around.loop, work->control_descriptor, &work->steering);
+    work->control = control_server_start(controller->around.loop, work->control_descriptor,
+                                         steering_target(&work->steering));
 }
 
 static void give_opening_acts(struct work *work) {
@@ -240,6 +240,20 @@ void controller_interrupt(struct controller *controller, const char *signal_name
     driver_act(driver, &event);
     presenter_say(work->presenter, driver_now_ms(driver),
                   "finishing the hosts in flight; a second signal exits at once");
+}
+
+void controller_tell(struct controller *controller, const struct site_word *word) {
+    driver_tell(controller->work->steering.driver, word);
+}
+
+struct service controller_service(const struct controller *controller) {
+    const struct engine *engine = controller->work->setup.engine;
+    return engine ? engine_service(engine) : (struct service){0};
+}
+
+int controller_obey(struct controller *controller, const struct control_request *request,
+                    const char *who, struct text *message, struct error *err) {
+    return steering_obey(&controller->work->steering, request, who, message, err);
 }
 
 void controller_stop(struct controller *controller) {

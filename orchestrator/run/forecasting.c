@@ -290,6 +290,7 @@ void forecasting_prepare(struct controller *controller) {
     forecasting->settings = plan_engine_settings(controller->plan, setup->mode);
     forecasting->settings.balancer = balancers_traits(controller->balancers);
     forecast_model_begin(&forecasting->assumed, &forecasting->settings, setup);
+    forecasting->assumed.site_hosts = controller->request->site_hosts;
     forecasting->assumed.assumed_down = controller->fleet_lock->session.assumed_down;
     if (controller->plan->cluster)
         forecast_model_assume_groups(

@@ -3,17 +3,25 @@
 #include "run/new_run.h"
 #include "run/resumed_run.h"
 
-static int load_fleet(struct job *job, struct error *err) {
-    struct session *session = &job->fleet_lock.session;
+int job_check_plan(const struct job *job, struct error *err) {
+    const struct session *session = &job->fleet_lock.session;
     if (job->mode == MODE_RETIRE && !session->plan->stop) {
         return error_at(err, session->plan->place, "add a stop call beside restart",
                         "the plan does not say how to stop a host");
     }
-    return session_load_live_fleet(session, job->mode == MODE_RECOVER, err);
+    return 0;
 }
 
-static int take_fleet(struct job *job, struct error *err) {
-    if (fleet_lock_take(&job->fleet_lock, LOCK_TO_CONTROL, 0, err) != 0) return -1;
+static int load_fleet(struct job *job, struct error *err) {
+    struct session *session = &job->fleet_lock.session;
+    if (job_check_plan(job, err) != 0) return -1;
+    return job->is_in_site ? 0 : session_load_live_fleet(session, job->mode == MODE_RECOVER, err);
+}
+
+int job_take_fleet(struct job *job, struct error *err) {
+    last_run_free(&job->last);
+    if (!job->fleet_lock.lock && fleet_lock_take(&job->fleet_lock, LOCK_TO_CONTROL, 0, err) != 0)
+        return -1;
     return last_run_find(&job->fleet_lock, &job->last, err);
 }
 
@@ -88,7 +96,7 @@ static int abort_first(struct job *job, struct error *err) {
 static int begin_new_run(struct job *job, struct error *err) {
     const struct run_request *request = job->fleet_lock.session.request;
     const struct last_run *last = &job->last;
-    if (load_fleet(job, err) != 0 || take_fleet(job, err) != 0) return -1;
+    if (load_fleet(job, err) != 0 || job_take_fleet(job, err) != 0) return -1;
     job->first_step = policy_first_step(last->ending, last->has_left, request->if_unfinished);
     if (job->first_step == FIRST_REFUSE) return last_run_refuse(last, err);
     if (!request->is_confirmed && !job->approver.is_present) {
@@ -104,7 +112,7 @@ static int begin_new_run(struct job *job, struct error *err) {
 
 static int begin_resume(struct job *job, struct error *err) {
     const struct last_run *last = &job->last;
-    if (take_fleet(job, err) != 0) return -1;
+    if (job_take_fleet(job, err) != 0) return -1;
     bool has_failures = last->ending.has_ended && last->ending.outcome == RUN_FAILED;
     bool retries = has_failures && job->fleet_lock.session.request->retries_failed;
     if (!retries && last_run_require_unfinished(&job->fleet_lock, last, err) != 0) {
@@ -115,7 +123,7 @@ static int begin_resume(struct job *job, struct error *err) {
 }
 
 static int begin_abort(struct job *job, struct error *err) {
-    if (take_fleet(job, err) != 0) return -1;
+    if (job_take_fleet(job, err) != 0) return -1;
     if (last_run_require_unfinished(&job->fleet_lock, &job->last, err) != 0) return -1;
     job->outcome = RUN_ABORTED;
     return resumed_run_prepare_abort(job, err);
@@ -138,7 +146,7 @@ int job_next(struct job *job, struct controller **next, struct error *err) {
         [JOB_NEW_RUN] = begin_new_run, [JOB_RESUME] = begin_resume, [JOB_ABORT] = begin_abort};
     int status = job->has_begun ? go_on(job, err) : begin[job->kind](job, err);
     job->has_begun = true;
-    job->controller.keeps_fleet_lock = job->has_new_run_to_come;
+    job->controller.keeps_fleet_lock = job->has_new_run_to_come || job->is_in_site;
     *next = status == 0 && job->controller.fleet_lock ? &job->controller : NULL;
     return status;
 }
@@ -165,12 +173,18 @@ static void warn_of_obstacles(struct job *job) {
 
 int job_dry_run(struct job *job, struct error *err) {
     struct error ignored;
+    last_run_free(&job->last);
     (void)last_run_find_here(&job->fleet_lock, &job->last, &ignored);
     if (load_fleet(job, err) != 0 || new_run_prepare(job, err) != 0) return -1;
-    warn_of_obstacles(job);
+    if (!job->fleet_lock.lock) warn_of_obstacles(job);
     forecasting_prepare(&job->controller);
     forecasting_take(&job->controller);
     return 0;
+}
+
+void job_start_over(struct job *job) {
+    controller_close(&job->controller);
+    job->has_begun = false;
 }
 
 void job_close(struct job *job) {

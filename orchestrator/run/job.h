@@ -17,11 +17,13 @@ struct approver {
     bool (*agrees_to_change)(const struct controller *controller);
 };
 
-/* Set the first three, zero the rest, and open the fleet_lock. It must not move afterwards. */
+/* Set the first four, zero the rest, and open the fleet_lock. It must not move afterwards. */
 struct job {
     enum job_kind kind;
     enum run_mode mode; /* Of a new run. */
     struct approver approver;
+    bool is_in_site; /* The site loads its hosts, and keeps its lock from one controller to the
+                        next. */
 
     struct fleet_lock fleet_lock;
     struct last_run last;
@@ -33,9 +35,15 @@ struct job {
     enum run_outcome outcome; /* Once job_next has no more. */
 };
 
+/* Refuses a plan that lacks what the new run would call. */
+int job_check_plan(const struct job *job, struct error *err);
+/* Takes the locks, unless it has them, and finds the last run. job_next does that too. */
+int job_take_fleet(struct job *job, struct error *err);
 /* Takes the fleet, or closes the controller before, and runs the loop until the next is ready to
  * begin. *next is NULL when there is no more. */
 int job_next(struct job *job, struct controller **next, struct error *err);
 /* In place of that: makes the job's controller ready, with a forecast and without the lock. */
 int job_dry_run(struct job *job, struct error *err);
+/* Closes the controller, so that job_next begins anew, perhaps as another kind. */
+void job_start_over(struct job *job);
 void job_close(struct job *job);

@@ -31,16 +31,21 @@ static int append(const struct fleet_lock *fleet_lock, const char *path,
     return status;
 }
 
-int note_add(struct fleet_lock *fleet_lock, const char *note, struct last_run *last,
-             struct error *err) {
+int note_admit(struct fleet_lock *fleet_lock, const char *note, struct last_run *last,
+               struct error *err) {
     if (!*note || strlen(note) > CONTROL_TEXT_BYTES_MAX)
         return error_set(err, ERROR_INPUT, "reword it", "a note holds from 1 to %d bytes",
                          CONTROL_TEXT_BYTES_MAX);
 
     if (fleet_lock_take_folder(fleet_lock, LOCK_TO_CONTROL, 0, err) != 0 ||
-        last_run_find_here(fleet_lock, last, err) != 0 ||
-        last_run_require_unfinished(fleet_lock, last, err) != 0)
+        last_run_find_here(fleet_lock, last, err) != 0)
         return -1;
+    return last_run_require_unfinished(fleet_lock, last, err);
+}
+
+int note_add(struct fleet_lock *fleet_lock, const char *note, struct last_run *last,
+             struct error *err) {
+    if (note_admit(fleet_lock, note, last, err) != 0) return -1;
     struct past_run past = {0};
     int status = past_run_read(&past, last->path.bytes, NULL, JOURNAL_SALVAGE, err);
     if (status == 0) status = append(fleet_lock, last->path.bytes, &past, note, err);

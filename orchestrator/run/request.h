@@ -15,6 +15,8 @@ enum if_unfinished { UNFINISHED_FAILS, UNFINISHED_RESUMES, UNFINISHED_ABORTS };
 
 struct run_request {
     const char *plan_path;
+    bool is_site;               /* The plan lists fleets. */
+    struct text_list fleets;    /* Those of them that it is for; all, if it is empty. */
     struct text_list overrides; /* KEY=VALUE */
     const char *state_dir;
     struct selection selection; /* A resumed run keeps its own, and skips the excluded. */
@@ -30,7 +32,8 @@ struct run_request {
     bool is_offline;               /* For a dry run: the fleet is not read. */
     struct text_list assumed_down; /* For a dry run: sets of hosts, or "all". */
 
-    bool is_confirmed; /* Nobody need be asked before a new run. */
+    uint32_t site_hosts; /* In all the fleets that are forecast together with this one. */
+    bool is_confirmed;   /* Nobody need be asked before a new run. */
     const char *expected_plan_digest;
     const char *expected_run_digest;
     enum if_unfinished if_unfinished;
@@ -40,4 +43,6 @@ struct run_request {
     /* Neither is NULL. A warning is worth keeping with the run; the rest is only for the moment. */
     void (*warn)(const char *format, ...) PRINTF_LIKE(1, 2);
     void (*say)(const char *format, ...) PRINTF_LIKE(1, 2);
+    /* In a site: what is said from now on is about this fleet, or with NULL about none. */
+    void (*turn_to)(const char *fleet);
 };

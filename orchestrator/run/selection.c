@@ -149,3 +149,7 @@ int selection_apply(struct session *session, struct error *err) {
                      "the selection is empty: none of the %u hosts matches all of it",
                      fleet->host_count);
 }
+
+bool selection_is_empty(const struct session *session) {
+    return session->broken && session->selected_count == 0;
+}

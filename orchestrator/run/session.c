@@ -11,19 +11,11 @@
 #include "journal/store.h"
 #include "live/reads/observer.h"
 #include "plan/plan_secrets.h"
+#include "plan/site_plan.h"
 #include "run/missing_hosts.h"
 #include "run/selection.h"
 
 static const char system_state_dir[] = "/var/lib/relight";
-
-static struct text_list joined(struct arena *arena, struct text_list first,
-                               struct text_list second) {
-    size_t count = first.count + second.count;
-    const char **items = (const char **)arena_new(arena, count, sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        items[i] = i < first.count ? first.items[i] : second.items[i - first.count];
-    return (struct text_list){items, count};
-}
 
 static int start_loop(struct session *session, struct error *err) {
     if (transport_check_limits(err) != 0) return -1;
@@ -72,8 +64,20 @@ static bool salvage_leads_to_runs(struct session *session) {
     return has_runs;
 }
 
+static int open_site(struct session *session, const struct run_request *request,
+                     struct error *err) {
+    struct arena arena = {0};
+    *session = (struct session){.request = request};
+    const int rc =
+        plan_salvage(request->plan_path, site_plan_overrides(&arena, request->overrides, true),
+                     &session->plan, err);
+    arena_free(&arena);
+    return rc == 0 ? start_loop(session, err) : -1;
+}
+
 int session_open_leniently(struct session *session, const struct run_request *request,
                            struct error *err) {
+    if (request->is_site) return open_site(session, request, err);
     if (load_plan(session, request, err) != 0) {
         if (!salvage_leads_to_runs(session)) return -1;
         session->is_salvaged = true;
@@ -97,8 +101,8 @@ int session_load_inventory(struct session *session, struct error *err) {
     const struct inventory_ops *ops = source->adapter->ops;
     struct arena scratch = {0};
     struct text_list keys = label_keys(&scratch, session->request->selection.labels);
-    int rc = ops->load(source->config, &session->around, joined(&scratch, plan->names_used, keys),
-                       &session->fleet, err);
+    int rc = ops->load(source->config, &session->around,
+                       text_list_join(&scratch, plan->names_used, keys), &session->fleet, err);
     arena_free(&scratch);
     if (rc != 0) return -1;
     plan_remember_label_secrets(plan, &session->fleet);

@@ -25,7 +25,7 @@ struct session {
  * afterwards. Close it whether or not this succeeds. */
 int session_open(struct session *session, const struct run_request *request, struct error *err);
 /* The same for a command that only has to find a run, which must work while someone edits the plan.
- */
+ * Of a site it takes only the name and the state_dir. */
 int session_open_leniently(struct session *session, const struct run_request *request,
                            struct error *err);
 /* Only loads the hosts. */

@@ -16,15 +16,16 @@ declare -A MAY_USE=(
     [capacity]=""
     [engine]="health capacity"
     [journal]="jansson"
+    [site]=""
     [sim]="engine"
     [forecast]="plan sim health capacity"
     [report]="journal jansson"
     [live]="engine observe health capacity journal plan report jansson uv"
     [check]="capacity health observe plan live adapters uv"
-    [run]="plan health capacity engine journal sim forecast report live check adapters uv"
+    [run]="site plan health capacity engine journal sim forecast report live check adapters uv"
     [drill]="jansson uv curl http_parser"
     [adapters]="document observe jansson yaml uv curl"
-    [cli]="document plan observe health capacity engine journal sim forecast report live check run adapters jansson uv curl"
+    [cli]="document site plan observe health capacity engine journal sim forecast report live check run adapters jansson uv curl"
 )
 
 may_use() {

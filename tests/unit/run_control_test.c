@@ -12,7 +12,7 @@
 
 static void a_request_keeps_hostile_text_as_text(void **state) {
     (void)state;
-    const struct control_request sent = {ACT_WAIVE, "a\"\n\\b", "\x1b[2J", "zoë", 1800000};
+    const struct control_request sent = {ACT_WAIVE, "a\"\n\\b", "\x1b[2J", "zoë", 1800000, "db"};
     struct control_request read;
     struct text line = {0};
     struct arena arena = {0};

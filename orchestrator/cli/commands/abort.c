@@ -1,7 +1,11 @@
 #include "cli/attend.h"
 #include "cli/commands/steer.h"
 #include "cli/output.h"
+#include "cli/site/each_fleet.h"
+#include "cli/site/site_status.h"
 #include "live/loop.h"
+
+extern const struct command abort_command;
 
 enum { PATIENCE_MS = 10000, LOOK_AGAIN_MS = 50 };
 
@@ -37,21 +41,27 @@ static bool leaves_automation_off(const struct fleet_lock *fleet_lock) {
 
 static int run(const struct options *options, struct error *err) {
     struct job job = {.kind = JOB_ABORT};
+    const bool is_for_some_fleets = options->request.fleets.count > 0;
     bool is_absent = false;
     int status = fleet_lock_open_to_steer(&job.fleet_lock, &options->request, "abort", err);
     if (status == 0) {
         status = steer_send(&job.fleet_lock, options, (struct control_request){.kind = ACT_ABORT},
                             &is_absent, err);
-        if (status == 0) wait_for_the_end(&job.fleet_lock);
+        if (status == 0 && !is_for_some_fleets) wait_for_the_end(&job.fleet_lock);
     }
-    if (is_absent) {
+    if (is_absent && is_for_some_fleets) {
+        status = each_fleet_run(&abort_command, options, err);
+    } else if (is_absent) {
         const struct error absence = *err;
         status = attend_job(&job, options, err);
         /* The lock's own refusal would advise an abort. */
         if (status < 0 && !job.fleet_lock.lock && absence.kind == ERROR_BUSY) *err = absence;
     }
     if (status == EXIT_ABORTED) status = EXIT_DONE;
-    if (status == EXIT_DONE && leaves_automation_off(&job.fleet_lock)) status = EXIT_TROUBLE;
+    const bool is_whole_site = options->request.is_site && !is_for_some_fleets;
+    if (status == EXIT_DONE && (is_whole_site ? site_status_has_automation_off(options)
+                                              : leaves_automation_off(&job.fleet_lock)))
+        status = EXIT_TROUBLE;
     job_close(&job);
     return status;
 }

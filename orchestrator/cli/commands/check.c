@@ -98,11 +98,6 @@ static int conclude(const struct findings *findings, const struct options *optio
     return EXIT_BAD_INPUT;
 }
 
-static bool has_inventory_at_hand(const struct plan *plan) {
-    const char *kind = plan->hosts.source->adapter->name;
-    return strcmp(kind, "list") == 0 || strcmp(kind, "file") == 0;
-}
-
 static void try_readings(const struct session *session, struct review review,
                          const struct balancers *balancers) {
     struct text state_dir = {0};
@@ -123,7 +118,7 @@ static int check(struct session *session, const struct options *options, struct 
     if (!is_live && option_given(options, FLAG_STARTED_BEFORE))
         return error_set(err, ERROR_INPUT, "add --live",
                          "--started-before must ask the hosts, and check contacts none");
-    bool reads_hosts = is_live || has_inventory_at_hand(session->plan);
+    bool reads_hosts = is_live || plan_has_inventory_at_hand(session->plan);
     if (is_live && session_load_live_fleet(session, false, err) != 0) return -1;
     if (!is_live && reads_hosts && session_load_fleet(session, err) != 0) return -1;
     struct findings findings = {0};
@@ -165,6 +160,7 @@ const struct command check_command = {
                "real fleet. It never changes anything, and exits 2 on a fault.",
     .example = "relight check edge.yaml --live",
     .needs_plan = true,
+    .on_site = SITE_BY_FLEET,
     .flags = SELECTION_FLAGS | FLAG_BIT(FLAG_LIVE),
     .run = run,
 };

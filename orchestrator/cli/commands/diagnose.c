@@ -414,6 +414,7 @@ const struct command diagnose_command = {
         "cause, with what `recover` would do. Exits 1 when any host has trouble or cannot be read.",
     .example = "relight diagnose edge.yaml --cell b",
     .needs_plan = true,
+    .on_site = SITE_BY_FLEET,
     .flags = SELECTION_FLAGS,
     .run = run,
 };

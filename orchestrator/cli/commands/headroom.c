@@ -179,6 +179,7 @@ const struct command headroom_command = {
         "a trend.",
     .example = "relight headroom edge.yaml --add-hosts 20",
     .needs_plan = true,
+    .on_site = SITE_BY_FLEET,
     .formats = formats,
     .flags = SELECTION_FLAGS | FLAG_BIT(FLAG_ADD_HOSTS) | FLAG_BIT(FLAG_WATCH) |
              FLAG_BIT(FLAG_FOR) | FLAG_BIT(FLAG_FORMAT),

@@ -33,6 +33,7 @@ static void add_field(struct text *line, const char *name, const char *value) {
 static void write_line(const struct fleet *fleet, const struct host *host, int name_width) {
     struct text details = {0};
     const char *cell = fleet->cells[host->cell].name;
+    if (output_fleet()) add_field(&details, "fleet", output_fleet());
     for (uint32_t i = 0; i < host->alias_count; i++)
         add_field(&details, "alias", host->aliases[i].name);
     if (!text_equal(host->address, host->name)) add_field(&details, "address", host->address);
@@ -79,6 +80,7 @@ const struct command hosts_command = {
                "touch.",
     .example = "relight hosts edge.yaml --cell b --exclude 'fe[01-03]'",
     .needs_plan = true,
+    .on_site = SITE_AS_ROWS,
     .flags = SELECTION_FLAGS,
     .run = run,
 };

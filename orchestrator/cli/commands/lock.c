@@ -10,14 +10,15 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "live/loop.h"
-#include "run/fleet_lock.h"
+#include "run/site/site_session.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, LEASE_WATCH_MS = 100 };
 
 static const int watched_signals[] = {SIGCHLD, SIGTERM, SIGHUP, SIGINT, SIGQUIT};
 
 struct guest {
-    struct fleet_lock *fleet_lock;
+    struct fleet_lock *locks[FLEETS_MAX + 1]; /* A fleet's; or a site's, and then its fleets'. */
+    size_t lock_count;
     struct rlimit open_files; /* As relight was given it, before it raised its own. */
     pid_t pid;
     int wait_status;
@@ -41,7 +42,9 @@ static void on_signal(uv_signal_t *watcher, int number) {
 
 static void on_lease_watch(uv_timer_t *timer) {
     struct guest *guest = timer->data;
-    const char *problem = lease_keeper_problem(guest->fleet_lock->lease);
+    const char *problem = NULL;
+    for (size_t i = 0; i < guest->lock_count && !problem; i++)
+        if (guest->locks[i]->lease) problem = lease_keeper_problem(guest->locks[i]->lease);
     if (!problem || guest->lost_lease || guest->has_ended) return;
     guest->lost_lease = true;
     kill(guest->pid, SIGTERM);
@@ -55,7 +58,7 @@ static uv_signal_t *watch(struct guest *guest, int number) {
         before.sa_handler == SIG_IGN) {
         return NULL;
     }
-    return loop_signal_new(guest->fleet_lock->session.around.loop, number, on_signal, guest);
+    return loop_signal_new(guest->locks[0]->session.around.loop, number, on_signal, guest);
 }
 
 static void announce_lock(const struct holder *self) {
@@ -70,7 +73,7 @@ static _Noreturn void become(const struct guest *guest, char *const *words) {
     (void)signal(SIGPIPE, SIG_DFL);
     (void)signal(SIGXFSZ, SIG_DFL);
     (void)setrlimit(RLIMIT_NOFILE, &guest->open_files);
-    file_lock_lend(guest->fleet_lock->lock);
+    for (size_t i = 0; i < guest->lock_count; i++) file_lock_lend(guest->locks[i]->lock);
     execvp(words[0], words);
     int reason = errno;
     output_warning("cannot run %s: %s", words[0], strerror(reason));
@@ -78,14 +81,14 @@ static _Noreturn void become(const struct guest *guest, char *const *words) {
 }
 
 static int host_command(struct guest *guest, struct text_list arguments, struct error *err) {
-    struct fleet_lock *fleet_lock = guest->fleet_lock;
+    struct fleet_lock *fleet_lock = guest->locks[0];
     uv_signal_t *watchers[COUNT_OF(watched_signals)];
     for (size_t i = 0; i < COUNT_OF(watchers); i++) watchers[i] = watch(guest, watched_signals[i]);
     uv_timer_t *timer = loop_timer_new(fleet_lock->session.around.loop, guest);
-    if (fleet_lock->lease) uv_timer_start(timer, on_lease_watch, LEASE_WATCH_MS, LEASE_WATCH_MS);
+    uv_timer_start(timer, on_lease_watch, LEASE_WATCH_MS, LEASE_WATCH_MS);
     char **words = (char **)memory_new(arguments.count + 1, sizeof *words);
     memcpy((void *)words, (const void *)arguments.items, arguments.count * sizeof *words);
-    announce_lock(&fleet_lock->self);
+    for (size_t i = 0; i < guest->lock_count; i++) announce_lock(&guest->locks[i]->self);
     (void)fflush(NULL);
     guest->pid = fork();
     if (guest->pid == 0) become(guest, words);
@@ -102,6 +105,18 @@ static int host_command(struct guest *guest, struct text_list arguments, struct 
     return status;
 }
 
+static int list_site_locks(struct site_session *site, const struct run_request *request,
+                           const char *name, struct guest *guest, struct error *err) {
+    if (site_session_open(site, request, name, err) != 0 ||
+        site_session_load_plans(site, request->fleets, request->overrides, name, err) != 0)
+        return -1;
+    guest->locks[0] = &site->lock;
+    for (uint32_t i = 0; i < site->count; i++)
+        if (site->members[i].is_chosen)
+            guest->locks[guest->lock_count++] = &site->members[i].job.fleet_lock;
+    return 0;
+}
+
 static int run(const struct options *options, struct error *err) {
     int64_t wait_ms = 0;
     const char *wait = option_value(options, FLAG_WAIT);
@@ -114,11 +129,18 @@ static int run(const struct options *options, struct error *err) {
     char name[96];
     text_format(name, sizeof name, "lock -- %s", basename(program));
     struct fleet_lock fleet_lock = {0};
-    struct guest guest = {.fleet_lock = &fleet_lock};
+    struct site_session site = {0};
+    struct guest guest = {.locks = {&fleet_lock}, .lock_count = 1};
     REQUIRE(getrlimit(RLIMIT_NOFILE, &guest.open_files) == 0);
-    int status = fleet_lock_open(&fleet_lock, &options->request, name, err);
-    if (status == 0) status = fleet_lock_take(&fleet_lock, LOCK_TO_LEND, wait_ms, err);
+    int status = options->request.is_site
+                     ? list_site_locks(&site, &options->request, name, &guest, err)
+                     : fleet_lock_open(&fleet_lock, &options->request, name, err);
+    const int64_t until_ms = clock_boot_ms() + wait_ms;
+    for (size_t i = 0; i < guest.lock_count && status == 0; i++)
+        status = fleet_lock_take(guest.locks[i], LOCK_TO_LEND,
+                                 i == 0 ? wait_ms : ms_max(until_ms - clock_boot_ms(), 0), err);
     if (status == 0) status = host_command(&guest, options->arguments, err);
+    site_session_close(&site);
     fleet_lock_close(&fleet_lock);
     return status;
 }

@@ -8,6 +8,7 @@
 #include "cli/archive.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/site/site_status.h"
 #include "live/clock.h"
 
 enum report_format { FORMAT_MARKDOWN, FORMAT_HTML, FORMAT_JSON };
@@ -95,6 +96,9 @@ static int check_watch(const struct options *options, struct error *err) {
 }
 
 static int report_on(struct archive *archive, const char *run_id, struct error *err) {
+    const bool is_html = archive->options->choices[FLAG_FORMAT] == FORMAT_HTML;
+    if (archive->options->request.is_site)
+        return site_status_report(archive, run_id, is_html ? MARKUP_HTML : MARKUP_MARKDOWN, err);
     const char *path = option_value(archive->options, FLAG_WATCH);
     struct history *history = history_new();
     struct journal_reader *reader = archive_reader(archive, run_id, history_visitor(history));

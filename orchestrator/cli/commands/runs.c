@@ -1,11 +1,15 @@
 /* runs.c: lists a plan's runs. */
 #include "cli/archive.h"
 #include "cli/output.h"
+#include "cli/site/each_fleet.h"
+#include "cli/site/site_status.h"
 #include "journal/fields.h"
 #include "live/clock.h"
 #include "model/names.h"
 #include "report/phrase.h"
 #include "report/run_json.h"
+
+extern const struct command runs_command;
 
 #define COLUMNS "%-19s  %-8s  %-11s  %7s  %11s  %6s  %s%s%s"
 
@@ -62,18 +66,25 @@ static void show_run(const struct archive *archive, const char *run_id, bool as_
 }
 
 static int run_runs(const struct options *options, struct error *err) {
+    if (options->request.fleets.count > 0) return each_fleet_run(&runs_command, options, err);
     struct archive archive;
     bool as_json = option_given(options, FLAG_JSON);
     int rc = archive_open(&archive, options, err);
     if (rc == 0 && !as_json && archive.runs.count == 0) {
         output_line("%s has no runs on record in %s", archive.session.plan->name,
                     archive.state_dir.bytes);
+    } else if (rc == 0 && !as_json && options->request.is_site) {
+        output_line("%-19s  %-8s  %-11s  %7s  %s", "RUN (START, UTC)", "MODE", "STATE", "TOOK",
+                    "FLEETS (BY)");
     } else if (rc == 0 && !as_json) {
         output_line(COLUMNS, "RUN (START, UTC)", "MODE", "STATE", "TOOK", "DONE", "FAILED", "BY",
                     "", "");
     }
     for (size_t index = 0; index < archive.runs.count && !output_reader_is_gone(); index++) {
-        show_run(&archive, archive.runs.ids[index], as_json);
+        if (options->request.is_site)
+            site_status_show_row(&archive, archive.runs.ids[index]);
+        else
+            show_run(&archive, archive.runs.ids[index], as_json);
     }
     archive_close(&archive);
     return rc;

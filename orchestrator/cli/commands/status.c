@@ -4,7 +4,9 @@
 
 #include "base/host_set.h"
 #include "cli/archive.h"
+#include "cli/attend.h"
 #include "cli/output.h"
+#include "cli/site/site_status.h"
 #include "journal/fields.h"
 #include "live/clock.h"
 #include "model/names.h"
@@ -242,10 +244,9 @@ static void write_out(void *context, const char *bytes, size_t length) {
 
 static int show_run(struct archive *archive, const char *run_id, struct error *err) {
     const struct options *options = archive->options;
+    if (options->request.is_site) return site_status_show(archive, run_id, err);
     bool is_brief = option_given(options, FLAG_BRIEF);
-    enum presenter_form form = option_given(options, FLAG_JSON) ? PRESENT_JSON
-                               : output_is_terminal()           ? PRESENT_VIEW
-                                                                : PRESENT_LINES;
+    enum presenter_form form = attend_form(options);
     struct presenter *presenter =
         presenter_new(&(struct presenter_options){.form = form,
                                                   .has_colour = output_has_colour(),

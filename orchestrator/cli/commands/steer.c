@@ -6,6 +6,7 @@
 #include "live/control/control_socket.h"
 #include "model/names.h"
 #include "run/note.h"
+#include "run/site/site_run.h"
 
 static int refuse_as_absent(const struct fleet_lock *fleet_lock, struct error *err) {
     struct holder holder;
@@ -38,8 +39,8 @@ static void show(const struct options *options, const struct control_request *re
                            output_string(request->reason), "message", output_string(message)));
 }
 
-int steer_send(struct fleet_lock *fleet_lock, const struct options *options,
-               struct control_request request, bool *is_absent, struct error *err) {
+static int send_one(struct fleet_lock *fleet_lock, const struct options *options,
+                    struct control_request request, bool *is_absent, struct error *err) {
     request.reason = option_value(options, FLAG_REASON);
     request.operator_name = fleet_lock->self.operator_name;
     int descriptor = control_socket_connect(fleet_lock_dir(fleet_lock), fleet_lock_name(fleet_lock),
@@ -54,11 +55,23 @@ int steer_send(struct fleet_lock *fleet_lock, const struct options *options,
     return status;
 }
 
+int steer_send(struct fleet_lock *fleet_lock, const struct options *options,
+               struct control_request request, bool *is_absent, struct error *err) {
+    const struct text_list fleets = options->request.fleets;
+    int status = 0;
+    for (size_t i = 0; status == 0 && (i == 0 || i < fleets.count); i++) {
+        if (fleets.count > 0) request.fleet = fleets.items[i];
+        status = send_one(fleet_lock, options, request, is_absent, err);
+    }
+    return status;
+}
+
 static int note_stopped_run(struct fleet_lock *fleet_lock, const struct options *options,
                             struct control_request request, struct error *err) {
     struct last_run last = {0};
     request.reason = options->request.reason;
-    int status = note_add(fleet_lock, request.subject, &last, err);
+    int status = (options->request.is_site ? site_note_add : note_add)(fleet_lock, request.subject,
+                                                                       &last, err);
     if (status == 0) show(options, &request, last.id.text, "has the note in its journal");
     last_run_free(&last);
     return status;

@@ -328,8 +328,8 @@ static void show_text(const struct forecasting *forecasting, const struct contro
     text_free(&out);
 }
 
-static void show_json(const struct forecasting *forecasting, const struct controller *controller,
-                      json_t *script) {
+static json_t *fields_of(const struct forecasting *forecasting, const struct controller *controller,
+                         json_t *script) {
     const struct forecast *forecast = &forecasting->forecast;
     const struct forecast_model *assumed = &forecasting->assumed;
     struct limit limits[LIMITS_SHOWN];
@@ -362,17 +362,29 @@ static void show_json(const struct forecasting *forecasting, const struct contro
         json_object_set_new(fields, "may_miss_finish_by", json_boolean(may_be_late(forecasting)));
     if (controller->around.fleet->origin)
         json_object_set_new(fields, "origin", output_string(controller->around.fleet->origin));
-    output_event("forecast", fields);
+    return fields;
+}
+
+static json_t *script_of(const struct controller *controller) {
+    const struct forecasting *forecasting = &controller->forecasting;
+    const struct forecast_trial *typical = &forecasting->forecast.typical;
+    return typical->touched_hosts > 0
+               ? host_script(controller, typical->order[0], forecasting->memo)
+               : json_array();
+}
+
+json_t *forecast_json(const struct controller *controller) {
+    json_t *script = script_of(controller);
+    json_t *fields = fields_of(&controller->forecasting, controller, script);
+    json_decref(script);
+    return fields;
 }
 
 int forecast_show(const struct controller *controller, bool as_json) {
     const struct forecasting *forecasting = &controller->forecasting;
-    const struct forecast_trial *typical = &forecasting->forecast.typical;
-    json_t *script = typical->touched_hosts > 0
-                         ? host_script(controller, typical->order[0], forecasting->memo)
-                         : json_array();
+    json_t *script = script_of(controller);
     if (as_json) {
-        show_json(forecasting, controller, script);
+        output_event("forecast", fields_of(forecasting, controller, script));
     } else {
         show_text(forecasting, controller, script);
     }

@@ -172,6 +172,7 @@ static bool wind_up(struct engine *engine, struct cell_run *cell) {
     if (has_work || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
         has_common_cause(engine))
         return false;
+    if (engine->site_hold && cell->count[TALLY_UNSURE] > 0) return false;
     if (cell->ramp.is_sending || ramp_goes_on(engine, cell)) return false;
     return !(is_ending(engine) && cell->count[TALLY_UNSURE] > 0) &&
            settle_unsure_hosts(engine, cell);

@@ -48,6 +48,7 @@ static bool waits_for_authority(const struct engine *engine) {
 static enum wait_kind find_hindrance(const struct engine *engine) {
     if (has_balancer(engine) && engine->balancer.verdict == VERDICT_UNKNOWN) return WAIT_BALANCER;
     if (!is_surveyed(engine)) return WAIT_SURVEY;
+    if (engine->site_hold) return WAIT_SITE;
     if (most_are_in_doubt(engine)) return WAIT_DOUBT;
     if (has_common_cause(engine)) return WAIT_COMMON_CAUSE;
     if (closed_guard(engine, FLOW_STARTS) >= 0) return WAIT_GUARD;
@@ -155,7 +156,7 @@ static const char *advice_on_stall(const struct engine *engine, enum wait_kind k
 
 static void halt_if_stalled(struct engine *engine) {
     const int64_t stall_ms = engine->settings->pace.stall_ms;
-    const bool is_resting = is_paused(engine) && !is_ending(engine);
+    const bool is_resting = (is_paused(engine) || engine->site_hold) && !is_ending(engine);
     if (is_resting || engine->hooks_running > 0) note_progress(engine, engine->now_ms);
     if (engine->ending.has_given_up || !run_await(engine, engine->progress_ms + stall_ms)) return;
     enum wait_kind kind = WAIT_NOTHING;
@@ -200,7 +201,7 @@ void run_advance(struct engine *engine) {
     advance_survey(engine);
     if (engine->phase <= PHASE_WORKING) {
         halt_if_in_doubt(engine);
-        common_cause_advance(engine);
+        if (!engine->site_hold) common_cause_advance(engine);
         halt_if_stalled(engine);
     }
     if (engine->phase == PHASE_OPENING) open_run(engine);
@@ -209,6 +210,6 @@ void run_advance(struct engine *engine) {
         run_find_hindrance(engine);
         if (engine->hindrance == WAIT_SUSPEND) suspend_advance(engine);
         cells_open_next(engine);
-        cluster_halt_if_stuck(engine);
+        if (!engine->site_hold) cluster_halt_if_stuck(engine);
     }
 }

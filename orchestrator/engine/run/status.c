@@ -164,6 +164,7 @@ static const char *describe_hindrance(struct engine *engine) {
     switch (engine->hindrance) {
     case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->kept->pause);
     case WAIT_HOOK: return "a hook is running";
+    case WAIT_SITE: return engine->site_hold;
     case WAIT_SUSPEND:
         return SAY(engine, "%s to be suspended",
                    suspend_awaited(engine) ? suspend_awaited(engine) : "other automation");

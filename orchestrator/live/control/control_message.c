@@ -14,6 +14,7 @@ void control_request_encode(const struct control_request *request, struct text *
     record_add_text(out, "act", act_kind_names[request->kind]);
     record_add_text(out, "subject", request->subject);
     record_add_text(out, "reason", request->reason);
+    record_add_text(out, "fleet", request->fleet);
     record_add_text(out, "operator", request->operator_name);
     record_end(out);
 }
@@ -48,6 +49,7 @@ static int take_request(const json_t *root, struct arena *arena, struct control_
     size_t subject_max = names_hosts ? CONTROL_MESSAGE_BYTES_MAX : CONTROL_TEXT_BYTES_MAX;
     if (take_text(root, "subject", subject_max, arena, &request->subject, err) != 0 ||
         take_text(root, "reason", CONTROL_TEXT_BYTES_MAX, arena, &request->reason, err) != 0 ||
+        take_text(root, "fleet", CONTROL_TEXT_BYTES_MAX, arena, &request->fleet, err) != 0 ||
         take_text(root, "operator", CONTROL_TEXT_BYTES_MAX, arena, &request->operator_name, err)) {
         return -1;
     }

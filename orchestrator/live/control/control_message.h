@@ -12,6 +12,7 @@ struct control_request {
     const char *reason;        /* May be NULL. */
     const char *operator_name; /* As the sender gives it. May be NULL. */
     int64_t for_ms;            /* How long a waiver lasts. */
+    const char *fleet;         /* For a site: the one fleet that it is for, or NULL. */
 };
 
 void control_request_encode(const struct control_request *request, struct text *out);

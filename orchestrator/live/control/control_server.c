@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "live/clock.h"
+#include "live/lock/holder.h"
 #include "live/loop.h"
 
 enum { PEERS_MAX = 32, BACKLOG = 16, REQUEST_TIMEOUT_MS = 10000 };
@@ -14,12 +16,12 @@ struct peer {
     uv_pipe_t *pipe;
     int64_t since_ms;
     struct text request;
-    struct text reply; /* Once it is set, it waits until the driver has saved so much. */
+    struct text reply; /* Once it is set, it waits until the run has saved so much. */
     uint64_t recorded;
 };
 
 struct control_server {
-    struct steering *steering;
+    struct control_target target;
     uv_pipe_t *listener;
     struct peer peers[PEERS_MAX];
     char block[16384];
@@ -41,8 +43,8 @@ static void drop(struct peer *peer) {
 
 /* A reply is far smaller than a socket's buffer, so one write takes it whole. */
 static void reply_if_saved(struct peer *peer) {
-    const struct driver *driver = peer->server->steering->driver;
-    if (peer->reply.length == 0 || !driver_has_saved(driver, peer->recorded)) return;
+    const struct control_target *target = &peer->server->target;
+    if (peer->reply.length == 0 || !target->has_saved(target->context, peer->recorded)) return;
     uv_buf_t buffer = uv_buf_init(peer->reply.bytes, (unsigned)peer->reply.length);
     (void)uv_try_write((uv_stream_t *)peer->pipe, &buffer, 1);
     drop(peer);
@@ -59,7 +61,7 @@ static void name_sender(const struct peer *peer, const char *given, struct text 
 }
 
 static void serve(struct peer *peer) {
-    struct steering *steering = peer->server->steering;
+    const struct control_target *target = &peer->server->target;
     struct arena arena = {0};
     struct control_request request;
     struct text who = {0};
@@ -69,11 +71,10 @@ static void serve(struct peer *peer) {
                                        &request, &err);
     if (status == 0) {
         name_sender(peer, request.operator_name, &who);
-        status = steering_obey(steering, &request, text_string(&who), &message, &err);
+        status = target->obey(target->context, &request, text_string(&who), &message, &err);
     }
-    if (status == 0) peer->recorded = driver_recorded(steering->driver);
-    control_reply_encode(steering->header->run_id, text_string(&message), status ? &err : NULL,
-                         &peer->reply);
+    if (status == 0) peer->recorded = target->recorded(target->context);
+    control_reply_encode(target->run_id, text_string(&message), status ? &err : NULL, &peer->reply);
     text_free(&message);
     text_free(&who);
     arena_free(&arena);
@@ -124,9 +125,9 @@ static void on_connection(uv_stream_t *listener, int status) {
 }
 
 struct control_server *control_server_start(uv_loop_t *loop, int descriptor,
-                                            struct steering *steering) {
+                                            struct control_target target) {
     struct control_server *server = memory_new(1, sizeof *server);
-    server->steering = steering;
+    server->target = target;
     server->listener = pipe_new(loop, server);
     REQUIRE(uv_pipe_open(server->listener, descriptor) == 0);
     REQUIRE(uv_listen((uv_stream_t *)server->listener, BACKLOG, on_connection) == 0);

@@ -67,7 +67,7 @@ int steering_check(const struct steering *steering, const struct control_request
     return status;
 }
 
-static void describe(const struct act *act, struct text *message) {
+void steering_describe(const struct act *act, struct text *message) {
     switch (act->kind) {
     case ACT_PAUSE:
         text_add(message, "paused; no further host starts, and those in flight finish");
@@ -127,8 +127,25 @@ int steering_obey(struct steering *steering, const struct control_request *reque
             act_for_each_host(steering, &event);
         else
             driver_act(steering->driver, &event);
-        describe(&event.act.act, message);
+        steering_describe(&event.act.act, message);
     }
     free(hosts.items);
     return status;
+}
+
+static int obey(void *steering, const struct control_request *request, const char *who,
+                struct text *message, struct error *err) {
+    return steering_obey(steering, request, who, message, err);
+}
+
+static uint64_t recorded(void *steering) {
+    return driver_recorded(((struct steering *)steering)->driver);
+}
+
+static bool has_saved(void *steering, uint64_t mark) {
+    return driver_has_saved(((struct steering *)steering)->driver, mark);
+}
+
+struct control_target steering_target(struct steering *steering) {
+    return (struct control_target){steering->header->run_id, obey, recorded, has_saved, steering};
 }

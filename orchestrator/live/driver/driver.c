@@ -417,6 +417,10 @@ void driver_act(struct driver *driver, struct event *event) {
         restore_automation(driver);
 }
 
+void driver_tell(struct driver *driver, const struct site_word *word) {
+    deliver(driver, &(struct event){.kind = EVENT_SITE, .site = *word});
+}
+
 void driver_notice(struct driver *driver, const char *text) {
     record_own(driver, (struct fact){.kind = FACT_NOTICE, .reason = text});
 }

@@ -51,6 +51,7 @@ struct driver;
 struct driver *driver_new(const struct driver_setup *setup);
 /* Gives the engine an EVENT_ACT, which lacks only its time; also before driver_start. */
 void driver_act(struct driver *driver, struct event *event);
+void driver_tell(struct driver *driver, const struct site_word *word);
 /* These three journal what the engine cannot know. */
 void driver_notice(struct driver *driver, const char *text);
 void driver_warning(struct driver *driver, const char *text);
