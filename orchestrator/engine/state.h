@@ -165,7 +165,8 @@ struct ending {
 
 struct common_cause {
     int64_t since_ms; /* 0 while there is none. */
-    int64_t excuses_until_ms;
+    int64_t first_ms, ended_ms; /* One that returns before a soak can pass is the same trouble. */
+int64_t excuses_until_ms;
     bool needs_review, is_told;
 };
 

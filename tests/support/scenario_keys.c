@@ -204,7 +204,7 @@ int scenario_set(struct scenario_values *values, const char *key, const char *te
                  struct error *err) {
     if (text_equal(key, "pace.min_serving")) values->settings.pace.min_serving_given = true;
     for (size_t index = 0; index < COUNT_OF(keys); index++) {
-        if (strcmp(keys[index].key, key) == 0)
+        if (keys[index].key[0] == key[0] && strcmp(keys[index].key, key) == 0)
             return parse_value(keys[index].type, text, (char *)values + keys[index].offset, err);
     }
     return error_set(err, ERROR_INPUT, "", "unknown key '%s'", key);

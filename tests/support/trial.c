@@ -52,7 +52,7 @@ void trial_deliver(struct trial *trial, const struct action *action) {
     sim_perform(trial->sim, action);
 }
 
-enum { AUDITED_HOSTS = 16 };
+
 
 enum fate { FATE_LIVES, FATE_KILLED, FATE_OVER };
 
@@ -157,8 +157,8 @@ static enum fate step(struct controller *controller, struct event *event) {
         trial->tampering.event(trial, event, event->kind == EVENT_LOOKED ? &look : NULL);
     }
     const struct actions actions = engine_step(controller->engine, event);
-    /* An audit visits every host, so a large fleet gets one less often. */
-    if (trial->steps++ % (1 + trial->world->host_count / AUDITED_HOSTS) == 0)
+    /* An audit visits every host, so a large fleet gets one less often. A wrong sum stays wrong. */
+    if (trial->steps++ % trial->world->host_count == 0)
         engine_audit(controller->engine);
     const enum fate fate = perform_all(controller, actions);
     return trial_violation(trial)->rule == RULE_NONE ? fate : FATE_OVER;

@@ -45,12 +45,12 @@ static enum worth find_worth(const struct engine *engine, const struct host_run 
 
 static uint64_t witness_tallies(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
-    const bool is_untouched = host->kept->call.stage == CALL_NONE && !is_in_flight(host);
+    const bool is_untouched = host->kept->call.stage == CALL_NONE;
     const bool is_witness = health->bearing != BEARING_NONE,
                has_fallen = health->bearing == BEARING_FALLEN;
     const bool is_turned_away = health->complaint == COMPLAINT_TURNED_AWAY && is_failing(host) &&
                                 host->worth == WORTH_CARRYING && !is_in(host, HOSTS_OUT);
-    return bit_if(is_untouched && gets_traffic(engine, host) && !health->is_stopped,
+    return bit_if(is_untouched && !is_in_flight(host) && gets_traffic(engine, host) && !health->is_stopped,
                   TALLY_UNTOUCHED) |
            bit_if(is_witness, TALLY_WITNESS) | bit_if(has_fallen, TALLY_FALLEN) |
            bit_if(is_untouched && is_witness, TALLY_UNTOUCHED_WITNESS) |
