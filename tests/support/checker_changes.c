@@ -73,7 +73,7 @@ static void check_return(struct checker *checker, struct watched_host *host) {
     /* A host that the run has not restarted is only going back to where it was. */
     const bool is_put_back = !is_soaking && did->was_open &&
                              host->truth->restarts == did->restarts_when_taken &&
-                             (host->seen.boot == did->boot_when_taken || host->seen.bad_looks == 0);
+                             (host->seen.boot == did->boot_when_taken || !host->seen.is_cold);
     const bool is_in_already = is_soaking && host->seen.view.open_servers > 0;
     if (!is_put_back && !is_in_already) {
         check_gates(checker, host, "admitted");
@@ -166,12 +166,13 @@ static uint32_t count_on_fullest_machine(const struct checker *checker,
     return most;
 }
 
-/* No process that runs shows its headroom, and none that the run answers for serves anyone. */
-static bool is_only_way_to_know(const struct checker *checker) {
+/* No process that shares its limit shows its headroom, and none that the run answers for serves anyone. */
+static bool is_only_way_to_know(const struct checker *checker, const struct watched_host *host) {
     for (host_id id = 0; id < checker->world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];
         const struct world_host *truth = other->truth;
-        const bool is_steady =
+        if (world_has_machine_limits(checker->world) && truth->first_on_machine != host->truth->first_on_machine) continue;
+ const bool is_steady =
             !new_process_has(truth, QUIRK_CRASH_LOOPS) && truth->phase != PROCESS_DOWN;
         const bool is_watched =
             checker->settings->balancer.is_present && checker->setup->hosts[id].is_selected;
@@ -185,7 +186,7 @@ static void check_room(struct checker *checker, const struct watched_host *host)
     const struct world *world = checker->world;
     if (!host->truth->is_absent || !host->seen.is_refusing || is_waived(checker, CHECK_HEADROOM))
         return;
-    if (is_only_way_to_know(checker)) return;
+    if (is_only_way_to_know(checker, host)) return;
     uint32_t peers = world->running + 1;
     for (host_id id = 0; id < world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];

@@ -5,7 +5,7 @@
 #include "sim/sim.h"
 #include "tests/support/checker_state.h"
 
-enum { PLAIN_FAILURES = 30, PLAIN_DEVIATIONS = 8, BASELINE_REQUESTS = 100 };
+enum { PLAIN_FAILURES = 30, PLAIN_DEVIATIONS = 8, BASELINE_REQUESTS = 100, FEW_REQUESTS = 20 };
 
 /* Its new process has failed so many requests that no fair test could put them down to chance. */
 static bool fails_plainly(const struct checker *checker, const struct watched_host *host) {
@@ -19,9 +19,9 @@ static bool fails_plainly(const struct checker *checker, const struct watched_ho
         return false;
     const double total = (double)(clients->counts.total - clients->at_boot.total);
     const double failed = (double)(clients->counts.failed - clients->at_boot.failed);
-    const double excused =
-        total * 2 *
-        (world->model->clients.failing + checker->settings->pace.max_error_percent / 100);
+    /* A few good requests do not show that it never failed so many. */
+const double unseen = 1 / fmax(FEW_REQUESTS, (double)host->did.requests_before);
+const double excused = total * 2 * (unseen + world->model->clients.failing + checker->settings->pace.max_error_percent / 100);
     return failed >= PLAIN_FAILURES && failed > excused + PLAIN_DEVIATIONS * sqrt(excused);
 }
 
@@ -81,7 +81,8 @@ static bool is_fair_to_take(const struct checker *checker, const struct watched_
 void twin_note_disruption(struct checker *checker, struct watched_host *host) {
     const struct world_cell *cell = host->truth->cell;
     host->did.has_good_baseline = has_good_baseline(checker, host);
-    host->did.is_missed = !is_fair_to_take(checker, host);
+    host->did.requests_before = host->seen.requests;
+ host->did.is_missed = !is_fair_to_take(checker, host);
     host->did.disrupted_ms = check_now_ms(checker);
     host->did.boot_when_disrupted = host->truth->boot;
     if (!host->did.is_missed || !host->truth->is_serving) return;

@@ -14,7 +14,9 @@ struct evidence {
     bool worked_when_asked, worked;
     bool has_looked_bad;
     bool has_shown_headroom; /* In its last look. */
-    bool has_passed;         /* Its probes, since the controller woke. */
+    bool was_up; /* In the balancer, since the controller woke. */
+ uint64_t requests; /* As last counted. */
+ bool has_passed;         /* Its probes, since the controller woke. */
     uint32_t bad_looks;
     bool is_refusing, is_silent;
     bool is_cold; /* The process that served is gone, and no other has passed since. */
@@ -43,7 +45,8 @@ struct deeds {
     /* When it was last disrupted: taken out, or with no balancer, restarted. */
     int64_t disrupted_ms;
     uint32_t boot_when_disrupted;
-    bool had_second_witness, has_good_baseline;
+    uint64_t requests_before;
+ bool had_second_witness, has_good_baseline;
     bool is_missed; /* Clients had use for it. */
     bool failed_when_called;
 };

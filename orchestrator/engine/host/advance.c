@@ -34,7 +34,9 @@ static bool should_wait_outside(const struct engine *engine, const struct host_r
 
 static bool is_owed_an_undo(const struct engine *engine, const struct host_run *host) {
     const struct kept_host *kept = host->kept;
-    if (!engine->ending.has_given_up || is_interrupted(engine) || !has_balancer(engine) ||
+    const bool is_stopping = engine->ending.has_given_up && !is_interrupted(engine);
+const bool has_come_round = kept->state == HOST_PENDING && is_out_and_well(host);
+if (!(is_stopping || has_come_round) || !has_balancer(engine) ||
         !balancer_is_read(engine) || host->is_hook_running)
         return false;
     return kept->absence == ABSENCE_HELD && kept->call.stage == CALL_NONE &&
@@ -109,7 +111,8 @@ void host_advance(struct engine *engine, struct host_run *host) {
         return;
     }
     tally_recount(engine, host);
-    orders_advance(engine, host);
+    rotation_note_loss(engine, host);
+ orders_advance(engine, host);
     if (is_owed_an_undo(engine, host)) host_undo(engine, host);
     tally_recount(engine, host);
     const int64_t excused_until_ms = health_excused_until_ms(engine, host);

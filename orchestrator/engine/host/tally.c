@@ -31,7 +31,7 @@ static bool is_in_service(const struct engine *engine, const struct host_run *ho
         (is_wanted_out(host) || (is_in_custody(host) && is_in(host, HOSTS_OUT)));
     const bool could_go_back = kept->left_as == WORTH_UNTOLD ? host->health.state == HEALTH_GOOD
                                                              : kept->left_as != WORTH_NONE;
-    return could_go_back || (!is_kept_out && gets_traffic(engine, host));
+    return could_go_back || (is_out_and_well(host) && is_wanted_out(host)) || (!is_kept_out && gets_traffic(engine, host));
 }
 
 static enum worth find_worth(const struct engine *engine, const struct host_run *host) {
@@ -68,7 +68,7 @@ static uint64_t service_tallies(const struct engine *engine, const struct host_r
         (view->open_servers == view->servers && view->withheld_percent < 100 &&
          (!has_want(host) || rotation_is_confirmed(host)));
     const bool is_relied = gets_its_share && host->health.state == HEALTH_GOOD &&
-                           host->worth == WORTH_GOOD && !is_half_warm(host);
+                           host->worth == WORTH_GOOD && !is_half_warm(engine, host);
     return bit_if(is_relied, TALLY_RELIED) |
            bit_if(is_relied && host->kept->state != HOST_SOAKING, TALLY_SOAKED) |
            bit_if(host->worth == WORTH_GOOD, TALLY_USEFUL) |
@@ -148,7 +148,8 @@ static uint64_t flight_tallies(const struct engine *engine, const struct host_ru
     const bool is_changing =
         rotation_is_sending(host) || (has_want(host) && rotation->aim != AIM_MET);
     const uint64_t always = bit_if(is_changing || host->is_hook_running, TALLY_BUSY) |
-                            bit_if(host->kept->state == HOST_FAILED, TALLY_FAILED);
+                            bit_if(host->is_unreconciled && (host->kept->absence == ABSENCE_HELD || host->kept->state == HOST_FAILED), TALLY_INHERITED) |
+ bit_if(host->kept->state == HOST_FAILED, TALLY_FAILED);
     if (!is_in_flight(host)) return always;
     const bool is_warm = host->kept->state == HOST_WARM;
     const bool is_blocked =

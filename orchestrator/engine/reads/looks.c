@@ -103,13 +103,13 @@ static unsigned map_parts(const struct engine *engine, const struct host_run *ho
     case HOST_RESTARTING: return 0;
     case HOST_WARMING: return warming_map_parts(engine, host);
     case HOST_WARM: return warm_map_parts(host);
-    case HOST_SOAKING: return host->step == STEP_CLOSING ? LOOK_MAP : 0;
+    case HOST_SOAKING: return host->step == STEP_CLOSING || is_half_warm(engine, host) ? LOOK_MAP : 0;
     default: break;
     }
     const bool is_unjudged = engine->policy.is_recovery && host->kept->state == HOST_PENDING &&
                              host->setup->is_selected && host->health.map_at_ms == 0;
     const bool tells_peers = engine->capacity.blocked_since_ms > 0 && !engine->capacity.is_full;
-    return is_unjudged || tells_peers || is_half_warm(host) || host->health.wrong_maps > 0
+    return is_unjudged || tells_peers || is_half_warm(engine, host) || host->health.wrong_maps > 0
                ? LOOK_MAP
                : 0;
 }
@@ -171,6 +171,7 @@ static void send_look(struct engine *engine, struct host_run *host) {
     }
     /* A slow look may show the use from before peers that have settled by the time it returns. */
     host->look.settled_when_asked = capacity_settled_peers(engine);
+ host->look.is_waived = action->look.waived_probes != 0;
     host->look.kind = reads_identity_first ? LOOKING_IDENTITY_FIRST : LOOKING_WHOLE;
     if (host->look.glances > 0) host->look.kind = LOOKING_GLANCE;
     host->look.asked_ms = engine->now_ms;

@@ -59,7 +59,8 @@ static void halt_if_unfinished(struct engine *engine) {
 
 bool ending_advance(struct engine *engine) {
     struct ending *ending = &engine->ending;
-    const bool is_quiet = engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
+    const bool has_inherited_work = engine->count[TALLY_INHERITED] > 0 && engine->balancer.bad_since_ms == 0 && !is_interrupted(engine);
+const bool is_quiet = !has_inherited_work && engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
     if (!is_ending(engine)) {
         if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
             has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)
@@ -95,7 +96,7 @@ static struct passed_over find_passed_over(struct engine *engine) {
         const bool is_left = host->kept->state == HOST_SKIPPED ||
                              (host->kept->state == HOST_PENDING && engine->setup->only_stopped);
         if (!is_left || !host->setup->is_selected || host->kept->absence == ABSENCE_RETIRED ||
-            (counts_as(host, TALLY_USEFUL) && !is_half_warm(host)))
+            (counts_as(host, TALLY_USEFUL) && !is_half_warm(engine, host)))
             continue;
         names[passed.count++] = host_name(engine, id);
         if (cell->count[TALLY_RELIED] < cell->setup->floor) passed.short_cell = cell;
