@@ -273,8 +273,14 @@ static void apply_transition(struct keeper *keeper, struct kept_host *host,
         host->call.attempts = 0;
         host->is_called_broken = host->fails_clients = false;
         break;
-    case HOST_WARM: run->failures.hopeless_in_a_row = 0; break;
-    case HOST_FAILED: charge_failure(keeper, host, fact); break;
+    case HOST_WARM:
+        run->failures.hopeless_in_a_row = 0;
+        host->was_cut_short = false;
+        break;
+    case HOST_FAILED:
+        charge_failure(keeper, host, fact);
+        host->was_cut_short |= from == HOST_WARMING;
+        break;
     case HOST_SKIPPED: host->was_cut_short = from == HOST_RESTARTING || from == HOST_WARMING; break;
     default: break;
     }

@@ -268,6 +268,7 @@ void capacity_review(struct engine *engine) {
     if (engine->now_ms < capacity->counted_ms + poll_ms(engine)) return;
     capacity->has_uncounted_pool = false;
     capacity->counted_ms = engine->now_ms;
+    const double fitted = capacity->fits;
     capacity->fits = NAN;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         capacity->counted_cost[resource] = known_cost(engine, resource);
@@ -275,6 +276,9 @@ void capacity_review(struct engine *engine) {
         for (host_id id = 0; id < engine->host_count; id++)
             count_host(engine, &engine->hosts[id], resource);
     }
+    /* What a host showed stands until its new process has been read. */
+    if (isnan(capacity->fits) && engine->hosts[capacity->tightest].kept->state == HOST_WARMING)
+        capacity->fits = fitted;
 }
 
 bool capacity_is_exceeded(const struct engine *engine) {

@@ -92,10 +92,11 @@ static bool has_work_due(const struct engine *engine) {
 /* Hosts go first, and the run next, so that a cell never decides on counts that are out of date. */
 static void advance(struct engine *engine) {
     /* Decisions that undo each other would otherwise hang the controller. */
-uint64_t turns_left = (engine->host_count + TURNS_SPARE) * (engine->cell_count + TURNS_SPARE);
-run_find_hindrance(engine); do {
-REQUIRE(turns_left-- > 0);
-while (has_host_due(engine)) host_advance(engine, take_due_host(engine));
+    uint64_t turns_left = (engine->host_count + TURNS_SPARE) * (engine->cell_count + TURNS_SPARE);
+    run_find_hindrance(engine);
+    do {
+        REQUIRE(turns_left-- > 0);
+        while (has_host_due(engine)) host_advance(engine, take_due_host(engine));
         run_advance(engine);
         if (has_host_due(engine)) continue;
         if (is_due(engine, &engine->cell_timers)) {

@@ -149,7 +149,8 @@ static struct share find_share(const struct host_run *host, const struct stake *
         traffic = is_present || host->kept->absence == ABSENCE_RETIRED ? WHOLE : 0;
         return (struct share){.good = traffic, .carrying = traffic, .present = is_present};
     case GROUP_CELL:
-        traffic = ordered_percent * (WHOLE - count_min(WHOLE, rotation->view.withheld_percent)) / WHOLE;
+        traffic =
+            ordered_percent * (WHOLE - count_min(WHOLE, rotation->view.withheld_percent)) / WHOLE;
         break;
     case GROUP_BACKEND:
         if (stake->role == ROLE_NONE || stake->place.is_down) return (struct share){0};

@@ -44,7 +44,7 @@ struct health {
     bool is_stopped; /* It has refused connections, and has not answered since. */
     bool is_cold; /* It has stopped or changed its process, and has not passed its probes since. */
     bool was_waived; /* Some probe was left out, so a pass shows little. */
- bool lacks_headroom_reading;
+    bool lacks_headroom_reading;
     bool lacks_only_members;
     bool is_of_new_process;                      /* All of the look, and not only the identity. */
     uint8_t bad_looks, wrong_maps, closed_looks; /* In a row, up to LOOKS_IN_A_ROW. */
@@ -128,8 +128,8 @@ enum look_kind {
 /* The look that is on its way to a host. */
 struct looking {
     enum look_kind kind;
-    bool is_waived; /* It leaves some probe out. */
- uint8_t glances;             /* In a row, this one included. */
+    bool is_waived;              /* It leaves some probe out. */
+    uint8_t glances;             /* In a row, this one included. */
     uint32_t fresh_after;        /* Only looks with a later serial count. */
     uint32_t settled_when_asked; /* Peers. */
     int64_t asked_ms;            /* 0 once it has been counted as overdue. */
@@ -245,10 +245,11 @@ enum tally {
     TALLY_BLOCKED, /* Warm, but something other than the pacer keeps it out. */
     TALLY_ON_DECK,
     TALLY_SOAKING,
-    TALLY_ENTERING, /* Admitted, but the balancer has not been told yet. */
-    TALLY_BUSY,     /* A change to it is under way. */
-    TALLY_INHERITED, /* An earlier controller left it out or failed, and we have yet to see to it. */
- TALLY_FAILED,
+    TALLY_ENTERING,  /* Admitted, but the balancer has not been told yet. */
+    TALLY_BUSY,      /* A change to it is under way. */
+    TALLY_INHERITED, /* An earlier controller left it out or failed, and we have yet to see to it.
+                      */
+    TALLY_FAILED,
     TALLY_CARRYING,    /* Gets its traffic, and no two witnesses call it bad. */
     TALLY_ONE_WITNESS, /* To do, carrying, and failing only by our probes. */
     TALLY_TURNED_AWAY, /* Carrying, but our probes may be what it refuses. */
@@ -349,8 +350,9 @@ static inline bool was_restarted(const struct host_run *host) {
 }
 /* The run took it out while it served, has done no more to it, and finds it well. */
 static inline bool is_out_and_well(const struct host_run *host) {
-    return host->kept->taken_as != WORTH_NONE && host->kept->call.stage == CALL_NONE && !host->kept->goes_again &&
-           is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)) && host->health.state == HEALTH_GOOD;
+    return host->kept->taken_as != WORTH_NONE && host->kept->call.stage == CALL_NONE &&
+           !host->kept->goes_again && is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)) &&
+           host->health.state == HEALTH_GOOD;
 }
 static inline bool is_in_custody(const struct host_run *host) {
     return host->kept->absence == ABSENCE_HELD || host->kept->absence == ABSENCE_RETIRED;

@@ -64,7 +64,7 @@ struct kept_host {
     bool has_passed_canary;
     bool is_called_broken; /* By the operator, and not restarted since. */
     bool fails_clients;
-    bool was_cut_short; /* It was skipped between its restart and its gates. */
+    bool was_cut_short; /* It was dropped between its restart and its gates. */
     int64_t started_ms, state_ms;
     int64_t paced_ms; /* When it last took a turn of the pacer's, or 0. */
     char *process;    /* The identity that has to pass the gates. */

@@ -164,9 +164,9 @@ struct ending {
 };
 
 struct common_cause {
-    int64_t since_ms; /* 0 while there is none. */
+    int64_t since_ms;           /* 0 while there is none. */
     int64_t first_ms, ended_ms; /* One that returns before a soak can pass is the same trouble. */
-int64_t excuses_until_ms;
+    int64_t excuses_until_ms;
     bool needs_review, is_told;
 };
 
@@ -347,9 +347,10 @@ static inline bool watches_map(const struct engine *engine) {
 /* Its turn was cut short, or only a waiver that has ended says that its map is built. */
 static inline bool is_half_warm(const struct engine *engine, const struct host_run *host) {
     const int64_t waived_until_ms = engine->kept->waivers.membership_until_ms;
-    if (host->kept->was_cut_short && host->health.passed_gates_ms <= host->kept->state_ms) return true;
-    return waived_until_ms > host->health.passed_gates_ms && watches_map(engine) && was_restarted(host) &&
-           host->kept->call.made_ms < waived_until_ms &&
+    if (host->kept->was_cut_short && host->health.passed_gates_ms <= host->kept->state_ms)
+        return true;
+    return waived_until_ms > host->health.passed_gates_ms && watches_map(engine) &&
+           was_restarted(host) && host->kept->call.made_ms < waived_until_ms &&
            engine->now_ms < host->kept->call.made_ms + engine->settings->warmup.timeout_ms;
 }
 static inline bool watches_resource(const struct engine *engine, enum resource resource) {

@@ -166,13 +166,16 @@ static uint32_t count_on_fullest_machine(const struct checker *checker,
     return most;
 }
 
-/* No process that shares its limit shows its headroom, and none that the run answers for serves anyone. */
+/* No process that shares its limit shows its headroom, and none that the run answers for serves
+ * anyone. */
 static bool is_only_way_to_know(const struct checker *checker, const struct watched_host *host) {
     for (host_id id = 0; id < checker->world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];
         const struct world_host *truth = other->truth;
-        if (world_has_machine_limits(checker->world) && truth->first_on_machine != host->truth->first_on_machine) continue;
- const bool is_steady =
+        if (world_has_machine_limits(checker->world) &&
+            truth->first_on_machine != host->truth->first_on_machine)
+            continue;
+        const bool is_steady =
             !new_process_has(truth, QUIRK_CRASH_LOOPS) && truth->phase != PROCESS_DOWN;
         const bool is_watched =
             checker->settings->balancer.is_present && checker->setup->hosts[id].is_selected;

@@ -17,11 +17,17 @@ static bool fails_plainly(const struct checker *checker, const struct watched_ho
         host->did.calls != 1 || !host->did.has_good_baseline || !has_clean_counts ||
         !requests_are_counted(checker))
         return false;
+    /* In a recovery, a cell that is short of hosts fails requests whatever they run. */
+    if (checker->setup->mode != MODE_RESTART &&
+        checker->cells[host->truth->cell->id].short_ms >= host->did.admitted_ms)
+        return false;
     const double total = (double)(clients->counts.total - clients->at_boot.total);
     const double failed = (double)(clients->counts.failed - clients->at_boot.failed);
     /* A few good requests do not show that it never failed so many. */
-const double unseen = 1 / fmax(FEW_REQUESTS, (double)host->did.requests_before);
-const double excused = total * 2 * (unseen + world->model->clients.failing + checker->settings->pace.max_error_percent / 100);
+    const double unseen = 1 / fmax(FEW_REQUESTS, (double)host->did.requests_before);
+    const double excused =
+        total * 2 *
+        (unseen + world->model->clients.failing + checker->settings->pace.max_error_percent / 100);
     return failed >= PLAIN_FAILURES && failed > excused + PLAIN_DEVIATIONS * sqrt(excused);
 }
 
@@ -82,7 +88,7 @@ void twin_note_disruption(struct checker *checker, struct watched_host *host) {
     const struct world_cell *cell = host->truth->cell;
     host->did.has_good_baseline = has_good_baseline(checker, host);
     host->did.requests_before = host->seen.requests;
- host->did.is_missed = !is_fair_to_take(checker, host);
+    host->did.is_missed = !is_fair_to_take(checker, host);
     host->did.disrupted_ms = check_now_ms(checker);
     host->did.boot_when_disrupted = host->truth->boot;
     if (!host->did.is_missed || !host->truth->is_serving) return;
@@ -143,8 +149,10 @@ static uint32_t serving_if_left_alone(struct checker *checker, cell_id cell) {
 }
 
 static void compare_cell(struct checker *checker, const struct world_cell *cell) {
-    const struct watched_cell *watched = &checker->cells[cell->id];
+    struct watched_cell *watched = &checker->cells[cell->id];
     const uint32_t floor = checker->setup->cells[cell->id].floor;
+    if (cell->receiving < floor || cell->share_percent < 100)
+        watched->short_ms = check_now_ms(checker);
     const uint32_t share = watched->is_shed_for_nothing ? cell->share_percent : 100;
     if (cell->serving >= floor && share == 100) return;
     const uint32_t alone = serving_if_left_alone(checker, cell->id), due = count_min(floor, alone);

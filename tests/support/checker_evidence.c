@@ -48,7 +48,8 @@ void evidence_void(struct checker *checker) {
     checker->awake_ms = check_now_ms(checker);
     checker->balancer.is_good = checker->guard.is_good = false;
     if (checker->reload_shown_ms > 0) checker->reload_shown_ms = checker->awake_ms;
-    for (host_id id = 0; id < checker->world->host_count; id++) checker->hosts[id].seen.has_passed = checker->hosts[id].seen.was_up = false;
+    for (host_id id = 0; id < checker->world->host_count; id++)
+        checker->hosts[id].seen.has_passed = checker->hosts[id].seen.was_up = false;
 }
 
 static enum verdict headroom_verdict(const struct checker *checker, const struct host_look *look) {
@@ -88,7 +89,7 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
     if (look->probes.contact != CONTACT_SILENT)
         seen->is_refusing = look->probes.contact == CONTACT_REFUSED;
     if (look->requests.is_known) seen->requests = look->requests.total;
- seen->is_silent = look->probes.contact == CONTACT_SILENT;
+    seen->is_silent = look->probes.contact == CONTACT_SILENT;
     const bool is_replaced =
         look->identity.verdict == VERDICT_PASS && seen->boot != seen->asked_boot;
     seen->is_cold =
@@ -127,7 +128,7 @@ static void note_view(struct checker *checker, struct watched_host *host,
     if (view->sessions > 0) seen->sessions_ms = checker->balancer.asked_ms;
     if (view->check == CHECK_DOWN && view->open_servers > 0) host->did.looked_down = true;
     if (!checker->settings->has_request_counts) seen->requests = view->requests.total;
- seen->view = *view;
+    seen->view = *view;
 }
 
 void evidence_note_balancer(struct checker *checker, const struct event *event) {
@@ -138,11 +139,12 @@ void evidence_note_balancer(struct checker *checker, const struct event *event) 
     if (event->balancer.reloaded) checker->reload_shown_ms = event->now_ms;
     for (size_t index = 0; index < event->balancer.change_count; index++) {
         const struct server_change *change = &event->balancer.changes[index];
-        note_view(checker, &checker->hosts[change->host], &change->view); }
-for (host_id id = 0; id < checker->world->host_count && checker->balancer.is_good; id++) {
-struct evidence *seen = &checker->hosts[id].seen;
-seen->was_up |= seen->view.check != CHECK_DOWN && seen->bad_looks == 0 && seen->has_passed;
-}
+        note_view(checker, &checker->hosts[change->host], &change->view);
+    }
+    for (host_id id = 0; id < checker->world->host_count && checker->balancer.is_good; id++) {
+        struct evidence *seen = &checker->hosts[id].seen;
+        seen->was_up |= seen->view.check != CHECK_DOWN && seen->bad_looks == 0 && seen->has_passed;
+    }
 }
 
 bool evidence_shows_no_traffic(const struct checker *checker, const struct watched_host *host) {

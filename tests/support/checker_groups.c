@@ -31,18 +31,25 @@ static void check_backend(struct checker *checker, const struct watched_host *ho
                           unsigned backend) {
     const struct world_cell *cell = host->truth->cell;
     uint32_t members = 0;
-    double weight = 0;
+    double weight = 0, own_sum = 0, own_left = 0, heaviest = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *other = &checker->hosts[cell->hosts[index]->id];
         const struct world_server *server = &other->truth->server;
         if (has_just_changed_role(checker, other->truth)) return;
         if (!(backends_of_role(server) & BIT(backend))) continue;
         /* One that the run has never seen up may be down by design. */
-        members += !server->is_backup && (other->first.server.carried_in & BIT(backend));
-        if (other != host) weight += weight_of(checker, other);
+        const bool is_member =
+            !server->is_backup && (other->first.server.carried_in & BIT(backend));
+        members += is_member;
+        own_sum += is_member ? server->own_weight : 0;
+        heaviest = fmax(heaviest, server->own_weight);
+        if (other == host) continue;
+        weight += weight_of(checker, other);
+        own_left += weight_of(checker, other) * server->own_weight;
     }
     const uint32_t floor = floor_of_backend(checker, cell, members);
-    if (weight < floor)
+    /* Fewer hosts will do if they are the heavier ones. */
+    if (weight < floor && own_left < fmin(own_sum * floor / members, own_sum - heaviest))
         checker_fail(checker, RULE_BACKENDS, host,
                      "is taken out, which leaves %.1f in a backend whose floor is %u", weight,
                      floor);

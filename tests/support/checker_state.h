@@ -14,9 +14,9 @@ struct evidence {
     bool worked_when_asked, worked;
     bool has_looked_bad;
     bool has_shown_headroom; /* In its last look. */
-    bool was_up; /* In the balancer, since the controller woke. */
- uint64_t requests; /* As last counted. */
- bool has_passed;         /* Its probes, since the controller woke. */
+    bool was_up;             /* In the balancer, since the controller woke. */
+    uint64_t requests;       /* As last counted. */
+    bool has_passed;         /* Its probes, since the controller woke. */
     uint32_t bad_looks;
     bool is_refusing, is_silent;
     bool is_cold; /* The process that served is gone, and no other has passed since. */
@@ -46,7 +46,7 @@ struct deeds {
     int64_t disrupted_ms;
     uint32_t boot_when_disrupted;
     uint64_t requests_before;
- bool had_second_witness, has_good_baseline;
+    bool had_second_witness, has_good_baseline;
     bool is_missed; /* Clients had use for it. */
     bool failed_when_called;
 };
@@ -83,6 +83,7 @@ struct watched_cell {
     double admission_due_ms;
     int64_t cohort_ms;
     bool has_shed, shed_on_two_witnesses, is_shed_for_nothing;
+    int64_t short_ms;    /* When it last had too few hosts for all its traffic. */
     int64_t depleted_ms; /* When the run last took a host that served. */
     struct hooks_run hooks;
 };

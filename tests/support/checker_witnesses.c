@@ -83,23 +83,32 @@ static bool most_turn_probes_away(const struct checker *checker) {
         const struct watched_host *host = &checker->hosts[id];
         if (!is_carrying(checker, host->truth)) continue;
         carrying++;
-        refusing += host->truth->lie == LIE_TURNS_AWAY && host->seen.bad_looks >= BAD_LOOKS_TO_BE_BROKEN;
+        refusing +=
+            host->truth->lie == LIE_TURNS_AWAY && host->seen.bad_looks >= BAD_LOOKS_TO_BE_BROKEN;
     }
-    return 2 * refusing > carrying;
+    /* Hosts that were failing their clients from the first look may need their restart. */
+    const int64_t outage_ms = checker->world->outage_began_ms;
+    const int64_t since_ms = ms_max(checker->awake_ms, checker->world->start_ms);
+    return 2 * refusing > carrying &&
+           (outage_ms == 0 || outage_ms > since_ms + verdict_blindness_ms(checker));
 }
 
-/* In a recovery, a cell that is short of hosts and fails the balancer's checks looks just like one that is overloaded. */
+/* In a recovery, a cell that is short of hosts and fails the balancer's checks looks just like one
+ * that is overloaded. */
 static bool could_be_overloaded(const struct checker *checker, const struct world_cell *cell) {
     const enum run_mode mode = checker->setup->mode;
-    if ((mode != MODE_RECOVER && mode != MODE_UNRETIRE) || checker->world->outages == 0) return false;
-    if (checker->cells[cell->id].has_shed || checker->cells[cell->id].first_share_percent < 100) return true;
+    if ((mode != MODE_RECOVER && mode != MODE_UNRETIRE) || checker->world->outages == 0)
+        return false;
+    if (checker->cells[cell->id].has_shed || checker->cells[cell->id].first_share_percent < 100)
+        return true;
     uint32_t well = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *host = &checker->hosts[cell->hosts[index]->id];
-        well += has_been_seen_well(checker, host) && !host->did.is_ordered_out && host->truth->lie == LIE_NONE &&
-                process_is_sound(checker->world, host->truth);
+        well += has_been_seen_well(checker, host) && !host->did.is_ordered_out &&
+                host->truth->lie == LIE_NONE && process_is_sound(checker->world, host->truth);
     }
-    return checker->world->outages_seen[WATCHER_CHECK] > 0 && well < checker->setup->cells[cell->id].floor;
+    return checker->world->outages_seen[WATCHER_CHECK] > 0 &&
+           well < checker->setup->cells[cell->id].floor;
 }
 
 /* Nothing is wrong with it, yet it looks bad, and the controller has had the means to know. */
@@ -108,9 +117,10 @@ static bool shows_common_cause(const struct checker *checker, const struct watch
     const struct world_host *truth = host->truth;
     if (!process_is_sound(world, truth) || truth->ailment == AILMENT_UNREACHABLE) return false;
     const bool is_shown = host->seen.bad_looks >= BAD_LOOKS_TO_BE_BROKEN;
-    if (truth->lie == LIE_TURNS_AWAY) return is_carrying(checker, truth) && (is_shown || is_long_past(checker, truth->lied_ms)) &&
-(has_been_seen_well(checker, host) || most_turn_probes_away(checker));
-if (!has_been_seen_well(checker, host)) return false;
+    if (truth->lie == LIE_TURNS_AWAY)
+        return is_carrying(checker, truth) && (is_shown || is_long_past(checker, truth->lied_ms)) &&
+               (has_been_seen_well(checker, host) || most_turn_probes_away(checker));
+    if (!has_been_seen_well(checker, host)) return false;
     if (truth->lie == LIE_FAILS) return is_shown || is_long_past(checker, truth->lied_ms);
     if (world->outages_seen[WATCHER_CHECK] > 0 && host->seen.view.check == CHECK_DOWN) return true;
     return world->outages_seen[WATCHER_PROBES] > 0 && truth->lie == LIE_NONE &&
@@ -118,7 +128,9 @@ if (!has_been_seen_well(checker, host)) return false;
 }
 
 static bool has_common_cause(const struct checker *checker, const struct world_cell *cell) {
-    if (checker->waived_until_ms[CHECK_PROBES] > 0 || could_be_overloaded(checker, cell)) return false; uint32_t untouched = 0, failing = 0;
+    if (checker->waived_until_ms[CHECK_PROBES] > 0 || could_be_overloaded(checker, cell))
+        return false;
+    uint32_t untouched = 0, failing = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *host = &checker->hosts[cell->hosts[index]->id];
         if (host->journal.is_begun) continue;

@@ -126,13 +126,13 @@ static const char *compare(struct replica *replica, struct layout layout, const 
                            const void *replayed) {
     const char *left = live, *right = replayed;
     const struct member *member = layout.members, *end = member + layout.member_count;
-    
-for (size_t at = 0; at < layout.size;) {
-const size_t plain = (member < end ? member->offset : layout.size) - at;
-if (plain > 0 && memcmp(left + at, right + at, plain) == 0) {
-at += plain;
-continue;
-}
+
+    for (size_t at = 0; at < layout.size;) {
+        const size_t plain = (member < end ? member->offset : layout.size) - at;
+        if (plain > 0 && memcmp(left + at, right + at, plain) == 0) {
+            at += plain;
+            continue;
+        }
         const bool is_member = member < end && member->offset == at;
         if (is_member ? !members_match(member->type, left + at, right + at)
                       : left[at] != right[at]) {

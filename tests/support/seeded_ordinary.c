@@ -27,8 +27,8 @@ static void draw_backends(struct draft *draft) {
         text_add_format(draft->out, "host %u backends 0,1 down_in 1 leads\n", first);
         break;
     case 2:
- if (draft->mode == MODE_RETIRE) break;
- text_add_format(draft->out, "host %u-%u backup\n", size - size / 4, size - 1);
+        if (draft->mode == MODE_RETIRE) break;
+        text_add_format(draft->out, "host %u-%u backup\n", size - size / 4, size - 1);
         put_number(draft, "pace.min_serving", floor(size / 3.0), "");
         break;
     default: break;

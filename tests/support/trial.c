@@ -52,8 +52,6 @@ void trial_deliver(struct trial *trial, const struct action *action) {
     sim_perform(trial->sim, action);
 }
 
-
-
 enum fate { FATE_LIVES, FATE_KILLED, FATE_OVER };
 
 /* A restart or stop that waits for its intent to reach a slow disk. */
@@ -158,8 +156,7 @@ static enum fate step(struct controller *controller, struct event *event) {
     }
     const struct actions actions = engine_step(controller->engine, event);
     /* An audit visits every host, so a large fleet gets one less often. A wrong sum stays wrong. */
-    if (trial->steps++ % trial->world->host_count == 0)
-        engine_audit(controller->engine);
+    if (trial->steps++ % trial->world->host_count == 0) engine_audit(controller->engine);
     const enum fate fate = perform_all(controller, actions);
     return trial_violation(trial)->rule == RULE_NONE ? fate : FATE_OVER;
 }

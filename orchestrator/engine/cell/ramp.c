@@ -88,6 +88,7 @@ static void move_share(struct engine *engine, struct cell_run *cell, uint32_t pe
     const bool may_shed = engine->policy.may_shed && !is_excusing(engine) &&
                           cell->count[TALLY_FALLEN] == 0 && engine->hindrance != WAIT_DOUBT;
     if (percent < ramp->share_percent && !may_shed) {
+        ramp->is_stuck = ramp->is_active;
         if (ramp->is_active) begin_hold(engine, ramp);
         return;
     }
@@ -358,7 +359,9 @@ static void begin_to_shed(struct engine *engine, struct cell_run *cell) {
 static bool has_draining_server(const struct cell_run *cell) {
     for (uint32_t index = 0; index < cell->size && cell->count[TALLY_IN_SLOT] > 0; index++) {
         const struct host_run *host = cell->hosts[index];
-        if (host->kept->state == HOST_DRAINING && host->worth != WORTH_NONE && host->rotation.view.open_servers > 0) return true;
+        if (host->kept->state == HOST_DRAINING && host->worth != WORTH_NONE &&
+            host->rotation.view.open_servers > 0)
+            return true;
     }
     return false;
 }
@@ -371,7 +374,8 @@ static void steer(struct engine *engine, struct cell_run *cell) {
         cell->count[TALLY_USEFUL] + cell->count[TALLY_CARRYING] + cell->count[TALLY_SOAKING] == 0;
     const bool has_work = cell->count[TALLY_TO_DO] + cell->count[TALLY_IN_FLIGHT] > 0;
     ramp->most_hosts = count_max(ramp->most_hosts, cell->count[TALLY_RELIED]);
-    if (ramp->share_percent > 0 && none_serves && has_work && (is_short || ramp->is_active) && !has_draining_server(cell)) {
+    if (ramp->share_percent > 0 && none_serves && has_work && (is_short || ramp->is_active) &&
+        !has_draining_server(cell)) {
         count_fall(engine, ramp);
         move_share(engine, cell, 0, "no host serves");
     } else if (ramp->is_active) {

@@ -35,9 +35,9 @@ static bool should_wait_outside(const struct engine *engine, const struct host_r
 static bool is_owed_an_undo(const struct engine *engine, const struct host_run *host) {
     const struct kept_host *kept = host->kept;
     const bool is_stopping = engine->ending.has_given_up && !is_interrupted(engine);
-const bool has_come_round = kept->state == HOST_PENDING && is_out_and_well(host);
-if (!(is_stopping || has_come_round) || !has_balancer(engine) ||
-        !balancer_is_read(engine) || host->is_hook_running)
+    const bool has_come_round = kept->state == HOST_PENDING && is_out_and_well(host);
+    if (!(is_stopping || has_come_round) || !has_balancer(engine) || !balancer_is_read(engine) ||
+        host->is_hook_running)
         return false;
     return kept->absence == ABSENCE_HELD && kept->call.stage == CALL_NONE &&
            kept->prior.open_servers > 0 && is_wanted_out(host) && kept->state != HOST_DRAINING &&
@@ -112,7 +112,7 @@ void host_advance(struct engine *engine, struct host_run *host) {
     }
     tally_recount(engine, host);
     rotation_note_loss(engine, host);
- orders_advance(engine, host);
+    orders_advance(engine, host);
     if (is_owed_an_undo(engine, host)) host_undo(engine, host);
     tally_recount(engine, host);
     const int64_t excused_until_ms = health_excused_until_ms(engine, host);

@@ -114,7 +114,7 @@ static bool is_under_load(const struct host_run *host) {
     const bool is_borne =
         cell->count[TALLY_ONE_WITNESS] > 0 && cell->count[TALLY_CARRYING] >= floor;
     return host->kept->prior.was_broken &&
-           (cell->ramp.is_active || (cell->count[TALLY_SOAKED] < floor && !is_borne));
+           (cell->ramp.is_active || (cell->count[TALLY_RELIED] < floor && !is_borne));
 }
 
 enum clients_word clients_watch(struct engine *engine, struct host_run *host) {

@@ -29,8 +29,9 @@ static bool is_untouched(const struct host_run *host) {
 bool drain_can_be_undone(const struct host_run *host) {
     /* One that has fallen over, now or before, gets no benefit of the doubt. */
     const bool is_doubted = (host->kept->goes_again && was_restarted(host)) || host->health.is_cold;
-    return (host->kept->left_as != WORTH_NONE || is_out_and_well(host)) && host->worth != WORTH_NONE &&
-           (!is_doubted || host->health.state == HEALTH_GOOD) && is_untouched(host);
+    return (host->kept->left_as != WORTH_NONE || is_out_and_well(host)) &&
+           host->worth != WORTH_NONE && (!is_doubted || host->health.state == HEALTH_GOOD) &&
+           is_untouched(host);
 }
 
 static void call_off(struct engine *engine, struct host_run *host, const char *reason) {

@@ -152,7 +152,7 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
     judge_map(engine, health, look, &findings);
     judge_headroom(engine, health, look, &findings);
     health->serial = serial;
- health->was_waived = host->look.is_waived;
+    health->was_waived = host->look.is_waived;
     health->at_ms = engine->now_ms;
     if (health->looks < UINT8_MAX) health->looks++;
     /* A wrong map stays wrong until it is read again. */
@@ -258,7 +258,7 @@ static enum bearing find_bearing(const struct engine *engine, const struct host_
     if (health->serial == 0 || !balancer_is_read(engine)) return health->bearing;
     const bool is_down = !is_out && balancer_check(engine, host) == CHECK_DOWN;
     if (health->probes == VERDICT_PASS && !is_down)
- return health->was_waived && health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL;
+        return health->was_waived && health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL;
     if (member_lacks_peers(engine, host)) return BEARING_NONE;
     if (health->bearing == BEARING_NONE || health->gate == GATE_HEADROOM ||
         may_be_overloaded(engine, host))

@@ -33,9 +33,14 @@ void rotation_set_absence(struct engine *engine, struct host_run *host, enum abs
 
 void rotation_note_loss(struct engine *engine, const struct host_run *host) {
     const struct kept_host *kept = host->kept;
-    if (!host->health.is_cold || host->worth != WORTH_NONE || kept->taken_as == WORTH_NONE || kept->call.stage != CALL_NONE || !is_wanted_out(host)) return;
-    outbox_record(engine, NULL, host, (struct fact){FACT_ABSENCE, .reason = "its process has gone",
-        .absence = {.by = ABSENCE_HELD, .memo = kept->prior.memo, .was = WORTH_NONE}});
+    if (!host->health.is_cold || host->worth != WORTH_NONE || kept->taken_as == WORTH_NONE ||
+        kept->call.stage != CALL_NONE || !is_wanted_out(host))
+        return;
+    outbox_record(
+        engine, NULL, host,
+        (struct fact){
+            FACT_ABSENCE, .reason = "its process has gone",
+            .absence = {.by = ABSENCE_HELD, .memo = kept->prior.memo, .was = WORTH_NONE}});
 }
 
 void rotation_take_charge(struct engine *engine, struct host_run *host) {

@@ -19,7 +19,8 @@ bool rotation_is_settled(const struct engine *engine, const struct host_run *hos
 bool rotation_is_open(const struct host_run *host);
 void rotation_set_absence(struct engine *engine, struct host_run *host, enum absence absence,
                           const char *reason);
-/* Journals that the process which the run took out is gone, so that no controller puts its heir back unseen. */
+/* Journals that the process which the run took out is gone, so that no controller puts its heir
+ * back unseen. */
 void rotation_note_loss(struct engine *engine, const struct host_run *host);
 void rotation_set_aim(struct host_run *host, enum aim aim);
 /* An order is owed again. With stays_met, what a reading has confirmed still stands. */

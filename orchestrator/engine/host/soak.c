@@ -46,13 +46,18 @@ static bool catch_fall(struct engine *engine, struct host_run *host) {
     if (!is_admitted || health->serial == 0) return false;
     const bool is_replaced = health_has_other_process(host);
     const bool is_down = balancer_check(engine, host) == CHECK_DOWN;
-    const bool was_map_waived = host->kept->state == HOST_DONE && health->passed_gates_ms < engine->kept->waivers.membership_until_ms;
-if (!is_replaced && !is_down && !(was_map_waived ? is_failing(host) : is_broken(host))) return false;
+    const bool was_map_waived = host->kept->state == HOST_DONE &&
+                                health->passed_gates_ms < engine->kept->waivers.membership_until_ms;
+    if (!is_replaced && !is_down && !(was_map_waived ? is_failing(host) : is_broken(host)))
+        return false;
 
     const bool has_died = is_replaced || health->contact == CONTACT_REFUSED;
     if (!has_died && health_is_excused(engine, host)) return false;
-/* The fault may be in our probes, which only the rest of the fleet can show. */
-if (!has_died && !is_down && (!is_surveyed(engine) || most_turn_us_away(engine))) return false;
+    /* The fault may be in our probes, which only the rest of the fleet can show. */
+    const bool may_be_ours = !is_surveyed(engine) || engine->hindrance == WAIT_DOUBT ||
+                             (counts_as(host, TALLY_TURNED_AWAY) &&
+                              engine->count[TALLY_RELIED] <= engine->count[TALLY_TURNED_AWAY]);
+    if (!has_died && !is_down && may_be_ours) return false;
     const char *reason = health_problem(host);
     if (has_died) {
         reason = "its process died";

@@ -31,7 +31,8 @@ static bool is_in_service(const struct engine *engine, const struct host_run *ho
         (is_wanted_out(host) || (is_in_custody(host) && is_in(host, HOSTS_OUT)));
     const bool could_go_back = kept->left_as == WORTH_UNTOLD ? host->health.state == HEALTH_GOOD
                                                              : kept->left_as != WORTH_NONE;
-    return could_go_back || (is_out_and_well(host) && is_wanted_out(host)) || (!is_kept_out && gets_traffic(engine, host));
+    return could_go_back || (is_out_and_well(host) && is_wanted_out(host)) ||
+           (!is_kept_out && gets_traffic(engine, host));
 }
 
 static enum worth find_worth(const struct engine *engine, const struct host_run *host) {
@@ -48,9 +49,15 @@ static uint64_t witness_tallies(const struct engine *engine, const struct host_r
     const bool is_untouched = host->kept->call.stage == CALL_NONE;
     const bool is_witness = health->bearing != BEARING_NONE,
                has_fallen = health->bearing == BEARING_FALLEN;
+    /* Whatever befalls it later, a host that served while it turned us away has shown the probe to
+     * be wrong. */
+    const bool was_turned_away = counts_as(host, TALLY_TURNED_AWAY) &&
+                                 !(health->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_CURE)));
     const bool is_turned_away = health->complaint == COMPLAINT_TURNED_AWAY && is_failing(host) &&
-                                host->worth == WORTH_CARRYING && !is_in(host, HOSTS_OUT);
-    return bit_if(is_untouched && !is_in_flight(host) && gets_traffic(engine, host) && !health->is_stopped,
+                                (host->worth == WORTH_CARRYING || was_turned_away) &&
+                                !is_in(host, HOSTS_OUT);
+    return bit_if(is_untouched && !is_in_flight(host) && gets_traffic(engine, host) &&
+                      !health->is_stopped,
                   TALLY_UNTOUCHED) |
            bit_if(is_witness, TALLY_WITNESS) | bit_if(has_fallen, TALLY_FALLEN) |
            bit_if(is_untouched && is_witness, TALLY_UNTOUCHED_WITNESS) |
@@ -148,8 +155,10 @@ static uint64_t flight_tallies(const struct engine *engine, const struct host_ru
     const bool is_changing =
         rotation_is_sending(host) || (has_want(host) && rotation->aim != AIM_MET);
     const uint64_t always = bit_if(is_changing || host->is_hook_running, TALLY_BUSY) |
-                            bit_if(host->is_unreconciled && (host->kept->absence == ABSENCE_HELD || host->kept->state == HOST_FAILED), TALLY_INHERITED) |
- bit_if(host->kept->state == HOST_FAILED, TALLY_FAILED);
+                            bit_if(host->is_unreconciled && (host->kept->absence == ABSENCE_HELD ||
+                                                             host->kept->state == HOST_FAILED),
+                                   TALLY_INHERITED) |
+                            bit_if(host->kept->state == HOST_FAILED, TALLY_FAILED);
     if (!is_in_flight(host)) return always;
     const bool is_warm = host->kept->state == HOST_WARM;
     const bool is_blocked =

@@ -123,7 +123,8 @@ static void learn_from_warmup(struct engine *engine, struct host_run *host) {
 static void note_cure(struct engine *engine, struct host_run *host) {
     const uint32_t failure = host->prior_failure;
     host->prior_failure = 0;
-    if (failure == 0 || !was_restarted(host) || is_excusing(engine) || host->health.was_waived) return;
+    if (failure == 0 || !was_restarted(host) || is_excusing(engine) || host->health.was_waived)
+        return;
     for (size_t index = 0; index < CURES_MAX; index++) {
         if (engine->kept->cures[index].failure == failure) return;
     }

@@ -103,7 +103,8 @@ static unsigned map_parts(const struct engine *engine, const struct host_run *ho
     case HOST_RESTARTING: return 0;
     case HOST_WARMING: return warming_map_parts(engine, host);
     case HOST_WARM: return warm_map_parts(host);
-    case HOST_SOAKING: return host->step == STEP_CLOSING || is_half_warm(engine, host) ? LOOK_MAP : 0;
+    case HOST_SOAKING:
+        return host->step == STEP_CLOSING || is_half_warm(engine, host) ? LOOK_MAP : 0;
     default: break;
     }
     const bool is_unjudged = engine->policy.is_recovery && host->kept->state == HOST_PENDING &&
@@ -171,7 +172,7 @@ static void send_look(struct engine *engine, struct host_run *host) {
     }
     /* A slow look may show the use from before peers that have settled by the time it returns. */
     host->look.settled_when_asked = capacity_settled_peers(engine);
- host->look.is_waived = action->look.waived_probes != 0;
+    host->look.is_waived = action->look.waived_probes != 0;
     host->look.kind = reads_identity_first ? LOOKING_IDENTITY_FIRST : LOOKING_WHOLE;
     if (host->look.glances > 0) host->look.kind = LOOKING_GLANCE;
     host->look.asked_ms = engine->now_ms;

@@ -44,12 +44,14 @@ void common_cause_review(struct engine *engine) {
         if (cause->is_told)
             outbox_notice(engine, NULL, NULL, "the hosts that failed together are well again");
         cause->since_ms = 0;
- cause->ended_ms = engine->now_ms;
+        cause->ended_ms = engine->now_ms;
         cause->is_told = false;
     } else {
-        const int64_t calm_ms = engine->settings->pace.slow_start_ms + soak_ms(engine) + grace_ms(engine);
-if (cause->ended_ms == 0 || engine->now_ms > cause->ended_ms + calm_ms) cause->first_ms = engine->now_ms;
-cause->since_ms = engine->now_ms;
+        const int64_t calm_ms =
+            engine->settings->pace.slow_start_ms + soak_ms(engine) + grace_ms(engine);
+        if (cause->ended_ms == 0 || engine->now_ms > cause->ended_ms + calm_ms)
+            cause->first_ms = engine->now_ms;
+        cause->since_ms = engine->now_ms;
         cause->excuses_until_ms = TIME_NEVER;
     }
     wake_fallen_hosts(engine);
@@ -66,7 +68,7 @@ void common_cause_advance(struct engine *engine) {
                       SAY(engine, "holding the run: %s", status_common_cause(engine)));
     }
     note_bounded_wait(engine, cause->first_ms, cause->first_ms + stall_ms);
- if (!run_await(engine, cause->first_ms + stall_ms)) return;
+    if (!run_await(engine, cause->first_ms + stall_ms)) return;
     halt_at_once(
         engine,
         SAY(engine, "for %s, %s", duration_text(stall_ms).text, status_common_cause(engine)),

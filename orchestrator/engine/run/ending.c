@@ -59,8 +59,10 @@ static void halt_if_unfinished(struct engine *engine) {
 
 bool ending_advance(struct engine *engine) {
     struct ending *ending = &engine->ending;
-    const bool has_inherited_work = engine->count[TALLY_INHERITED] > 0 && engine->balancer.bad_since_ms == 0 && !is_interrupted(engine);
-const bool is_quiet = !has_inherited_work && engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
+    const bool has_inherited_work = engine->count[TALLY_INHERITED] > 0 &&
+                                    engine->balancer.bad_since_ms == 0 && !is_interrupted(engine);
+    const bool is_quiet =
+        !has_inherited_work && engine->changes_under_way == 0 && engine->count[TALLY_BUSY] == 0;
     if (!is_ending(engine)) {
         if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
             has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)

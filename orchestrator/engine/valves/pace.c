@@ -57,7 +57,8 @@ bool pace_take_start(struct engine *engine, struct cell_run *cell) {
 
 uint32_t pace_batch(const struct engine *engine, const struct cell_run *cell) {
     const uint32_t batch = batch_size(engine, cell->size);
-    const uint32_t back = cell->count[TALLY_USEFUL] + cell->count[TALLY_WARM];
+    const uint32_t back =
+        count_max(cell->count[TALLY_USEFUL], cell->count[TALLY_CARRYING]) + cell->count[TALLY_WARM];
     if (!engine->settings->pace.is_batch_routine || back >= cell->setup->floor ||
         !paces_starts(engine, cell))
         return batch;
