@@ -92,6 +92,7 @@ static void *try_seeds(void *context) {
 
         const struct violation verdict = trial_verdict(trial);
         if (verdict.rule != RULE_NONE) {
+            (void)fprintf(stderr, "Seed %u: %s\n", (uint32_t)seed, verdict.text);
             pthread_mutex_lock(&search->mutex);
             note_failure(search, (uint32_t)seed, &verdict, trial->record_count);
             pthread_mutex_unlock(&search->mutex);

@@ -114,7 +114,8 @@ static void send_share(struct engine *engine, struct cell_run *cell) {
     struct ramp *ramp = &cell->ramp;
     if (ramp->failures >= SHARE_ATTEMPTS || !cell_await(engine, cell, ramp->retry_ms)) return;
     outbox_record(engine, cell, NULL,
-                  (struct fact){FACT_INTENT, .change = {CHANGE_SHARE, ramp->share_percent}});
+                  (struct fact){FACT_INTENT,
+                                .change = {.kind = CHANGE_SHARE, .percent = ramp->share_percent}});
     struct action *action = outbox_ask(engine, ACTION_SET_SHARE, cell, NULL);
     action->share_percent = action->ticket.index = ramp->share_percent;
     ramp->is_sending = true;
