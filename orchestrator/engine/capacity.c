@@ -193,9 +193,9 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
     const uint32_t peers = count_max(1, is_counted ? look->map.held : settled);
     const bool is_exact = is_counted || settled == capacity_peers(engine);
     /* A process that is still starting has yet to pay for its peers. */
-    const bool is_starting = host->kept->state == HOST_RESTARTING ||
-                             (host->kept->state == HOST_WARMING &&
-                              host->health.gate > GATE_HEADROOM && !host->has_yielded);
+    const bool is_starting =
+        host->kept->state == HOST_RESTARTING ||
+        (host->kept->state == HOST_WARMING && host->health.gate > GATE_HEADROOM && !host->is_idle);
     for (enum resource resource = 0; resource < RESOURCE_COUNT && !is_starting; resource++) {
         const struct resource_use *use = &look->resources[resource];
         struct usage *usage = &host->usage[resource];
@@ -268,7 +268,7 @@ void capacity_review(struct engine *engine) {
     if (engine->now_ms < capacity->counted_ms + poll_ms(engine)) return;
     capacity->has_uncounted_pool = false;
     capacity->counted_ms = engine->now_ms;
-    const double fitted = capacity->fits;
+
     capacity->fits = NAN;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         capacity->counted_cost[resource] = known_cost(engine, resource);
@@ -276,9 +276,6 @@ void capacity_review(struct engine *engine) {
         for (host_id id = 0; id < engine->host_count; id++)
             count_host(engine, &engine->hosts[id], resource);
     }
-    /* What a host showed stands until its new process has been read. */
-    if (isnan(capacity->fits) && engine->hosts[capacity->tightest].kept->state == HOST_WARMING)
-        capacity->fits = fitted;
 }
 
 bool capacity_is_exceeded(const struct engine *engine) {

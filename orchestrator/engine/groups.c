@@ -137,8 +137,8 @@ static bool is_silent_to_all(const struct host_run *host) {
 static struct share find_share(const struct host_run *host, const struct stake *stake) {
     const struct rotation *rotation = &host->rotation;
     const bool is_present = counts_as(host, TALLY_USEFUL) || counts_as(host, TALLY_CARRYING);
-    const uint32_t ordered_percent =
-        is_wanted_in(host) ? count_min(rotation->weight_percent, rotation->obeyed_percent) : WHOLE;
+    uint32_t ordered_percent = rotation->obeyed_percent > 0 ? rotation->obeyed_percent : WHOLE;
+    if (is_wanted_in(host)) ordered_percent = count_min(ordered_percent, rotation->weight_percent);
     int64_t traffic = 0;
     switch (stake->group->kind) {
     case GROUP_MACHINE:

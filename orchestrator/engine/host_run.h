@@ -43,7 +43,9 @@ struct health {
     bool has_identity;
     bool is_stopped; /* It has refused connections, and has not answered since. */
     bool is_cold; /* It has stopped or changed its process, and has not passed its probes since. */
-    bool was_waived; /* Some probe was left out, so a pass shows little. */
+    bool was_waived;  /* Some probe was left out, so a pass shows little. */
+    bool is_at_limit; /* And was not when it last passed its probes. */
+    bool passed_at_limit;
     bool lacks_headroom_reading;
     bool lacks_only_members;
     bool is_of_new_process;                      /* All of the look, and not only the identity. */
@@ -56,6 +58,7 @@ struct health {
     int64_t progress;
     int64_t at_ms, map_at_ms;
     int64_t passed_gates_ms;
+    int64_t replaced_ms; /* When it was last seen stopped, or with another process. */
     int64_t failing_since_ms, fell_ms;
     int64_t wrong_map_since_ms, map_grew_ms;
     char *identity; /* The last that could be read. */
@@ -152,6 +155,7 @@ struct proof_watch {
 struct soak_watch {
     bool was_climbing;
     uint8_t unseen, doubted; /* Soaks. */
+    uint32_t returning;      /* Peers that were being restarted as it began. */
     int64_t watch_ms;
     struct soak_trend trends[RESOURCE_COUNT];
 };
@@ -303,6 +307,7 @@ struct host_run {
     bool lacks_room;      /* It is stopped, and would not fit beside the others on its machine. */
     bool is_newcomer;     /* It was stopped, so starting it adds a peer. */
     bool was_stopped;     /* When its turn began. */
+    bool is_idle;         /* It has got as far as it will alone, so what it uses can be read. */
     bool has_yielded;     /* It waits only for peers, so it holds no slot. */
     bool is_on_deck;      /* Near the front of the warm queue, and so read every poll. */
     bool is_hook_running;

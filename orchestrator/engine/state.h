@@ -344,15 +344,20 @@ static inline bool watches_map(const struct engine *engine) {
     return engine->settings->has_membership &&
            engine->now_ms >= engine->kept->waivers.membership_until_ms;
 }
-/* Its turn was cut short, or only a waiver that has ended says that its map is built. */
+/* It may pass its probes and still be warming up: its turn was cut short, its process is new, or
+ * only a waiver that has ended let it in. */
 static inline bool is_half_warm(const struct engine *engine, const struct host_run *host) {
+    const struct kept_host *kept = host->kept;
+    const int64_t passed_ms = host->health.passed_gates_ms;
     const int64_t waived_until_ms = engine->kept->waivers.membership_until_ms;
-    if (host->kept->was_cut_short && host->health.passed_gates_ms <= host->kept->state_ms)
-        return true;
-    return waived_until_ms > host->health.passed_gates_ms && watches_map(engine) &&
-           was_restarted(host) && host->kept->call.made_ms < waived_until_ms &&
-           engine->now_ms < host->kept->call.made_ms + engine->settings->warmup.timeout_ms;
+    if (kept->was_cut_short && passed_ms <= kept->state_ms) return true;
+    int64_t began_ms = passed_ms < host->health.replaced_ms ? host->health.replaced_ms : 0;
+    if (passed_ms < waived_until_ms && was_restarted(host))
+        began_ms = ms_max(began_ms, kept->call.made_ms);
+    return began_ms > 0 && watches_map(engine) &&
+           engine->now_ms < began_ms + engine->settings->warmup.timeout_ms;
 }
+
 static inline bool watches_resource(const struct engine *engine, enum resource resource) {
     return engine->settings->watches[resource] &&
            engine->now_ms >= engine->kept->waivers.headroom_until_ms;

@@ -46,6 +46,9 @@ static bool has_good_baseline(const struct checker *checker, const struct watche
 static bool untouched_hosts_work(const struct checker *checker, const struct world_cell *cell) {
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *host = &checker->hosts[cell->hosts[index]->id];
+        if (host->truth->ailment == AILMENT_FAILS_CLIENTS &&
+            !new_process_has(host->truth, QUIRK_BAD_BUILD))
+            return false;
         if (host->did.calls == 0 && (!host->first.works || host->truth->unwell_ms > 0))
             return false;
     }
@@ -102,6 +105,7 @@ void twin_note_disruption(struct checker *checker, struct watched_host *host) {
                                  is_carrying(checker, other->truth);
         other->is_trusted = (counts_as_serving(checker, other) || is_no_worse) && !is_found_out;
     }
+    host->is_trusted = false;
 }
 
 void twin_note_shedding(struct checker *checker, const struct world_cell *cell) {
@@ -119,7 +123,7 @@ static bool is_withheld(const struct checker *checker, const struct watched_host
     const bool has_served_since =
         truth->boot != host->did.boot_when_disrupted && truth->lost_ms > truth->booted_ms;
     return truth->restarts > host->did.restarts_before_call && !has_served_since &&
-           host->did.admitted_ms < host->did.called_ms;
+           host->did.admitted_ms < host->did.called_ms && !host->is_trusted;
 }
 
 /* The allowance. A host is not held against the run if it was lost, through no choice of the run,

@@ -23,7 +23,8 @@ static void check_batch(struct checker *checker, const struct watched_host *host
         const struct watched_host *other = &checker->hosts[cell->hosts[index]->id];
         busy += is_mid_restart(other->journal.state) && !other->did.has_yielded;
     }
-    const bool may_yield = checker->settings->pace.is_batch_routine && !host->truth->is_serving &&
+    const bool may_yield = checker->settings->pace.is_batch_routine &&
+                           (!host->truth->is_serving || evidence_shows_useless(checker, host)) &&
                            busy <= checker->setup->cells[cell - checker->world->cells].floor;
     if (busy > batch && !may_yield)
         checker_fail(checker, RULE_BATCH, host, "makes %u in a batch of %u", busy, batch);

@@ -189,9 +189,11 @@ bool counts_as_serving(const struct checker *checker, const struct watched_host 
     if (!checker->settings->balancer.is_present && is_waived(checker, CHECK_MAP) &&
         truth->phase == PROCESS_BUILDING && process_passes_probes(checker->world, truth))
         return true;
-    /* A process that dies before it is warm never serves, but may pass its probes until then. */
+    /* A process that fails its clients, or dies before it is warm, never serves but may pass its
+     * probes. */
     const bool may_have_passed =
-        checker->world->model->probes_pass_cold && new_process_has(truth, QUIRK_CRASH_LOOPS);
+        truth->ailment == AILMENT_FAILS_CLIENTS ||
+        (checker->world->model->probes_pass_cold && new_process_has(truth, QUIRK_CRASH_LOOPS));
     const int64_t lost_ms = truth->is_serving || may_have_passed
                                 ? truth->changed_ms
                                 : ms_max(truth->lost_ms, truth->unwell_ms);

@@ -97,10 +97,8 @@ static bool most_turn_probes_away(const struct checker *checker) {
  * that is overloaded. */
 static bool could_be_overloaded(const struct checker *checker, const struct world_cell *cell) {
     const enum run_mode mode = checker->setup->mode;
-    if ((mode != MODE_RECOVER && mode != MODE_UNRETIRE) || checker->world->outages == 0)
-        return false;
-    if (checker->cells[cell->id].has_shed || checker->cells[cell->id].first_share_percent < 100)
-        return true;
+    if (mode != MODE_RECOVER && mode != MODE_UNRETIRE) return false;
+    if (cell->share_percent < 100 && (checker->world->outages > 0 || cell->errors > 0)) return true;
     uint32_t well = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *host = &checker->hosts[cell->hosts[index]->id];

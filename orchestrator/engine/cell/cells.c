@@ -90,7 +90,7 @@ static void open_for_quorums(struct engine *engine) {
 void cells_open_next(struct engine *engine) {
     open_for_quorums(engine);
     while (engine->waiting_cells.count > 0 && engine->hindrance == WAIT_NOTHING &&
-           !is_ending(engine)) {
+           !is_ending(engine) && !is_paused(engine)) {
         struct cell_run *cell = &engine->cells[engine->waiting_cells.entries[0].id];
         const uint32_t most = cell->setup->is_last ? 1 : engine->settings->pace.cells_at_once;
         const bool has_work =

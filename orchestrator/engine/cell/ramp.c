@@ -356,12 +356,14 @@ static void begin_to_shed(struct engine *engine, struct cell_run *cell) {
     ramp->is_gauging = are_few && ramp->is_active;
 }
 
-/* A host whose turn has begun serves until it is drained. */
-static bool has_draining_server(const struct cell_run *cell) {
-    for (uint32_t index = 0; index < cell->size && cell->count[TALLY_IN_SLOT] > 0; index++) {
+/* Whoever calls it broken, and even in its turn, a host that is up may serve until it is drained.
+ */
+static bool may_yet_serve(const struct cell_run *cell) {
+    for (uint32_t index = 0; index < cell->size; index++) {
         const struct host_run *host = cell->hosts[index];
-        if (host->kept->state == HOST_DRAINING && host->worth != WORTH_NONE &&
-            host->rotation.view.open_servers > 0)
+        const struct server_view *view = &host->rotation.view;
+        if (view->open_servers > 0 && view->check != CHECK_DOWN && !host->health.is_cold &&
+            !requests_mostly_fail(host->clients.recent))
             return true;
     }
     return false;
@@ -376,7 +378,7 @@ static void steer(struct engine *engine, struct cell_run *cell) {
     const bool has_work = cell->count[TALLY_TO_DO] + cell->count[TALLY_IN_FLIGHT] > 0;
     ramp->most_hosts = count_max(ramp->most_hosts, cell->count[TALLY_RELIED]);
     if (ramp->share_percent > 0 && none_serves && has_work && (is_short || ramp->is_active) &&
-        !has_draining_server(cell)) {
+        !may_yet_serve(cell)) {
         count_fall(engine, ramp);
         move_share(engine, cell, 0, "no host serves");
     } else if (ramp->is_active) {

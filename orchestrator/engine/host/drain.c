@@ -257,7 +257,9 @@ static void prepare_restart(struct engine *engine, struct host_run *host) {
         await_identity(engine, host);
     } else if (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT) {
         wake_host_at(engine, host, engine->now_ms + poll_ms(engine));
-    } else if (adds_peer && capacity_is_exceeded(engine)) {
+    } else if ((adds_peer && capacity_is_exceeded(engine)) ||
+               (host->health.is_stopped && !engine->policy.stops_hosts &&
+                !capacity_fits_machine(engine, host))) {
         call_off(engine, host, "it has stopped, and there is no room to start it");
     } else {
         restart_if_spared(engine, host);

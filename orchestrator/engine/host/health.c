@@ -26,7 +26,7 @@ static void find(struct engine *engine, struct findings *findings, enum gate gat
 
 static void judge_headroom(struct engine *engine, struct health *health,
                            const struct host_look *look, struct findings *findings) {
-    health->lacks_headroom_reading = false;
+    health->lacks_headroom_reading = health->is_at_limit = false;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         const struct resource_use *use = &look->resources[resource];
         if (!watches_resource(engine, resource)) continue;
@@ -41,6 +41,7 @@ static void judge_headroom(struct engine *engine, struct health *health,
                            : SAY(engine, "headroom for %s is unknown: %s", resource_words[resource],
                                  use->problem ? use->problem : "no reading"));
         } else if (spare_room(use, engine->settings->min_free) < 0) {
+            health->is_at_limit |= use->room < 1;
             find(engine, findings, GATE_HEADROOM,
                  SAY(engine, "too little headroom: room for %.0f more %s under %s (%.0f)",
                      fmax(use->room, 0), resource_words[resource],
@@ -111,8 +112,10 @@ static void judge_identity(struct engine *engine, struct health *health,
     health->has_identity = look->identity.verdict == VERDICT_PASS;
     if (health->has_identity && !text_equal(health->identity, look->identity.value)) {
         if (health->identity && health->probes != VERDICT_PASS) health->is_cold = true;
+        if (health->identity) health->replaced_ms = engine->now_ms;
         memory_replace(&health->identity, look->identity.value);
     }
+    if (health->is_stopped) health->replaced_ms = engine->now_ms;
     if (engine->settings->has_identity && !health->has_identity) {
         find(engine, findings, GATE_UNKNOWN,
              health->contact == CONTACT_ANSWERED ? look->identity.problem : NULL);
@@ -151,6 +154,8 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
     judge_identity(engine, health, look, &findings);
     judge_map(engine, health, look, &findings);
     judge_headroom(engine, health, look, &findings);
+    if (health->probes == VERDICT_PASS) health->passed_at_limit = health->is_at_limit;
+    health->is_at_limit = health->is_at_limit && !health->passed_at_limit;
     health->serial = serial;
     health->was_waived = host->look.is_waived;
     health->at_ms = engine->now_ms;
@@ -178,6 +183,7 @@ void health_void(struct host_run *host) {
                         .is_stopped = health->is_stopped,
                         .bearing = health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL,
                         .passed_gates_ms = health->passed_gates_ms,
+                        .replaced_ms = health->replaced_ms,
                         .evidence = health->evidence,
                         .identity = health->identity,
                         .problem = health->problem};
@@ -208,8 +214,9 @@ static unsigned find_witnesses(const struct engine *engine, const struct host_ru
     const struct kept_host *kept = host->kept;
     /* Without the run, a host that it has brought back or left failing would not be there at all.
      */
-    const bool is_ours =
-        kept->call.stage == CALL_PROVEN && (kept->prior.was_broken || kept->state == HOST_FAILED);
+    const bool was_replaced =
+        was_restarted(host) || (was_called(host) && kept->call.stage_before == CALL_PROVEN);
+    const bool is_ours = was_replaced && (kept->prior.was_broken || kept->state == HOST_FAILED);
     return (host->health.is_cold && !host->health.is_stopped ? BIT(WITNESS_PROCESS) : 0) |
            (is_ours && host->health.contact != CONTACT_REFUSED ? BIT(WITNESS_PROCESS) : 0) |
            (requests_mostly_fail(host->clients.recent) ? BIT(WITNESS_REQUESTS) : 0) |
@@ -260,8 +267,7 @@ static enum bearing find_bearing(const struct engine *engine, const struct host_
     if (health->probes == VERDICT_PASS && !is_down)
         return health->was_waived && health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL;
     if (member_lacks_peers(engine, host)) return BEARING_NONE;
-    if (health->bearing == BEARING_NONE || health->gate == GATE_HEADROOM ||
-        may_be_overloaded(engine, host))
+    if (health->bearing == BEARING_NONE || health->is_at_limit || may_be_overloaded(engine, host))
         return BEARING_NONE;
     const bool has_failed_alone = health->bearing == BEARING_FALLEN && !is_excusing(engine) &&
                                   engine->now_ms > health->fell_ms + grace_ms(engine);

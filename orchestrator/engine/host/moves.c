@@ -60,6 +60,7 @@ void host_enter_state(struct engine *engine, struct host_run *host) {
     if (!is_warming) window_forget(host->cell->window, host->id);
     host->state_ms = host->progress_ms = host->kept->state_ms;
     host->has_yielded = host->has_yielded && is_warming;
+    host->is_idle = host->has_yielded;
     host->is_on_deck = false;
     host->high_water = 0;
     host->drain = (struct drain_watch){0};

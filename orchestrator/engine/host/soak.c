@@ -98,6 +98,7 @@ static void begin_watch(struct engine *engine, struct host_run *host) {
     note_progress(engine, engine->now_ms + soak_ms(engine));
     host->progress_ms = engine->now_ms + soak_ms(engine);
     host->soak.watch_ms = engine->now_ms;
+    host->soak.returning = engine->count[TALLY_RETURNING];
     host_step(engine, host, STEP_WATCH);
 }
 
@@ -122,8 +123,10 @@ static const char *find_climb(struct engine *engine, const struct host_run *host
         const struct soak_trend *trend = &host->soak.trends[resource];
         if (!watches_resource(engine, resource)) continue;
         const bool is_excused = trusts_assumption || !capacity_is_assumed(engine, resource);
-        const double climb =
-            soak_trend_climb(trend, is_excused ? capacity_peer_cost(engine, host, resource) : 0);
+        const double cost = is_excused ? capacity_peer_cost(engine, host, resource) : 0;
+        const double returned =
+            fmax(0, (double)host->soak.returning - engine->count[TALLY_RETURNING]);
+        const double climb = soak_trend_climb(trend, cost) - cost * returned;
         const double left_ms = fmax(trend->room, 0) / climb * (double)soak_ms(engine);
         if (climb > 0 && left_ms <= (double)engine->settings->horizon_ms) {
             return SAY(engine,

@@ -55,6 +55,15 @@ void warmup_yield_if_waiting(struct engine *engine, struct host_run *host) {
                is_evident ? EVIDENT_WAIT_POLLS * poll_ms(engine) : guess_ms);
     if (!host_await(engine, host, host->progress_ms + patience_ms)) return;
     if (is_evident && health->map_at_ms < host->progress_ms + patience_ms) return;
+    /* The next host starts only once this one's use is known. */
+    const bool awaits_use = !host->is_idle && (watches_resource(engine, RESOURCE_THREADS) ||
+                                               watches_resource(engine, RESOURCE_FDS));
+    host->is_idle = true;
+    if (awaits_use) {
+        looks_expire(engine, host);
+        looks_ask_now(engine, host);
+        return;
+    }
     host->has_yielded = true;
     window_forget(cell->window, host->id);
     outbox_notice(engine, NULL, host,
