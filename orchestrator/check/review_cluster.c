@@ -55,10 +55,23 @@ void review_fixed_groups(const struct review *review) {
     arena_free(&arena);
 }
 
+static void review_probes(const struct review *review) {
+    const struct plan *plan = review->plan;
+    for (size_t index = 0; index < plan->probes.count; index++) {
+        const struct call *call = &plan->probes.items[index].reading.call;
+        if (call->http || call->tcp) return;
+    }
+    findings_add(review->findings, FINDING_WARNING, TOPIC, plan->probes.items[0].place,
+                 "no probe can be refused, so a stopped member is taken for a failing one, and a "
+                 "lost quorum is not recovered");
+    findings_advise(review->findings, "add a tcp or http probe");
+}
+
 void review_cluster(const struct review *review) {
     const struct cluster_plan *cluster = review->plan->cluster;
     if (!cluster) return;
     review_fixed_groups(review);
+    review_probes(review);
     if (cluster->handover) {
         findings_add(review->findings, FINDING_OK, TOPIC, NOWHERE,
                      "a leader goes last, and is seen to have stepped down before it stops");

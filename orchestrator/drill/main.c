@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/version.h"
+#include "drill/cluster/up.h"
 #include "drill/drills/demo.h"
 #include "drill/drills/run.h"
 #include "drill/drills/scripts.h"
@@ -20,10 +21,13 @@ static void print_help(void) {
          "  relight-fleet demo\n"
          "  relight-fleet drill [NAME] [--keep] [--hosts N] [--json] [--relight PROGRAM]\n"
          "  relight-fleet up [--dir NEW_FOLDER] [--plan NAME] [--json] [--OPTION VALUE]...\n"
+         "  relight-fleet up --etcd-cluster --hosts N [--dir NEW_FOLDER] [--json]\n"
          "  relight-fleet ORDER... [--dir FOLDER]     (or set RELIGHT_FLEET_DIR)\n"
          "  relight-fleet --version\n\n"
          "Orders. HOSTS is a name, a set such as fe[01-04], or all.");
     orders_describe(stdout);
+    puts("\nAn etcd cluster takes restart, stop and start for one member, stats, reset, and:");
+    cluster_describe_orders(stdout);
     puts("\nPlain scripts, given as orders are.");
     scripts_describe(stdout);
     puts("\nFaults. WHEN is once (this process), next (each later one) or always.");
@@ -52,12 +56,14 @@ static bool take_switch(char ***words, const char *name, bool *is_given) {
 }
 
 static int run_up(char **words, struct error *err) {
-    struct up_request request = {.plan = "practice"};
+    struct up_request request = {0};
+    bool is_cluster = false;
     options_init(&request.options);
     while (*words) {
         const char *name = NULL;
         const char *value = NULL;
         if (take_switch(&words, "--json", &request.as_json)) continue;
+        if (take_switch(&words, "--etcd-cluster", &is_cluster)) continue;
         if (take_flag(&words, &name, &value, err) != 0) return -1;
         if (text_equal(name, "dir"))
             request.folder = value;
@@ -66,7 +72,8 @@ static int run_up(char **words, struct error *err) {
         else if (options_set(&request.options, name, value, false, err) != 0)
             return -1;
     }
-    return up_run(&request, err);
+    if (!request.plan) request.plan = is_cluster ? "drill-lost-quorum" : "practice";
+    return is_cluster ? cluster_up_run(&request, err) : up_run(&request, err);
 }
 
 static int run_drill(char **words, struct error *err) {
@@ -104,7 +111,7 @@ static int run_order(char **words, struct error *err) {
     }
     order[count] = NULL;
     script_fn *script = scripts_find(order[0]);
-    if (!script && !orders_know(order[0]))
+    if (!script && !orders_know(order[0]) && !cluster_knows_order(order[0]))
         return error_set(err, ERROR_INPUT, see_help, "no command is called \"%s\"",
                          count > 0 ? order[0] : "");
     if (script && count > 1)

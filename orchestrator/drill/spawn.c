@@ -87,3 +87,13 @@ struct path path_join(const char *folder, const char *name) {
     text_format(path.text, sizeof path.text, "%s/%s", folder, name);
     return path;
 }
+
+void spawn_forget_etcd_settings(void) {
+    for (char **variable = environ; *variable;) {
+        char *name = strndup(*variable, strcspn(*variable, "="));
+        bool is_setting = text_starts_with(name, "ETCD_") && (*variable)[strlen(name)] == '=' &&
+                          !text_equal(name, "ETCD_UNSUPPORTED_ARCH");
+        variable = is_setting && unsetenv(name) == 0 ? environ : variable + 1;
+        free(name);
+    }
+}

@@ -35,5 +35,7 @@ void spawn_die_with(pid_t parent, int signal_number);
 int spawn_wait(pid_t pid);
 /* Looks in PATH and the sbin folders. package is named in the remedy. */
 int spawn_find(const char *program, const char *package, struct path *found, struct error *err);
+/* etcd obeys ETCD_* variables, which here would describe the operator's real cluster. */
+void spawn_forget_etcd_settings(void);
 struct path spawn_own_path(void);
 struct path path_join(const char *folder, const char *name);

@@ -144,6 +144,18 @@ def test_a_leader_whose_handover_does_not_take_is_not_stopped(relight, write_pla
     assert three.deeds == ["hand over to s2"]
 
 
+def test_a_script_that_fails_does_not_hide_that_a_member_is_stopped(relight, write_plan, three):
+    plan = three.plan()
+    script = {"name": "script", "command": ["false"]}
+    assert (
+        "add a tcp or http probe"
+        in relight("check", write_plan(plan | {"probes": [script]})).stdout
+    )
+    three.stop("s2", "s3")
+    steps = next_steps(relight, write_plan(plan | {"probes": [script, *plan["probes"]]}))
+    assert steps == {"wait": ["s1"], "start": ["s2", "s3"]}
+
+
 @pytest.fixture
 def stopped_plan(write_plan, three):
     three.stop(*three.ports)

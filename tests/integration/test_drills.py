@@ -14,7 +14,15 @@ import pytest
 from harness import require_program, wait_until
 from harness.fleet import fleet_path
 
-NAMES = ["thread-limit", "herd", "surge", "no-healthy-upstream", "latched", "zero-502"]
+NAMES = [
+    "thread-limit",
+    "herd",
+    "surge",
+    "no-healthy-upstream",
+    "latched",
+    "zero-502",
+    "lost-quorum",
+]
 
 
 @pytest.fixture
@@ -100,6 +108,14 @@ def test_zero_502(drill, scratch):
     naive, relight = play(drill, scratch, "zero-502")
     assert naive["during"]["failed"] > 0
     assert (relight["during"]["failed"], relight["during"]["starts"]) == (0, 6)
+
+
+def test_lost_quorum(drill, scratch):
+    summary = drill("lost-quorum", "--hosts", 3, "--json").wait(170).expect(0).summary
+    naive, relight = summary["naive"]["during"], summary["relight"]["during"]
+    assert (naive["lowest_serving"], relight["lowest_serving"], relight["starts"]) == (1, 2, 3)
+    assert naive["failed"] > 0
+    assert_nothing_is_left(scratch)
 
 
 def test_the_demo_loses_no_request(processes):

@@ -21,10 +21,19 @@ struct round {
 
 typedef void drill_step_fn(struct round *round);
 
+/* A line of the result: one of the fleet's counts, "during" the handling or "afterwards". */
+struct score_row {
+    const char *period;
+    const char *count;
+    const char *witness;
+    const char *label;
+};
+
 struct drill {
     const char *name;
     const char *summary;
     uint32_t hosts, least_hosts, most_hosts;
+    const struct score_row *rows; /* Ends in a zeroed one. NULL for those of frontends. */
     drill_step_fn *build;   /* Calls round_build. */
     drill_step_fn *foresee; /* What relight can tell before the incident. May be NULL. */
     drill_step_fn *cause;
@@ -36,7 +45,7 @@ struct drill {
 };
 
 extern const struct drill thread_limit_drill, herd_drill, surge_drill, no_healthy_upstream_drill,
-    latched_drill, zero_502_drill;
+    latched_drill, zero_502_drill, lost_quorum_drill;
 
 /* Starts the fleet with the drill's size and plan, and these further options of `up`. */
 void round_build(struct round *round, const char *const *options);

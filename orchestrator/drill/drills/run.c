@@ -13,9 +13,9 @@
 
 enum { EXIT_NOT_PLAYED = 2 };
 
-static const struct drill *const drills[] = {&thread_limit_drill, &herd_drill,
-                                             &surge_drill,        &no_healthy_upstream_drill,
-                                             &latched_drill,      &zero_502_drill};
+static const struct drill *const drills[] = {
+    &thread_limit_drill, &herd_drill,     &surge_drill,      &no_healthy_upstream_drill,
+    &latched_drill,      &zero_502_drill, &lost_quorum_drill};
 
 struct play {
     const struct drill_request *request;
@@ -122,7 +122,7 @@ static int conclude(const struct play *play, json_t *plain, json_t *relight) {
     if (!scorecard_holds(plain)) reason = "the plain script did no harm, so it proves nothing";
     if (!scorecard_holds(relight)) reason = "relight did not meet the goal";
     printf("\n== %s, result\n\n", name);
-    scorecard_print(plain, relight);
+    scorecard_print(play->drill, plain, relight);
     if (reason)
         printf("\nThe drill FAILED: %s.\n", reason);
     else

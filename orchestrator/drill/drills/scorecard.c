@@ -3,12 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const struct row {
-    const char *period;
-    const char *count;
-    const char *witness;
-    const char *label;
-} rows[] = {
+static const struct score_row frontend_rows[] = {
     {"during", "seconds", "", "seconds"},
     {"during", "ok", "client", "requests answered"},
     {"during", "failed", "", "requests failed"},
@@ -22,7 +17,12 @@ static const struct row {
     {"afterwards", "failed", "", "requests failed"},
     {"afterwards", "shed", "", "requests shed or spilled"},
     {"afterwards", "lowest_serving", "HAProxy", "fewest hosts up"},
+    {0},
 };
+
+static const struct score_row *rows_of(const struct drill *drill) {
+    return drill->rows ? drill->rows : frontend_rows;
+}
 
 /* The rounds last for different times, so only the percentage of failures compares them. */
 static json_t *measure(const json_t *stats, const char *name) {
@@ -35,7 +35,7 @@ static json_t *measure(const json_t *stats, const char *name) {
 json_t *scorecard_describe(const struct round *round) {
     json_t *card = json_pack("{s{} s{} sO sO sO}", "during", "afterwards", "claims", round->claims,
                              "notes", round->notes, "commands", round->stage.commands);
-    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+    for (const struct score_row *row = rows_of(round->drill); row->period; row++) {
         const json_t *stats = text_equal(row->period, "during") ? round->during : round->afterwards;
         json_object_set_new(json_object_get(card, row->period), row->count,
                             measure(stats, row->count));
@@ -54,7 +54,7 @@ bool scorecard_holds(const json_t *card) {
     return true;
 }
 
-static double figure(const json_t *card, const struct row *row) {
+static double figure(const json_t *card, const struct score_row *row) {
     return json_number_value(json_object_get(json_object_get(card, row->period), row->count));
 }
 
@@ -71,8 +71,9 @@ static void print_claims(const char *title, const json_t *card) {
         printf("  --   %s\n", json_string_value(json_array_get(notes, index)));
 }
 
-void scorecard_print(const json_t *plain, const json_t *relight) {
-    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+void scorecard_print(const struct drill *drill, const json_t *plain, const json_t *relight) {
+    const struct score_row *rows = rows_of(drill);
+    for (const struct score_row *row = rows; row->period; row++) {
         if (row == rows)
             printf("%-44s %13s %10s\n", "While it was handled", "plain script", "relight");
         else if (!text_equal(row->period, row[-1].period))

@@ -7,4 +7,4 @@
 json_t *scorecard_describe(const struct round *round);
 /* These take such objects. */
 bool scorecard_holds(const json_t *card);
-void scorecard_print(const json_t *plain, const json_t *relight);
+void scorecard_print(const struct drill *drill, const json_t *plain, const json_t *relight);

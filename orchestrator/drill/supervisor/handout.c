@@ -20,18 +20,18 @@ static void fill_in(struct text *plan, const char *key, const json_t *value) {
     *plan = filled;
 }
 
-static int write_plan(const struct practice *fleet, const json_t *description, struct error *err) {
+static int write_plan(const char *folder, const char *unfilled, const json_t *description,
+                      struct error *err) {
     static const char *const keys[] = {"host_port", "control_port", "etcd_port", "sockets",
                                        "share_map"};
     struct text plan = {0};
-    text_add(&plan, fleet->plan);
+    text_add(&plan, unfilled);
     for (size_t index = 0; index < COUNT_OF(keys); index++) {
         char key[32];
         text_format(key, sizeof key, "  %s:", keys[index]);
         fill_in(&plan, key, json_object_get(description, keys[index]));
     }
-    int rc =
-        file_write_atomic(practice_path(fleet, "plan.yaml").text, plan.bytes, plan.length, err);
+    int rc = file_write_atomic(path_join(folder, "plan.yaml").text, plan.bytes, plan.length, err);
     text_free(&plan);
     return rc;
 }
@@ -71,16 +71,23 @@ static void greet(const struct practice *fleet) {
            folder, fleet->control_port, (uint32_t)fleet->board->host_port);
 }
 
+int handout_write(const char *folder, const char *plan, const json_t *description, bool as_json,
+                  struct error *err) {
+    char *line = json_dumps(description, 0);
+    int rc = write_plan(folder, plan, description, err);
+    if (rc == 0)
+        rc = file_write_atomic(path_join(folder, "fleet.json").text, line, strlen(line), err);
+    if (rc == 0 && as_json) puts(line);
+    free(line);
+    return rc;
+}
+
 int handout_publish(const struct practice *fleet, bool as_json, struct error *err) {
     json_t *description = describe(fleet);
-    char *line = json_dumps(description, 0);
-    int rc = write_plan(fleet, description, err);
-    if (rc == 0)
-        rc = file_write_atomic(practice_path(fleet, "fleet.json").text, line, strlen(line), err);
-    if (rc == 0 && as_json) puts(line);
+    const int rc =
+        handout_write(fleet->scratch.folder.text, fleet->plan, description, as_json, err);
     if (rc == 0 && !as_json) greet(fleet);
     (void)fflush(stdout);
-    free(line);
     json_decref(description);
     return rc;
 }

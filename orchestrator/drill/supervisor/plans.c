@@ -9,6 +9,7 @@
     X(surge_plan, "drill-surge")                             \
     X(no_healthy_upstream_plan, "drill-no-healthy-upstream") \
     X(latched_plan, "drill-latched")                         \
+    X(lost_quorum_plan, "drill-lost-quorum")                 \
     X(zero_502_plan, "drill-zero-502")
 
 #define EMBED(symbol, name)                                                        \

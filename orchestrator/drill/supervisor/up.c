@@ -66,17 +66,6 @@ static int claim_ports(struct practice *fleet, uint16_t *etcd_peer_port, struct 
     return 0;
 }
 
-/* etcd obeys ETCD_* variables, which here would describe the operator's real cluster. */
-static void forget_etcd_settings(void) {
-    for (char **variable = environ; *variable;) {
-        char *name = strndup(*variable, strcspn(*variable, "="));
-        bool is_setting = text_starts_with(name, "ETCD_") && (*variable)[strlen(name)] == '=' &&
-                          !text_equal(name, "ETCD_UNSUPPORTED_ARCH");
-        variable = is_setting && unsetenv(name) == 0 ? environ : variable + 1;
-        free(name);
-    }
-}
-
 static int start_etcd(struct practice *fleet, uint16_t peer_port, struct error *err) {
     char client[32];
     char cluster[48];
@@ -101,7 +90,7 @@ static int start_etcd(struct practice *fleet, uint16_t peer_port, struct error *
                                "--heartbeat-interval=40",
                                "--election-timeout=200",
                                NULL};
-    forget_etcd_settings();
+    spawn_forget_etcd_settings();
     fleet->etcd = spawn_child(&(struct spawn){.arguments = arguments, .log = log.text}, err);
     return fleet->etcd < 0 ? -1 : 0;
 }

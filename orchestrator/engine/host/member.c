@@ -47,7 +47,8 @@ void member_note_look(struct engine *engine, struct host_run *host, const struct
     bool has_moved = false;
     if (seen->has_groups.verdict == VERDICT_PASS) {
         /* One that is starting may list only the groups that it has loaded so far. */
-        const bool is_whole = member_is_in_sync(host) && !is_in(host, HOSTS_OUT);
+        const bool is_whole =
+            member_is_in_sync(host) && !is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING));
         has_moved = quorums_place(engine, host, seen->groups, !is_whole);
         member->is_placed |= !engine->settings->cluster.reads_groups || member_is_in_sync(host) ||
                              (seen->groups.count > 0 && !is_in(host, HOSTS_OUT));

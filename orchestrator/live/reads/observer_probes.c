@@ -88,14 +88,16 @@ static enum contact contact_of(const struct look *look, const struct step *step)
 }
 
 /* The probe that says most against the host speaks for all: a failure, then a refusal, silence,
- * a call that we could not make, and an answer that was unknown. */
-static int gravity(enum verdict verdict, enum contact contact) {
+ * a call that we could not make, and an answer that was unknown. A script fails whether or not the
+ * service runs, so a refusal says more. */
+static int gravity(enum verdict verdict, enum contact contact, const struct call *call) {
     static const int of_unknown[] = {[CONTACT_ANSWERED] = 2,
                                      [CONTACT_NOT_TRIED] = 3,
                                      [CONTACT_SILENT] = 4,
-                                     [CONTACT_REFUSED] = 5};
+                                     [CONTACT_REFUSED] = 6};
     if (verdict == VERDICT_UNKNOWN) return of_unknown[contact];
-    return verdict == VERDICT_FAIL ? 6 : 1;
+    if (verdict != VERDICT_FAIL) return 1;
+    return call->http || call->tcp ? 7 : 5;
 }
 
 static void on_readiness(void *context, enum verdict verdict, const char *problem) {
@@ -133,8 +135,8 @@ void look_sum_up_probes(struct look *look) {
         enum contact contact = contact_of(look, step);
         bool fails_unanswered = contact == CONTACT_ANSWERED && result->reply != REPLY_OK;
         enum verdict verdict = fails_unanswered ? VERDICT_FAIL : result->verdict;
-        if (gravity(verdict, contact) <= gravest) continue;
-        gravest = gravity(verdict, contact);
+        if (gravity(verdict, contact, step->call) <= gravest) continue;
+        gravest = gravity(verdict, contact, step->call);
         look->result.probes.verdict = verdict;
         look->result.probes.contact = contact;
         look->result.probes.problem = result->problem;
