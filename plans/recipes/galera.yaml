@@ -11,6 +11,7 @@ hosts:
 
 # The call returns only when the node has caught up, which may take a copy of all the data.
 restart: {ssh: "sudo systemctl restart {{unit}}", timeout: 2h}
+start: {ssh: "sudo systemctl start {{unit}}", timeout: 2h}   # leaves alone one that is starting
 identity: {systemd: "{{unit}}"}
 
 probes:

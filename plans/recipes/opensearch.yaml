@@ -6,30 +6,34 @@ vars:
   unit: opensearch
   api: "http://{{address}}:9200"
   cluster_url: "http://search.invalid:9200"   # FILL IN: where the cluster as a whole answers
+x-http: &http   # For the security plugin.
+  tls: null       # {ca: root-ca.pem}
+  headers: null   # {Authorization: "Basic {{env.OPENSEARCH_LOGIN}}"}
 
 hosts:
   list: ["search[1-3].invalid"]   # FILL IN: every node
 
 restart: {ssh: "sudo systemctl restart {{unit}}"}
+start: {ssh: "sudo systemctl start {{unit}}"}   # leaves alone one that is still starting
 identity: {systemd: "{{unit}}"}
 
 probes:
   - name: joined
-    http: "{{api}}/_cluster/health?local=true"
+    http: {<<: *http, url: "{{api}}/_cluster/health?local=true"}
     json: /discovered_cluster_manager
     equals: true
 
 cluster:
   # One node is out at a time, and those that can be elected keep their majority.
   groups:
-    http: "{{api}}/_nodes/_local?filter_path=nodes.*.roles"
+    http: {<<: *http, url: "{{api}}/_nodes/_local?filter_path=nodes.*.roles"}
     jq: '["nodes", (.nodes[].roles[] | select(. == "cluster_manager" or . == "master"))]'
   # This node and the manager are one node.
   leader:
-    http: "{{api}}/_nodes/_local,_cluster_manager?filter_path=_nodes"
+    http: {<<: *http, url: "{{api}}/_nodes/_local,_cluster_manager?filter_path=_nodes"}
     json: /_nodes/total
     equals: 1
-  health: {http: "{{api}}/_cluster/health", json: /status, equals: green}
+  health: {http: {<<: *http, url: "{{api}}/_cluster/health"}, json: /status, equals: green}
 
 # Moving shards about would only slow the roll. Replicas must still be allocated, though, or the
 # cluster would never be green again between one node and the next.
@@ -37,15 +41,17 @@ suspend:
   - name: rebalancing
     during: [restart]
     read:
-      http: "{{cluster_url}}/_cluster/settings?flat_settings&include_defaults"
+      http: {<<: *http, url: "{{cluster_url}}/_cluster/settings?flat_settings&include_defaults"}
       jq: (.defaults + .persistent)["cluster.routing.rebalance.enable"]
     set:
       http:
+        <<: *http
         url: "{{cluster_url}}/_cluster/settings"
         method: PUT
         body: {persistent: {cluster.routing.rebalance.enable: none}}
     restore:
       http:
+        <<: *http
         url: "{{cluster_url}}/_cluster/settings"
         method: PUT
         body: {persistent: {cluster.routing.rebalance.enable: "{{value}}"}}

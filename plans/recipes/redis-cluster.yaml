@@ -23,13 +23,13 @@ restart:
     best= most=-1
     for replica in $(echo "$nodes" | awk -F '[ @]' -v me="${me:-none}" '$5 == me {print $2}'); do
       at="-h ${replica%:*} -p ${replica##*:}"
-      info=$(timeout 5 redis-cli $at info replication 2>&1 | tr -d '\r')
-      offset=$(echo "$info" | sed -n 's/^master_repl_offset://p')
-      case $info in
-        *role:master* | *master_link_status:up*) best=; break ;;
-        *role:slave*) [ "$offset" -le "$most" ] || best=$at most=$offset ;;
-        *"Connection refused"*) ;;
-        *) echo "$replica may hold the only copy, and does not answer. $info" >&2; exit 1 ;;
+      case $(timeout 5 redis-cli $at cluster nodes 2>&1 | grep -e myself -e refused) in
+        *" $me "*)
+          offset=$(redis-cli $at info replication | tr -d '\r' | sed -n 's/^master_repl_offset://p')
+          [ "$offset" -le "$most" ] || best=$at most=$offset ;;
+        *myself*) best=; break ;;
+        *refused*) ;;
+        *) echo "$replica may hold the only copy, and does not answer" >&2; exit 1 ;;
       esac
     done
     [ -z "$best" ] || redis-cli -e $best cluster failover takeover

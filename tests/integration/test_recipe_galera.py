@@ -97,10 +97,18 @@ def test_a_roll_keeps_two_synced_and_a_lost_quorum_comes_back(cluster, recipe):
     cluster.recover(recipe)
 
 
-def test_after_a_full_stop_the_node_with_the_last_writes_goes_first(cluster, recipe):
+def test_after_a_full_stop_the_node_with_the_last_writes_goes_first_once_it_is_known(
+    cluster, recipe
+):
     first, furthest, last = cluster.machines
     cluster.write_some()
     for machine in (first, last):
         machine.systemctl("stop")
     cluster.lose([furthest])
-    cluster.recover(recipe)
+    config = (furthest.home / "etc/mysql/my.cnf").read_text()
+    furthest.write("/etc/mysql/my.cnf", config.replace("/var/lib", "/absent"))
+    halted = recipe.run("recover", expect=3)
+    assert f"position of {furthest.address} is unknown" in halted.summary["reason"]
+    assert "active" not in [machine.state for machine in cluster.machines]
+    furthest.write("/etc/mysql/my.cnf", config)
+    cluster.recover(recipe, "resume")

@@ -128,3 +128,17 @@ def test_with_two_masters_of_three_lost_their_replicas_take_over(start):
         master.kill()
     cluster.eventually(lambda: not cluster.with_role(LEADER), "the cluster to be down")
     cluster.recover(recipe)
+
+
+def test_a_master_stays_stopped_while_the_only_copy_does_not_answer(start):
+    cluster, recipe = start(password="")
+    cluster.write_some()
+    cluster.wait_for_the_replicas()
+    master, replica = cluster.group_of(cluster.machines[0])
+    boot = replica.boot
+    replica.systemctl("kill", "--signal=STOP")
+    master.kill()
+    assert "may hold the only copy" in recipe.run("recover", expect=3).stdout
+    assert master.state != "active" and replica.boot == boot
+    replica.systemctl("kill", "--signal=CONT")
+    cluster.recover(recipe, "resume", "--retry-failed")

@@ -1,4 +1,4 @@
-"""A private certificate authority with one certificate for 127.0.0.1 and one for a client."""
+"""A private certificate authority with one certificate for the addresses and one for a client."""
 
 import ssl
 
@@ -6,13 +6,14 @@ from harness.programs import require_program
 
 
 class Certificates:
-    def __init__(self, processes, folder):
+    def __init__(self, processes, folder, addresses=("127.0.0.1",)):
         self.folder = folder
         self._processes = processes
         self.ca = folder / "ca.crt"
         self._issue("ca")
         leaf = ["-CA", self.ca, "-CAkey", folder / "ca.key"]
-        leaf += ["-addext", "basicConstraints=CA:FALSE", "-addext", "subjectAltName=IP:127.0.0.1"]
+        names = ",".join(f"IP:{address}" for address in addresses)
+        leaf += ["-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={names}"]
         self._issue("server", *leaf)
         self._issue("client", *leaf)
 

@@ -82,11 +82,12 @@ class Machine:
         self._login_env = {name: str(value) for name, value in env.items()}
 
     def before_each_stop(self, command):
-        """Runs the shell command whenever a login is about to stop or restart the service."""
+        """Runs the shell command whenever a login is about to stop the running service."""
+        real = f"{self._manager.folder}/bin/systemctl --user"
         script = [
             '[ "$1" != --system ] || shift',
-            f"case $1 in stop | restart) {command} ;; esac",
-            f'exec {self._manager.folder}/bin/systemctl --user "$@"',
+            f'case $1 in stop | restart) ! {real} is-active --quiet "$2" || {command} ;; esac',
+            f'exec {real} "$@"',
         ]
         write_script(self.bin / "systemctl", "\n".join(script))
 

@@ -135,9 +135,10 @@ class RealCluster:
 
     def roll(self, recipe):
         """Checks the plan, and restarts every member under a writing client. Returns the stops."""
+        self.stops.clear()
         with self.writing():
             recipe.run("check", "--live")
-            self.stops.clear()
+            recipe.run("restart", "--dry-run")
             before = [machine.boot for machine in self.machines]
             self.last_roll = recipe.run("restart")
         assert all(machine.boot != boot for machine, boot in zip(self.machines, before))
@@ -147,11 +148,11 @@ class RealCluster:
         self.assert_no_write_is_lost()
         return list(self.stops)
 
-    def recover(self, recipe):
+    def recover(self, recipe, *command):
         """Brings the stopped members back, with no other touched and no write lost."""
         survivors = {m: m.boot for m in self.machines if m.state == "active"}
         assert len(survivors) < len(self.machines)
-        recipe.run("recover")
+        recipe.run(*(command or ["recover"]))
         assert {machine.state for machine in self.machines} == {"active"}
         assert {machine: machine.boot for machine in survivors} == survivors
         self.wait_until_whole()

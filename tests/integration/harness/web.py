@@ -14,11 +14,14 @@ class Response(NamedTuple):
         return json.loads(self.text)
 
 
-def http_request(method, url, body=None, headers=None, timeout=20):
+def http_request(method, url, body=None, headers=None, timeout=20, tls=None):
     """Raises OSError when no whole reply arrives."""
     parts = urlsplit(url)
     target = parts.path + (f"?{parts.query}" if parts.query else "")
-    connection = http.client.HTTPConnection(parts.netloc, timeout=timeout)
+    if tls:
+        connection = http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=tls)
+    else:
+        connection = http.client.HTTPConnection(parts.netloc, timeout=timeout)
     try:
         connection.request(method, target or "/", body, headers or {})
         reply = connection.getresponse()
