@@ -3,6 +3,8 @@
 #
 # Usage: install-conda.sh PURPOSE FOLDER     (cluster or recipes)
 set -euo pipefail
+# Some tests run these programs as another user.
+umask 022
 
 case $1 in
 cluster) readonly PACKAGES=(consul kubernetes-server kubernetes-client openssh) ;;
