@@ -88,7 +88,11 @@ static void advance_survey(struct engine *engine) {
     if (stage == SURVEY_UNDER_WAY || stage == engine->survey) return;
     /* Whether a silent host is broken depends on how many others answer, which is known only now.
      */
-    for (host_id id = 0; id < engine->host_count; id++) tally_recount(engine, &engine->hosts[id]);
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct host_run *host = &engine->hosts[id];
+        tally_recount(engine, host);
+        if (is_in(host, HOSTS_ADMITTED) && is_broken(host)) wake_host(engine, host);
+    }
     const bool is_first = !is_surveyed(engine);
     engine->survey = stage;
     if (is_first) {
