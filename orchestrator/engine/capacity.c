@@ -92,9 +92,13 @@ static void count_host(struct engine *engine, const struct host_run *host, enum 
     } else if (usage->pool.hosts > 0) {
         const double shared = pools_room(usage->pool, usage->used, usage->spare,
                                          capacity_peer_cost(engine, host, resource));
-        /* Only a second host can show whether the first one's limit is shared. */
+        /* Only a second host can show whether the first one's limit is shared. Once that is on its
+         * way, no third may go on the same grounds. */
+        const bool awaits_second = engine->count[TALLY_IN_SLOT] > 0 && usage->peers > 1 &&
+                                   usage->peers >= capacity_peers(engine);
         if (usage->pool.hosts > 1) room = fmin(room, shared);
-        if (capacity->has_lone_host[resource]) room = fmin(room, fmax(1, shared));
+        if (capacity->has_lone_host[resource])
+            room = fmin(room, fmax(awaits_second ? 0 : 1, shared));
     }
     const double fits = usage->peers + room;
     if (fits >= capacity->fits) return;
