@@ -67,6 +67,9 @@ void forecast_model_calibrate(struct forecast_model *assumed, const struct run_r
 void forecast_model_place_hosts(struct forecast_model *assumed, const struct host_look *looks,
                                 const struct server_view *views,
                                 const struct cell_traffic *traffic);
+/* Parts of that, for hosts whose ailments are known. */
+void forecast_model_place_limits(struct forecast_model *assumed, const struct host_look *looks);
+void forecast_model_place_backends(struct forecast_model *assumed, const struct server_view *views);
 void forecast_model_assume_hosts(struct forecast_model *assumed);
 /* After either: stops the hosts of assumed_down. */
 void forecast_model_assume_outage(struct forecast_model *assumed);

@@ -97,36 +97,6 @@ static unsigned find_quirks(const struct host_look *look) {
     return quirks;
 }
 
-/* The host with the most room stands for a new process: any that have less may have leaked. */
-static void place_resource(struct forecast_model *assumed, const struct host_look *looks,
-                           enum resource resource, uint32_t running, uint32_t stopped) {
-    const struct resource_use *roomiest = NULL;
-    for (host_id host = 0; host < assumed->setup->fleet->host_count; host++) {
-        const struct resource_use *use = &looks[host].resources[resource];
-        if (use->verdict == VERDICT_PASS && (!roomiest || use->room > roomiest->room))
-            roomiest = use;
-    }
-    if (!roomiest || isinf(roomiest->room) || running == 0) return;
-    const struct number stated = assumed->settings->per_peer[resource];
-    const double remembered = assumed->setup->hints.per_peer[resource];
-    const bool is_known = stated.given || remembered > 0;
-    /* Descriptors that are not known to grow with the fleet are mostly clients' connections. */
-    const double guessed =
-        resource == RESOURCE_THREADS && stopped > 0 ? fmin(1, roomiest->used / running) : 0;
-    const double per_peer = fmin(is_known ? (stated.given ? stated.value : remembered) : guessed,
-                                 roomiest->used / running);
-    const char *noun = resource == RESOURCE_THREADS ? "threads" : "descriptors";
-    if (resource == RESOURCE_FDS && !is_known && roomiest->room < roomiest->used) return;
-    assumed->model.resources[resource] =
-        (struct resource_model){.base = roomiest->used - per_peer * running,
-                                .per_peer = per_peer,
-                                .limit = roomiest->used + fmax(0, roomiest->room)};
-    if (stopped > 0 && per_peer > 0)
-        forecast_model_assume(
-            assumed, "each host that starts costs every other %.3g %s (%s)", per_peer, noun,
-            is_known ? (stated.given ? "per_peer" : "as measured before") : "a guess");
-}
-
 /* A silent host may use up the plan's timeout, or drop the connection at once. */
 static void place_silence(struct forecast_model *assumed, const struct host_look *looks) {
     double longest_ms = 0;
@@ -163,8 +133,8 @@ void forecast_model_place_hosts(struct forecast_model *assumed, const struct hos
             "%u good hosts have a gate that cannot be read, and it stays so; `check "
             "--live` says which",
             unreadable);
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
-        place_resource(assumed, looks, resource, fleet->host_count - stopped, stopped);
+    forecast_model_place_limits(assumed, looks);
+    if (views) forecast_model_place_backends(assumed, views);
     place_silence(assumed, looks);
     if (assumed->settings->cluster.is_present) forecast_model_place_members(assumed, looks);
     if (!traffic) return;

@@ -77,8 +77,8 @@ static bool counts_requests(const struct world *world) {
 }
 
 /* Says whether they differ from those of the last reading. */
-static bool read_places(struct balancer_reader *reader, const struct world_host *host,
-                        struct server_view *view) {
+static bool read_places(struct balancer_reader *reader, const struct backend_place *given,
+                        const struct world_host *host, struct server_view *view) {
     const struct world_server *server = &host->server;
     struct backend_place *places = &reader->places[(size_t)host->id * BACKENDS_MAX];
     bool differs = false;
@@ -88,8 +88,9 @@ static bool read_places(struct balancer_reader *reader, const struct world_host 
         const uint32_t backend = host->cell->id * BACKENDS_MAX + index;
         const bool is_carried = server->carried_in & BIT(index);
         const struct backend_place place = {
-            .backend = backend,
-            .name = reader->backend_names[backend],
+            .backend = given ? given[backend].backend : backend,
+            .name = given ? given[backend].name : reader->backend_names[backend],
+            .least_hosts = given ? given[backend].least_hosts : 0,
             .weight = server->own_weight,
             .carried_percent =
                 (uint8_t)(is_carried ? fmin(100, round(100.0 * host->traffic_weight)) : 0),
@@ -128,7 +129,8 @@ static void read_server(struct balancer_reader *reader, struct world *world,
                                .check_ms = server->check_ms,
                                .check_failures = server->check_failures,
                                .memo = memo_of(reader, server)};
-    const bool has_moved = reader->places && read_places(reader, host, &view);
+    const bool has_moved =
+        reader->places && read_places(reader, world->model->balancer.backends, host, &view);
     if (!reader->places) view.down_servers = view.check == CHECK_DOWN;
     if (counts_requests(world))
         view.requests = clients_since(world, host, &host->clients.at_reload);

@@ -112,6 +112,8 @@ struct balancer_model {
     int64_t lag_ms;  /* Until an order takes effect. With no hold, it is answered before that. */
     int64_t slow_start_ms; /* Its own ramp, for each server that begins to get traffic. */
     bool shows_backends;
+    /* For each cell, BACKENDS_MAX with the number, name and least_hosts to show. May be NULL. */
+    const struct backend_place *backends;
     bool hides_requests; /* It keeps no counts for each server. */
 };
 
@@ -223,6 +225,7 @@ struct fleet_model {
     int64_t crash_loop_ms, late_call_ms;
     double probe_ms;           /* A probe's latency on a calm host. */
     double probe_noise;        /* The deviation of its logarithm. */
+    bool is_one_machine;       /* For its limits, whatever the fleet says. */
     bool probes_pass_cold;     /* Only the map shows that a host is still warming up. */
     uint32_t quorum;           /* A host is ready only while so many of its cell run. */
     bool hangs_without_quorum; /* Its probes then time out. */

@@ -153,14 +153,17 @@ static void set_phase(struct world *world, struct world_host *host, enum process
     world->running += change;
     host->first_on_machine->running_on_machine += change;
     world->is_over_limit = process_is_over_limit(world);
-    if (was_over_limit != world->is_over_limit ||
-        (change != 0 && world_has_machine_limits(world))) {
+    if (was_over_limit != world->is_over_limit) {
         world_refresh_all(world);
     } else if (had_quorum != (cell->running >= world->model->quorum)) {
         for (uint32_t index = 0; index < cell->size; index++)
             world_refresh(world, cell->hosts[index]);
     } else {
         world_refresh(world, host);
+    }
+    for (struct world_host *other = host->first_on_machine; other && change != 0;
+         other = other->next_on_machine) {
+        if (other != host) world_refresh(world, other);
     }
 }
 

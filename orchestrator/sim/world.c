@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "base/text.h"
+#include "base/name_table.h"
 #include "sim/backends.h"
 #include "sim/clients.h"
 #include "sim/load.h"
@@ -32,11 +32,21 @@ static void init_cells(struct world *world, const struct fleet *fleet) {
     }
 }
 
-static struct world_host *find_first_on_machine(struct world *world, struct world_host *host) {
-    for (host_id id = 0; host->machine && world_has_machine_limits(world) && id < host->id; id++) {
-        if (text_equal(world->hosts[id].machine, host->machine)) return &world->hosts[id];
+static void join_machines(struct world *world) {
+    struct name_table firsts = {0};
+    for (host_id id = 0; id < world->host_count; id++) {
+        struct world_host *host = &world->hosts[id];
+        const char *machine = world->model->is_one_machine ? "" : host->machine;
+        uint32_t first = id;
+        if (machine && world_has_machine_limits(world) && !name_table_get(&firsts, machine, &first))
+            name_table_put(&firsts, machine, id);
+        host->first_on_machine = &world->hosts[first];
+        host->first_on_machine->running_on_machine += host->phase != PROCESS_DOWN;
+        if (first == id) continue;
+        host->next_on_machine = host->first_on_machine->next_on_machine;
+        host->first_on_machine->next_on_machine = host;
     }
-    return host;
+    name_table_free(&firsts);
 }
 
 static void init_host(struct world *world, const struct run_setup *setup, host_id id) {
@@ -71,8 +81,6 @@ static void init_host(struct world *world, const struct run_setup *setup, host_i
     world->by_id[id] = cell->hosts[cell->size++] = host;
     process_set_absent(world, host, is_stopped && custody != CUSTODY_RETIRED);
     world->has_backups |= model.is_backup;
-    host->first_on_machine = find_first_on_machine(world, host);
-    host->first_on_machine->running_on_machine += !is_stopped;
     world->running += !is_stopped;
     cell->running += !is_stopped;
 }
@@ -104,6 +112,7 @@ void world_init(struct world *world, const struct fleet_model *model,
     if (model->balancer.slow_start_ms > 0) heap_init(&world->ramp_timers, hosts);
     init_cells(world, setup->fleet);
     for (host_id id = 0; id < hosts; id++) init_host(world, setup, id);
+    join_machines(world);
     world->is_over_limit = process_is_over_limit(world);
     replicas_init(world);
     /* The clock is still at 0, so that how the hosts begin counts as long ago. */

@@ -65,7 +65,7 @@ struct world_host {
     struct world_cell *cell;
     const char *machine; /* NULL when it has one to itself. */
     /* Where limits are per machine: its machine's first host, which counts those that run on it. */
-    struct world_host *first_on_machine;
+    struct world_host *first_on_machine, *next_on_machine;
     uint32_t running_on_machine;
     unsigned quirks;
     float warmup_factor, tolerance;

@@ -101,6 +101,8 @@ def test_hosts_of_one_user_start_only_while_their_shared_limit_has_room(
     plan = write_plan({**mesh.plan(), "headroom": {**headroom, "threads": {"per_peer": 0}}})
     assert "Retire 5" in relight.run("recover", plan, "--yes", "--json").expect(3).summary["reason"]
     assert mesh.starts == 3
+    outage = relight.run("recover", plan, "--dry-run", "--json", "--assume-down", "all").expect(3)
+    assert outage.events[-1]["hosts"] == 3 and "Retire 5" in outage.events[-1]["reason"]
 
 
 def test_a_retired_host_is_not_brought_back_into_a_full_fleet(stand_in, relight, write_plan):

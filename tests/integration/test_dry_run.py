@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.cold_hosts import cold_hosts
+from harness.pools import CHECKED, Pool, servers
+from harness.pools import plan as pool_plan
 from harness.stand_in import hung
 
 QUICK = ["--set", "pace.soak=1s", "--set", "pace.poll=100ms"]
@@ -74,6 +77,25 @@ def test_a_silent_host_costs_only_the_time_that_its_probe_took(relight, write_pl
         "pace": {"stall": "12s", "soak": "1s"},
     }
     assert dry_run(relight, "recover", write_plan(plan))["outcome"] == "done"
+
+
+def test_it_keeps_each_backends_floor_and_does_not_count_on_backups(
+    relight, write_plan, stand_in, haproxy
+):
+    hosts = cold_hosts(stand_in, 8)
+    pace = {"min_serving": "50%", "batch": 4, "canary": 0}
+
+    def forecast(pools):
+        return dry_run(relight, "restart", write_plan(pool_plan(hosts, haproxy(pools), pace=pace)))
+
+    web = Pool("web", servers(hosts))
+    plain = forecast(web)
+    assert plain["order"][:4] == ["s1", "s2", "s3", "s4"]
+    assert "s2" not in forecast(f"{web}{Pool('small', servers(hosts[:2]))}")["order"][:4]
+    backups = servers(hosts[6:], f"{CHECKED} backup", first=7)
+    with_backups = forecast(Pool("web", servers(hosts[:6]) + backups))
+    assert with_backups["hosts"] == 8
+    assert with_backups["seconds"]["p50"] > 1.2 * plain["seconds"]["p50"]
 
 
 def test_offline_alone_is_refused(relight, paper_plan):
