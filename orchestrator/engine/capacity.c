@@ -306,7 +306,8 @@ bool capacity_fits_machine(const struct engine *engine, const struct host_run *h
         for (const struct host_run *other = host->next_on_machine; other != host;
              other = other->next_on_machine) {
             running += counts_as(other, TALLY_PEER);
-            unread += counts_as(other, TALLY_PEER) && other->was_stopped &&
+            unread += counts_as(other, TALLY_PEER) &&
+                      (other->was_stopped || is_crash_looping(other)) &&
                       !other->usage[resource].is_read;
         }
         for (const struct host_run *other = host->next_on_machine; other != host;
@@ -319,11 +320,11 @@ bool capacity_fits_machine(const struct engine *engine, const struct host_run *h
 
 /* A host that gets traffic, and shows no headroom, could be at its limit. */
 static bool serves_unread(const struct engine *engine) {
-    for (host_id id = 0;
-         engine->count[TALLY_CARRYING] > 0 && has_balancer(engine) && id < engine->host_count;
-         id++) {
+    for (host_id id = 0; has_balancer(engine) && id < engine->host_count; id++) {
         const struct host_run *host = &engine->hosts[id];
-        if (counts_as(host, TALLY_CARRYING) && host->setup->is_selected) return true;
+        if ((host->worth != WORTH_NONE || is_wanted_in(host)) && !host->health.is_stopped &&
+            host->setup->is_selected)
+            return true;
     }
     return false;
 }

@@ -99,7 +99,6 @@ void groups_note_places(struct engine *engine, struct host_run *host,
         stake->place = view->places[index];
         stake->place.name = NULL;
         stake->group->least_hosts = host->cell->setup->floor > 0 ? stake->place.least_hosts : 0;
-        stake->group->heaviest = count_max(stake->group->heaviest, stake->place.weight);
     }
 }
 
@@ -122,12 +121,16 @@ static void count_role(const struct host_run *host, struct stake *stake) {
     sum->need -= stake->counted.need;
     const int64_t weight = stake->place.weight;
     stake->role = find_role(host, stake);
-    stake->counted = (struct role_sum){
-        1, weight, weight * WHOLE * WHOLE * host->cell->setup->floor / host->cell->size};
+    stake->counted = (struct role_sum){.hosts = 1,
+                                       .weight = weight,
+                                       .need = weight * WHOLE * WHOLE * host->cell->setup->floor /
+                                               host->cell->size};
     sum = &stake->group->roles[stake->role];
     sum->hosts += stake->counted.hosts;
     sum->weight += stake->counted.weight;
     sum->need += stake->counted.need;
+    if (weight > sum->heaviest) sum->heaviest = weight;
+    if (weight < sum->lightest || sum->lightest == 0) sum->lightest = weight;
 }
 
 static bool is_silent_to_all(const struct host_run *host) {
@@ -201,10 +204,14 @@ int64_t group_need(const struct group *group) {
     if (group->roles[ROLE_BARRED].hosts == 0) {
         all.weight += group->roles[ROLE_UNSEEN].weight;
         all.need += group->roles[ROLE_UNSEEN].need;
+        if (group->roles[ROLE_UNSEEN].hosts > 0 &&
+            group->roles[ROLE_UNSEEN].heaviest > all.heaviest)
+            all.heaviest = group->roles[ROLE_UNSEEN].heaviest;
     }
-    const int64_t one = all.need > 0 ? (int64_t)group->heaviest * WHOLE : 0;
+    const int64_t one = all.need > 0 ? all.heaviest * WHOLE : 0;
     const int64_t need = all.need / WHOLE > one ? all.need / WHOLE : one;
-    const int64_t most = (all.weight - group->heaviest) * WHOLE;
+    const int64_t rest = all.weight - all.heaviest;
+    const int64_t most = (all.hosts > 1 && rest < all.lightest ? all.lightest : rest) * WHOLE;
     return need < most ? need : most;
 }
 

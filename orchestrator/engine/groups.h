@@ -28,7 +28,8 @@ struct share {
 
 struct role_sum {
     int64_t hosts, weight;
-    int64_t need; /* In hundredths of a share: each weight, at its cell's floor. */
+    int64_t lightest, heaviest; /* That have ever had the role. */
+    int64_t need;               /* In hundredths of a share: each weight, at its cell's floor. */
 };
 
 struct group {
@@ -38,7 +39,7 @@ struct group {
     int64_t need; /* Of good or carrying; a backend's comes from its roles. */
     struct share sum;
     struct role_sum roles[ROLE_COUNT];
-    uint32_t heaviest;
+
     int32_t least_hosts;      /* Of active ones, as in struct backend_place. */
     struct host_run *waiting; /* The hosts that it has refused. */
 };

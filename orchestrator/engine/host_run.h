@@ -353,6 +353,10 @@ static inline bool was_called(const struct host_run *host) {
 static inline bool was_restarted(const struct host_run *host) {
     return host->kept->call.stage == CALL_PROVEN;
 }
+/* It failed by crashing, and its supervisor may start it again at any moment. */
+static inline bool is_crash_looping(const struct host_run *host) {
+    return host->kept->state == HOST_FAILED && host->kept->falls.crashes > 1;
+}
 /* The run took it out while it served, has done no more to it, and finds it well. */
 static inline bool is_out_and_well(const struct host_run *host) {
     return host->kept->taken_as != WORTH_NONE && host->kept->call.stage == CALL_NONE &&

@@ -109,12 +109,9 @@ static bool is_on_trial(const struct host_run *host) {
 /* A cell that is short of hosts fails requests whatever they run, which is the valves' business. */
 static bool is_under_load(const struct host_run *host) {
     const struct cell_run *cell = host->cell;
-    const uint32_t floor = cell->setup->floor;
-    /* Hosts that only our probes call broken bear their part of the load. */
-    const bool is_borne =
-        cell->count[TALLY_ONE_WITNESS] > 0 && cell->count[TALLY_CARRYING] >= floor;
+    /* Hosts that only one witness calls broken bear their part of the load. */
     return host->kept->prior.was_broken &&
-           (cell->ramp.is_active || (cell->count[TALLY_RELIED] < floor && !is_borne));
+           (cell->ramp.is_active || cell->count[TALLY_CARRYING] < cell->setup->floor);
 }
 
 enum clients_word clients_watch(struct engine *engine, struct host_run *host) {

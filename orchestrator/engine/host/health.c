@@ -90,15 +90,22 @@ static enum complaint find_complaint(const struct host_look *look) {
     return is_slow ? COMPLAINT_SLOW : COMPLAINT_PLAIN;
 }
 
-static void judge_probes(struct engine *engine, struct health *health, const struct host_look *look,
+static void judge_probes(struct engine *engine, struct host_run *host, const struct host_look *look,
                          struct findings *findings) {
+    struct health *health = &host->health;
     const bool is_waived =
         look->probes.verdict == VERDICT_UNREAD ||
         (look->probes.verdict == VERDICT_PASS && look->probes.contact == CONTACT_NOT_TRIED);
     health->probes = is_waived ? VERDICT_PASS : look->probes.verdict;
     health->contact = is_waived ? CONTACT_ANSWERED : look->probes.contact;
-    if (health->contact == CONTACT_ANSWERED || health->contact == CONTACT_REFUSED)
+    /* With its probes waived, only another reading or our own call can show that a host runs. */
+    const bool is_heard = !is_waived || look->identity.verdict == VERDICT_PASS ||
+                          look->resources[RESOURCE_THREADS].verdict == VERDICT_PASS ||
+                          look->resources[RESOURCE_FDS].verdict == VERDICT_PASS ||
+                          host->kept->call.stage != CALL_NONE;
+    if ((health->contact == CONTACT_ANSWERED && is_heard) || health->contact == CONTACT_REFUSED)
         health->is_stopped = health->contact == CONTACT_REFUSED;
+    if (!is_heard && host->kept->absence == ABSENCE_RETIRED) health->is_stopped = true;
     health->is_cold = health->probes != VERDICT_PASS && (health->is_cold || health->is_stopped);
     if (health->bad_looks == 0) health->failing_since_ms = engine->now_ms;
     health->failure = health->probes == VERDICT_PASS ? 0 : failure_code(look);
@@ -148,7 +155,7 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
                  uint32_t serial) {
     struct health *health = &host->health;
     struct findings findings = {GATE_NONE, NULL};
-    judge_probes(engine, health, look, &findings);
+    judge_probes(engine, host, look, &findings);
     if (verdict_is_bad(look->member.in_sync.verdict) && health->probes == VERDICT_PASS)
         find(engine, &findings, GATE_SYNC, look->member.in_sync.problem);
     judge_identity(engine, health, look, &findings);

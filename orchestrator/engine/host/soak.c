@@ -54,9 +54,10 @@ static bool catch_fall(struct engine *engine, struct host_run *host) {
     const bool has_died = is_replaced || health->contact == CONTACT_REFUSED;
     if (!has_died && health_is_excused(engine, host)) return false;
     /* The fault may be in our probes, which only the rest of the fleet can show. */
-    const bool may_be_ours = !is_surveyed(engine) || engine->hindrance == WAIT_DOUBT ||
-                             (counts_as(host, TALLY_TURNED_AWAY) &&
-                              engine->count[TALLY_RELIED] <= engine->count[TALLY_TURNED_AWAY]);
+    const bool may_be_ours =
+        !is_surveyed(engine) || !balancer_is_read(engine) || engine->hindrance == WAIT_DOUBT ||
+        (health->complaint == COMPLAINT_TURNED_AWAY &&
+         engine->count[TALLY_TURNED_AWAY] >= count_max(1, engine->count[TALLY_RELIED]));
     if (!has_died && !is_down && may_be_ours) return false;
     const char *reason = health_problem(host);
     if (has_died) {

@@ -74,8 +74,13 @@ static uint64_t service_tallies(const struct engine *engine, const struct host_r
         !has_balancer(engine) ||
         (view->open_servers == view->servers && view->withheld_percent < 100 &&
          (!has_want(host) || rotation_is_confirmed(host)));
-    const bool is_relied = gets_its_share && host->health.state == HEALTH_GOOD &&
-                           host->worth == WORTH_GOOD && !is_half_warm(engine, host);
+    const struct kept_call *call = &host->kept->call;
+    const bool may_yet_restart =
+        was_called(host) && call->outcome == OUTCOME_UNKNOWN &&
+        engine->now_ms < call->made_ms + engine->settings->restart_timeout_ms;
+    const bool is_relied = gets_its_share && !may_yet_restart && !host->health.is_stopped &&
+                           host->health.state == HEALTH_GOOD && host->worth == WORTH_GOOD &&
+                           !is_half_warm(engine, host);
     return bit_if(is_relied, TALLY_RELIED) |
            bit_if(is_relied && host->kept->state != HOST_SOAKING, TALLY_SOAKED) |
            bit_if(host->worth == WORTH_GOOD, TALLY_USEFUL) |
@@ -108,7 +113,7 @@ static uint64_t health_tallies(const struct engine *engine, const struct host_ru
                       (health->contact == CONTACT_ANSWERED || health->contact == CONTACT_REFUSED),
                   TALLY_ANSWERING) |
            bit_if(is_seen && is_at_rest && health->contact == CONTACT_SILENT, TALLY_SILENT) |
-           bit_if(is_running || !is_at_rest, TALLY_PEER) |
+           bit_if(is_running || !is_at_rest || is_crash_looping(host), TALLY_PEER) |
            bit_if(!is_at_rest && is_arriving, TALLY_ARRIVING) |
            bit_if(host->kept->state == HOST_RESTARTING && !host->is_newcomer, TALLY_RETURNING) |
            bit_if(is_at_rest && health->state == HEALTH_GOOD && health->lacks_headroom_reading,
