@@ -174,6 +174,7 @@ struct common_cause {
 struct suspending {
     unsigned confirmed; /* It has turned these off itself. */
     unsigned tried;     /* It is through with restoring these. */
+    unsigned refused;   /* These answered their set with a no, and so are most likely on. */
     bool is_reading, is_busy;
     bool was_untouched; /* Before the call that is on its way. */
     uint32_t failures;
@@ -247,6 +248,8 @@ struct engine {
     struct suspending suspending;
     bool has_soaked_a_restart; /* Under this controller. */
     char *site_hold; /* What another fleet has it wait for, or NULL. */
+    const double *site_limits; /* As in its site_word. */
+    bool has_pace_of_site;
     bool has_warned_of_few_requests;
     struct ending ending;
 

@@ -26,4 +26,9 @@ struct service {
 struct site_word {
     const char *hold; /* Why nothing new may start, or NULL. */
     bool is_final;    /* The hold will not end, so the run is to halt. */
+    /* The fleets that move under one pressure with it, itself among them; and its place there. */
+    uint32_t sharers, rank;
+    /* By guard, or NULL: the lowest limit that any fleet gives that pressure. It outlives the run.
+     */
+    const double *limits;
 };

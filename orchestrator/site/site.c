@@ -146,6 +146,21 @@ enum run_outcome site_outcome(const struct site *site) {
     return worst;
 }
 
+struct site_word site_word_for(const struct site *site, uint32_t fleet, const char *obstacle) {
+    const struct site_fleet *own = &site->fleets[fleet];
+    struct site_word word = {.hold = own->ruling.verdict == SITE_GO ? NULL : obstacle,
+                             .is_final = own->ruling.verdict == SITE_GIVE_UP,
+                             .sharers = 1,
+                             .limits = own->limits};
+    for (size_t i = 0; i < own->partners.count; i++) {
+        const struct site_fleet *partner = &site->fleets[own->partners.items[i]];
+        if (!is_to_run(partner) || partner->ruling.verdict != SITE_GO) continue;
+        word.sharers++;
+        word.rank += own->partners.items[i] < fleet;
+    }
+    return word;
+}
+
 static void describe_shortage(const struct site_fleet *other, uint32_t wanted, struct text *out) {
     text_add_format(out, "%s to serve: %u of its %u hosts do, ", other->name,
                     other->service.serving, other->service.hosts);

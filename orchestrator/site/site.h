@@ -39,6 +39,8 @@ struct site_fleet {
     const char *name;
     struct need_list needs;
     struct index_list rivals; /* They suspend something that it does. */
+    struct index_list partners; /* They name a pressure that it does. */
+    const double *limits;       /* As in its site_word. */
     int64_t patience_ms;      /* For an obstacle that no run of the site is at work on. */
 
     enum fleet_phase phase;
@@ -69,5 +71,7 @@ bool site_is_needed(const struct site *site, uint32_t fleet);
 bool site_is_over(const struct site *site);
 /* The worst of its fleets'. */
 enum run_outcome site_outcome(const struct site *site);
+/* What to tell a fleet that moves. obstacle is what site_describe gives. */
+struct site_word site_word_for(const struct site *site, uint32_t fleet, const char *obstacle);
 /* Adds what the fleet waits for, or why it is given up. Nothing for one that may go. */
 void site_describe(const struct site *site, uint32_t fleet, struct text *out);

@@ -219,3 +219,16 @@ def test_fleets_that_suspend_one_thing_take_turns_and_leave_it_on(relight, shop,
     run = relight("restart", shop.plan, "--yes", "--json").expect(0)
     assert {it["value"] for it in run.find("suspension")} == {"on"}
     assert (tmp_path / "scaler").read_text() == "on\n"
+
+
+def test_fleets_that_name_one_pressure_keep_to_its_lowest_limit(relight, shop):
+    load = {"value": 95}
+    shop.db.server.routes["/load"] = load
+    reading = {"name": "disk", "http": f"{shop.db.server.url}/load", "json": "/value"}
+    shop.write_fleet("db", pressure=[{**reading, "limit": 100}])
+    shop.write_fleet("cache", pressure=[{**reading, "limit": 1000}])
+    run = relight.start("restart", shop.plan, "--yes", "--json")
+    assert "its limit is 100" in run.wait_for("waiting", fleet="cache", on="strain")["reason"]
+    assert not shop.order
+    load["value"] = 10
+    run.expect(0)

@@ -122,6 +122,13 @@ def test_nothing_starts_unless_it_is_off_or_waived(relight, hosts, setting, plan
     assert setting.at_restarts == [PRIOR, PRIOR]
 
 
+def test_one_that_refuses_every_change_is_not_said_to_be_off(relight, hosts, setting, write_plan):
+    setting.refused.update(("set", "restore"))
+    plan = write_plan(hosts.plan(suspend=[setting.entry(name="shard moves")]))
+    assert "--waive 'shard moves'" in relight("restart", plan, "--yes").expect(3).stdout
+    assert still_off(relight, plan) == []
+
+
 def test_a_failed_restore_is_named_and_owed_until_it_is_made(relight, hosts, setting, plan):
     setting.refused.add("restore")
     run = relight("restart", plan, "--yes", "--json").expect(3)

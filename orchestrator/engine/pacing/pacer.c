@@ -148,6 +148,13 @@ static void pass_time(struct pacer *pacer, int64_t now_ms) {
     pacer->now_ms = now_ms;
 }
 
+void pacer_share(struct pacer *pacer, uint32_t sharers, uint32_t rank, int64_t now_ms) {
+    pass_time(pacer, now_ms);
+    pacer_restore_rate(pacer, pacer_unheld_rate(pacer, PACED_ADMISSIONS) / sharers);
+    for (enum paced paced = 0; paced < PACED_COUNT; paced++)
+        pacer->throttles[paced].credit = 1 - (double)rank / sharers;
+}
+
 uint32_t pacer_recent_admissions(struct pacer *pacer, int64_t now_ms) {
     pass_time(pacer, now_ms);
     return load(&pacer->throttles[PACED_ADMISSIONS]);

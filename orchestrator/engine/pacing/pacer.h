@@ -59,6 +59,8 @@ void pacer_tune(struct pacer *pacer, const struct pace_settings *pace);
 /* Puts back a rate or ceiling from the journal. */
 void pacer_restore_rate(struct pacer *pacer, double rate);
 void pacer_restore_ceiling(struct pacer *pacer, double rate);
+/* Leaves it one part in so many of its pace, and its first turn after those of lower rank. */
+void pacer_share(struct pacer *pacer, uint32_t sharers, uint32_t rank, int64_t now_ms);
 void pacer_forget_harm(struct pacer *pacer);
 
 /* A probe's latency, from a serving host or from one that is warm and waits. */

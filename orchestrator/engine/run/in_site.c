@@ -4,9 +4,20 @@
 #include "engine/outbox.h"
 #include "engine/timers.h"
 
+/* Each steers by the one reading, so together they grow and hold as one fleet would. They have only
+ * to begin as one would: each at its part of the first pace, and not in the same moment. */
+static void share_pace(struct engine *engine, const struct site_word *word) {
+    engine->site_limits = word->limits;
+    if (engine->has_pace_of_site || word->hold) return;
+    engine->has_pace_of_site = true;
+    for (cell_id id = 0; id < engine->cell_count && word->sharers > 1; id++)
+        pacer_share(&engine->cells[id].pacer, word->sharers, word->rank, engine->now_ms);
+}
+
 void in_site_receive(struct engine *engine, const struct site_word *word) {
     const bool was_held = engine->site_hold != NULL;
     memory_replace(&engine->site_hold, word->hold);
+    share_pace(engine, word);
     if (word->is_final) {
         halt_after_flight(engine, word->hold, "See to that fleet, then resume the site.");
     } else if (word->hold && !was_held) {

@@ -1,6 +1,6 @@
 #include "engine/run/suspend.h"
 
-#include "base/text.h"
+#include "base/escape.h"
 #include "engine/apply.h"
 #include "engine/halt.h"
 #include "engine/outbox.h"
@@ -90,13 +90,14 @@ void suspend_advance(struct engine *engine) {
 static void refuse_to_start(struct engine *engine, uint32_t index, const char *call_name,
                             const char *problem) {
     const char *name = name_of(engine, index);
-    halt_after_flight(
-        engine,
-        SAY(engine, "%s cannot be suspended, since its %s failed: %s", name, call_name,
-            problem ? problem : "no reason given"),
-        SAY(engine,
-            "Mend that and resume. To go on while it stays on: relight resume PLAN --waive %s",
-            name));
+    struct text advice = {0};
+    text_add(&advice, "Mend that and resume. To go on while it stays on: relight resume PLAN --waive ");
+    escape_add(&advice, ESCAPE_SHELL, name);
+    halt_after_flight(engine,
+                      SAY(engine, "%s cannot be suspended, since its %s failed: %s", name,
+                          call_name, problem ? problem : "no reason given"),
+                      advice.bytes);
+    text_free(&advice);
 }
 
 void suspend_note_value(struct engine *engine, const struct event *event) {
@@ -116,6 +117,8 @@ static void note_set(struct engine *engine, uint32_t index, const struct event *
         move(engine, index, SUSPENSION_OFF, NULL);
         return;
     }
+    if (event->outcome == OUTCOME_FAILED && engine->suspending.was_untouched)
+        engine->suspending.refused |= BIT(index);
     if (event->outcome == OUTCOME_NOT_RUN && engine->suspending.was_untouched)
         move(engine, index, SUSPENSION_NONE, "the call to suspend it did not run");
     refuse_to_start(engine, index, "set", event->problem);
@@ -131,6 +134,8 @@ static void note_restore(struct engine *engine, uint32_t index, const struct eve
     suspending->tried |= BIT(index);
     if (event->outcome == OUTCOME_OK) {
         move(engine, index, SUSPENSION_NONE, NULL);
+    } else if (suspending->refused & BIT(index)) {
+        move(engine, index, SUSPENSION_NONE, "its restore fails too, but its set was refused");
     } else {
         move(engine, index, SUSPENSION_STUCK,
              SAY(engine, "its restore failed: %s",

@@ -8,8 +8,12 @@ static bool is_slowing(const struct engine *engine, uint32_t guard, enum flow fl
     return engine->settings->guards[guard].limit > 0 && guard_applies(engine, guard, flow);
 }
 
+double pressure_limit(const struct engine *engine, uint32_t guard) {
+    return engine->site_limits ? engine->site_limits[guard] : engine->settings->guards[guard].limit;
+}
+
 static double fraction_of(const struct engine *engine, uint32_t guard) {
-    return engine->guards[guard].pressure / engine->settings->guards[guard].limit;
+    return engine->guards[guard].pressure / pressure_limit(engine, guard);
 }
 
 struct pressure pressure_on(const struct engine *engine, enum flow flow) {
@@ -36,7 +40,7 @@ const char *pressure_problem(struct engine *engine, enum flow flow) {
                           poll->problem ? poll->problem : "no reading yet");
         } else if (highest >= PRESSURE_TARGET && fraction_of(engine, guard) == highest) {
             return SAY(engine, "pressure %s is at %g, and its limit is %g", rule->name,
-                       poll->pressure, rule->limit);
+                       poll->pressure, pressure_limit(engine, guard));
         }
     }
     return unknown;

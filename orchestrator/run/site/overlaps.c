@@ -1,6 +1,6 @@
 #include "run/site/overlaps.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 #include "model/wording.h"
@@ -91,17 +91,73 @@ static bool share_one(struct text_list left, struct text_list right) {
     return false;
 }
 
-void overlaps_find_rivals(struct site_session *session, enum run_mode mode) {
+static struct index_list find_sharers(struct site_session *session, const struct text_list *lists,
+                                      uint32_t fleet) {
+    uint32_t *sharers = arena_new(&session->arena, session->count, sizeof *sharers);
+    size_t count = 0;
+    for (uint32_t other = 0; other < session->count; other++)
+        if (other != fleet && share_one(lists[fleet], lists[other])) sharers[count++] = other;
+    return (struct index_list){sharers, count};
+}
+
+/* A name that the plan has not given, such as pressure1, says nothing of what is read. */
+static const char *name_pressure(const struct plan *plan, size_t index, struct arena *arena) {
+    const struct guard_plan *pressure = &plan->pressure.items[index];
+    if (pressure->rule.name) return pressure->rule.name;
+    const struct scope scope = {.vars = plan->vars};
+    struct text wording = {0};
+    if (pressure->promql) {
+        wording_add_part(&wording, pressure->server->url, &scope);
+        wording_add_part(&wording, pressure->promql, &scope);
+    } else {
+        wording_add_reading(&wording, &pressure->reading, &plan->ssh, &scope);
+    }
+    const char *name = arena_text(arena, text_string(&wording));
+    text_free(&wording);
+    return name;
+}
+
+static struct text_list name_pressures(const struct plan *plan, struct arena *arena) {
+    const char **names = (const char **)arena_new(arena, plan->pressure.count, sizeof *names);
+    for (size_t i = 0; i < plan->pressure.count; i++) names[i] = name_pressure(plan, i, arena);
+    return (struct text_list){names, plan->pressure.count};
+}
+
+static double lowest_limit(const struct site_session *session, const struct text_list *pressures,
+                           const char *name) {
+    double lowest = INFINITY;
+    for (uint32_t fleet = 0; fleet < session->count; fleet++) {
+        const struct plan *plan = session_of(session, fleet)->plan;
+        for (size_t i = 0; i < pressures[fleet].count; i++)
+            if (text_equal(pressures[fleet].items[i], name))
+                lowest = fmin(lowest, plan->guard_rules[plan->guards.count + i].limit);
+    }
+    return lowest;
+}
+
+/* One that aimed at a higher limit would keep the others held. */
+static const double *find_limits(struct site_session *session, const struct text_list *pressures,
+                                 uint32_t fleet) {
+    const struct plan *plan = session_of(session, fleet)->plan;
+    double *limits = arena_new(&session->arena, plan->all_guards.count, sizeof *limits);
+    for (size_t i = 0; i < pressures[fleet].count; i++)
+        limits[plan->guards.count + i] = lowest_limit(session, pressures, pressures[fleet].items[i]);
+    return limits;
+}
+
+void overlaps_find_sharers(struct site_session *session, enum run_mode mode) {
     struct arena arena = {0};
     struct text_list *suspended = arena_new(&arena, session->count, sizeof *suspended);
-    for (uint32_t i = 0; i < session->count; i++)
-        suspended[i] = describe_suspensions(session_of(session, i)->plan, mode, &arena);
+    struct text_list *pressures = arena_new(&arena, session->count, sizeof *pressures);
     for (uint32_t i = 0; i < session->count; i++) {
-        uint32_t *rivals = arena_new(&session->arena, session->count, sizeof *rivals);
-        size_t count = 0;
-        for (uint32_t other = 0; other < session->count; other++)
-            if (other != i && share_one(suspended[i], suspended[other])) rivals[count++] = other;
-        session->site.fleets[i].rivals = (struct index_list){rivals, count};
+        suspended[i] = describe_suspensions(session_of(session, i)->plan, mode, &arena);
+        pressures[i] = name_pressures(session_of(session, i)->plan, &arena);
+    }
+    for (uint32_t i = 0; i < session->count; i++) {
+        struct site_fleet *fleet = &session->site.fleets[i];
+        fleet->rivals = find_sharers(session, suspended, i);
+        fleet->partners = find_sharers(session, pressures, i);
+        if (fleet->partners.count > 0) fleet->limits = find_limits(session, pressures, i);
     }
     arena_free(&arena);
 }

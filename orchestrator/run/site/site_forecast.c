@@ -114,7 +114,8 @@ static void leave_out(struct site_session *session, struct site_forecast *foreca
                         session->members[index].entry->name));
 }
 
-/* Plays a copy of the site, which it returns. */
+/* Plays a copy of the site, which it returns. On a slow day, fleets that share a pressure get no
+ * more done together than one after the other. */
 static struct site play(struct site_session *session, const struct site_forecast *forecast,
                         bool is_slow_day, struct fleet_slot *slots, int64_t *took_ms) {
     struct arena *arena = &session->arena;
@@ -127,6 +128,7 @@ static struct site play(struct site_session *session, const struct site_forecast
         courses[i] = forecast->fleets[i].course;
         if (fleet->phase == FLEET_IS_ONLY_READ) fleet->service = courses[i].last;
         if (is_slow_day) courses[i].duration_ms = forecast->fleets[i].p95_ms;
+        if (is_slow_day && fleet->partners.count > fleet->rivals.count) fleet->rivals = fleet->partners;
     }
     *took_ms = timetable_make(&site, courses, slots);
     return site;
@@ -151,6 +153,12 @@ static void draw_up(struct site_session *session, struct site_forecast *forecast
     (void)play(session, forecast, true, arena_new(arena, site.count, sizeof(struct fleet_slot)),
                &forecast->p95_ms);
     forecast->p95_ms = ms_max(forecast->p95_ms, forecast->p50_ms);
+}
+
+static bool shares_pressure(const struct site *site) {
+    for (uint32_t i = 0; i < site->count; i++)
+        if (site->fleets[i].partners.count > 0) return true;
+    return false;
 }
 
 int site_forecast_make(struct site_session *session, struct site_forecast *forecast,
@@ -180,6 +188,8 @@ int site_forecast_make(struct site_session *session, struct site_forecast *forec
         }
     }
     site_session_turn_to(session, NULL);
+    if (shares_pressure(&session->site))
+        assume(session, forecast, "fleets that share a pressure do not slow each other at p50, and take turns at p95");
     forecast->run_digest = site_run_digest(session, digests);
     draw_up(session, forecast);
     return 0;

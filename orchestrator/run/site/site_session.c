@@ -155,7 +155,7 @@ void site_session_arrange(struct site_session *session, enum run_mode mode) {
             .phase = member->is_chosen ? FLEET_WAITS : FLEET_IS_ONLY_READ,
         };
     }
-    overlaps_find_rivals(session, mode);
+    overlaps_find_sharers(session, mode);
 }
 
 void site_session_close(struct site_session *session) {

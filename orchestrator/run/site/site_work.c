@@ -60,11 +60,13 @@ static void describe(const struct fleet_turn *turn, struct text *out) {
 }
 
 static void tell_ruling(struct fleet_turn *turn, const char *words) {
-    const enum site_verdict verdict = turn->standing->ruling.verdict;
-    const struct site_word word = {verdict == SITE_GO ? NULL : words, verdict == SITE_GIVE_UP};
-    if (text_equal(word.hold, turn->told.hold) && word.is_final == turn->told.is_final) return;
-    memory_replace((char **)&turn->told.hold, word.hold);
-    turn->told.is_final = word.is_final;
+    const struct site_word word = site_word_for(&turn->run->session.site, index_of(turn), words);
+    if (text_equal(word.hold, turn->told.hold) && word.is_final == turn->told.is_final &&
+        word.sharers == turn->told.sharers)
+        return;
+    free((char *)turn->told.hold);
+    turn->told = word;
+    if (word.hold) turn->told.hold = memory_text(word.hold);
     controller_tell(&turn->member->job.controller, &turn->told);
 }
 
@@ -157,8 +159,8 @@ static void put_away(struct fleet_turn *turn) {
     turn->stage = STAGE_IDLE;
     site_presenter_drop_fleet(turn->run->presenter, turn->standing->name);
     turn->presenter = NULL;
-    memory_replace((char **)&turn->told.hold, NULL);
-    turn->told.is_final = false;
+    free((char *)turn->told.hold);
+    turn->told = (struct site_word){0};
     job_start_over(&turn->member->job);
 }
 
