@@ -17,6 +17,8 @@ static const struct {
                          REACH_NEXT},
     [FAULT_NAN_METRIC] = {"nan-metric", "process_threads is NaN", 1, REACH_NEXT},
     [FAULT_LATCHED] = {"latched", "/work repeats one error; /health passes", 1, REACH_ONCE},
+    [FAULT_IMPATIENT] = {"impatient", "starts latched unless a host of the first cell is warm", 1,
+                         REACH_NEXT},
     [FAULT_STUCK] = {"stuck", "workers never finish a request", 1, REACH_ONCE},
     [FAULT_DIES] = {"dies", "exits N seconds (2) after each start, and starts again", 2,
                     REACH_NEXT},

@@ -10,6 +10,7 @@ enum host_fault {
     FAULT_WRONG_MAP,
     FAULT_NAN_METRIC,
     FAULT_LATCHED,
+    FAULT_IMPATIENT,
     FAULT_STUCK,
     FAULT_DIES,
     FAULT_FD_LEAK,

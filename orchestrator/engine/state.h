@@ -247,7 +247,7 @@ struct engine {
     struct common_cause common_cause;
     struct suspending suspending;
     bool has_soaked_a_restart; /* Under this controller. */
-    char *site_hold; /* What another fleet has it wait for, or NULL. */
+    char *site_hold;           /* What another fleet has it wait for, or NULL. */
     const double *site_limits; /* As in its site_word. */
     bool has_pace_of_site;
     bool has_warned_of_few_requests;

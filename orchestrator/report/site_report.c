@@ -68,7 +68,7 @@ static struct timeline timeline_of(const struct site_history *history) {
         for (size_t at = 0; at < history->fleets[i]->moment_count; at++)
             add_moment(&line, picture->log->fleets[i].name, history->fleets[i]->moments[at]);
     }
-    qsort(line.items, line.count, sizeof *line.items, by_time);
+    if (line.items) qsort(line.items, line.count, sizeof *line.items, by_time);
     return line;
 }
 

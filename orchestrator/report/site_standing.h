@@ -15,22 +15,22 @@ struct site_picture {
     const struct run_address *address;
 };
 
-bool site_shows(const struct site_picture *picture, size_t fleet);
+bool site_shows(const struct site_picture *picture, size_t index);
 /* NULL for a fleet whose run has not begun. */
-const struct progress *site_fleet_progress(const struct site_picture *picture, size_t fleet);
+const struct progress *site_fleet_progress(const struct site_picture *picture, size_t index);
 /* "running", "paused", "crashed" or the outcome. */
 const char *site_state(const struct site_picture *picture);
 /* Those, or "waiting", "untouched" or "only read". */
-const char *site_fleet_state(const struct site_picture *picture, size_t fleet);
+const char *site_fleet_state(const struct site_picture *picture, size_t index);
 /* The time of the last record in any of the journals. */
 int64_t site_last_ms(const struct site_picture *picture);
 
 /* Phrases, without line ends or escaping. */
 
 /* "web   running  3 of 8 hosts finished, 6 of 8 serving (floor 6); waiting: ..." */
-void site_standing_add_fleet(struct text *out, const struct site_picture *picture, size_t fleet);
+void site_standing_add_fleet(struct text *out, const struct site_picture *picture, size_t index);
 /* The same without the name and the state. */
-void site_standing_add_news(struct text *out, const struct site_picture *picture, size_t fleet);
+void site_standing_add_news(struct text *out, const struct site_picture *picture, size_t index);
 /* How one fleet's run has ended. */
 void site_standing_add_ending(struct text *out, const struct progress *progress);
 /* "2 of 4 fleets done; halted: web; untouched: edge" */

@@ -38,10 +38,10 @@ struct index_list LIST_OF(uint32_t);
 struct site_fleet {
     const char *name;
     struct need_list needs;
-    struct index_list rivals; /* They suspend something that it does. */
+    struct index_list rivals;   /* They suspend something that it does. */
     struct index_list partners; /* They name a pressure that it does. */
     const double *limits;       /* As in its site_word. */
-    int64_t patience_ms;      /* For an obstacle that no run of the site is at work on. */
+    int64_t patience_ms;        /* For an obstacle that no run of the site is at work on. */
 
     enum fleet_phase phase;
     enum run_outcome outcome; /* Once it has ended. One that is given up has halted. */

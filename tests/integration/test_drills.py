@@ -22,6 +22,7 @@ NAMES = [
     "latched",
     "zero-502",
     "lost-quorum",
+    "site",
 ]
 
 
@@ -115,6 +116,14 @@ def test_lost_quorum(drill, scratch):
     naive, relight = summary["naive"]["during"], summary["relight"]["during"]
     assert (naive["lowest_serving"], relight["lowest_serving"], relight["starts"]) == (1, 2, 3)
     assert naive["failed"] > 0
+    assert_nothing_is_left(scratch)
+
+
+def test_site(drill, scratch):
+    summary = drill("site", "--hosts", 4, "--json").wait(170).expect(0).summary
+    assert summary["naive"]["afterwards"]["failed"] > 0
+    relight = summary["relight"]
+    assert (relight["during"]["starts"], relight["afterwards"]["failed"]) == (4, 0)
     assert_nothing_is_left(scratch)
 
 

@@ -8,7 +8,7 @@ enum { SEEDS = 150 };
 
 #define QUICK "pace.soak 20s; pace.stall 3m; pace.sweep 2/s; "
 #define STOPPED "mode recover; hosts 6; host 0-5 stopped; " QUICK
-#define HERD \
+#define HERD                                                                                    \
     "mode recover; hosts 30; pace.batch 50%; pace.sweep 10/s; host 0-29 stopped; probe.ms 10\n" \
     "strain.limit 12; strain.memory 60s; strain.tolerance 0.2; guard yes; guard.limit 200"
 
@@ -51,8 +51,9 @@ static void need_that_falls_holds_its_dependent_past_a_stall_of_its_own(void **s
 
 static void need_that_stays_down_halts_its_dependent(void **state) {
     (void)state;
-    struct site_trial *trial = play_pair("mode recover; " QUICK "at 40s dependency_outage both for 1d",
-                                         STOPPED "pace.batch 1", false);
+    struct site_trial *trial =
+        play_pair("mode recover; " QUICK "at 40s dependency_outage both for 1d",
+                  STOPPED "pace.batch 1", false);
     assert_string_equal(trial->violation, "");
     assert_int_equal(trial->standings[1].outcome, RUN_HALTED);
     assert_in_range(restarts_of(trial, 1), 1, 5);
@@ -80,14 +81,14 @@ static void fleets_that_share_a_pressure_keep_its_sum_under_the_limit(void **sta
 
 enum trouble { TROUBLE_NONE, TROUBLE_HALTS, TROUBLE_BLIPS, TROUBLE_FALLS, TROUBLE_COUNT };
 
-static void add_seeded_fleet(struct site_trial *trial, struct random *random, enum trouble trouble) {
+static void add_seeded_fleet(struct site_trial *trial, struct random *random,
+                             enum trouble trouble) {
     const uint32_t hosts = 4 + random_below(random, 9);
     struct text scenario = {0};
     text_add_format(&scenario, "hosts %u", hosts);
     if (!trial->site.takes_good_hosts)
         text_add_format(&scenario, "; mode recover; host 0-%u stopped", hosts - 1);
-    text_add_format(&scenario, "; " QUICK "pace.batch %u",
-                    1 + random_below(random, 3));
+    text_add_format(&scenario, "; " QUICK "pace.batch %u", 1 + random_below(random, 3));
     if (trouble == TROUBLE_HALTS) text_add_format(&scenario, "; host 0-%u stays_broken", hosts - 1);
     if (trouble >= TROUBLE_BLIPS)
         text_add_format(&scenario, "; at %us dependency_outage both for %s",
@@ -99,8 +100,8 @@ static void add_seeded_fleet(struct site_trial *trial, struct random *random, en
             site_trial_need(trial, fleet, needed, 25.0 * (double)random_below(random, 3));
 }
 
-/* A fleet with no trouble in it or under it ends well, and one over a fleet that cannot come back is
- * left untouched. */
+/* A fleet with no trouble in it or under it ends well, and one over a fleet that cannot come back
+ * is left untouched. */
 static const char *judge_endings(const struct site_trial *trial, const enum trouble *troubles) {
     bool is_clear[TRIAL_FLEETS_MAX], is_lost[TRIAL_FLEETS_MAX];
     for (uint32_t i = 0; i < trial->site.count; i++) {
@@ -112,7 +113,8 @@ static const char *judge_endings(const struct site_trial *trial, const enum trou
             has_lost_need |= is_lost[fleet->needs.items[at].fleet];
         }
         is_lost[i] = has_lost_need || troubles[i] == TROUBLE_HALTS;
-        if (has_lost_need && restarts_of(trial, i) > 0) return "a fleet over a lost one was touched";
+        if (has_lost_need && restarts_of(trial, i) > 0)
+            return "a fleet over a lost one was touched";
         if (is_clear[i] && (fleet->outcome != RUN_DONE ||
                             restarts_of(trial, i) != trial->fleets[i].scenario.values.host_count))
             return "a fleet that was clear of trouble was not restarted once";
@@ -159,7 +161,9 @@ static void timetable_follows_an_amount_and_passes_through_a_fleet_that_is_only_
     (void)state;
     static const uint32_t serving[] = {0, 2, 4, 6, 8};
     const struct service whole = {true, 8, 8, true, false};
-    const struct fleet_need on_a = {0, false, {50, true}}, on_b = {1, true, {0}}, on_c = {2, true, {0}};
+    const struct fleet_need on_a = {.fleet = 0, .amount = {.value = 50, .is_percent = true}},
+                            on_b = {.fleet = 1, .is_whole = true},
+                            on_c = {.fleet = 2, .is_whole = true};
     struct site_fleet fleets[] = {{"a", .phase = FLEET_WAITS},
                                   {"b", {&on_a, 1}, .phase = FLEET_WAITS},
                                   {"c", {&on_b, 1}, .phase = FLEET_IS_ONLY_READ, .service = whole},
@@ -176,7 +180,8 @@ static void timetable_follows_an_amount_and_passes_through_a_fleet_that_is_only_
 
 static void resumed_need_waits_for_the_hosts_that_a_fleet_above_has_in_flight(void **state) {
     (void)state;
-    const struct fleet_need on_a = {0, true, {0}}, on_b = {1, true, {0}};
+    const struct fleet_need on_a = {.fleet = 0, .is_whole = true},
+                            on_b = {.fleet = 1, .is_whole = true};
     struct site_fleet fleets[] = {
         {"a", .patience_ms = 100, .phase = FLEET_WAITS},
         {"b", {&on_a, 1}, .phase = FLEET_HAS_ENDED},

@@ -17,7 +17,7 @@ static int run_on(const struct command *command, const struct options *options,
     if (status < 0) {
         (void)member_blame(member, &err);
         output_error(&err, option_given(options, FLAG_JSON));
-        status = exit_status_for(err.kind);
+        status = (int)exit_status_for(err.kind);
     }
     output_set_fleet(NULL);
     output_set_address(&options->address);

@@ -34,8 +34,8 @@ struct drill {
     const char *summary;
     uint32_t hosts, least_hosts, most_hosts;
     const struct score_row *rows; /* Ends in a zeroed one. NULL for those of frontends. */
-    drill_step_fn *build;   /* Calls round_build. */
-    drill_step_fn *foresee; /* What relight can tell before the incident. May be NULL. */
+    drill_step_fn *build;         /* Calls round_build. */
+    drill_step_fn *foresee;       /* What relight can tell before the incident. May be NULL. */
     drill_step_fn *cause;
     /* Each of these two calls round_measure, and claims what it should have done. */
     drill_step_fn *handle_plainly;
@@ -45,7 +45,7 @@ struct drill {
 };
 
 extern const struct drill thread_limit_drill, herd_drill, surge_drill, no_healthy_upstream_drill,
-    latched_drill, zero_502_drill, lost_quorum_drill;
+    latched_drill, zero_502_drill, lost_quorum_drill, site_drill;
 
 /* Starts the fleet with the drill's size and plan, and these further options of `up`. */
 void round_build(struct round *round, const char *const *options);

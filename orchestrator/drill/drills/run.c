@@ -14,8 +14,8 @@
 enum { EXIT_NOT_PLAYED = 2 };
 
 static const struct drill *const drills[] = {
-    &thread_limit_drill, &herd_drill,     &surge_drill,      &no_healthy_upstream_drill,
-    &latched_drill,      &zero_502_drill, &lost_quorum_drill};
+    &thread_limit_drill, &herd_drill,     &surge_drill,       &no_healthy_upstream_drill,
+    &latched_drill,      &zero_502_drill, &lost_quorum_drill, &site_drill};
 
 struct play {
     const struct drill_request *request;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "drill/supervisor/haproxy.h"
+#include "drill/supervisor/plans.h"
 
 /* Replaces the rest of the first line that holds key, if one does. */
 static void fill_in(struct text *plan, const char *key, const json_t *value) {
@@ -20,7 +21,7 @@ static void fill_in(struct text *plan, const char *key, const json_t *value) {
     *plan = filled;
 }
 
-static int write_plan(const char *folder, const char *unfilled, const json_t *description,
+static int write_plan(struct path path, const char *unfilled, const json_t *description,
                       struct error *err) {
     static const char *const keys[] = {"host_port", "control_port", "etcd_port", "sockets",
                                        "share_map"};
@@ -31,7 +32,7 @@ static int write_plan(const char *folder, const char *unfilled, const json_t *de
         text_format(key, sizeof key, "  %s:", keys[index]);
         fill_in(&plan, key, json_object_get(description, keys[index]));
     }
-    int rc = file_write_atomic(path_join(folder, "plan.yaml").text, plan.bytes, plan.length, err);
+    int rc = file_write_atomic(path.text, plan.bytes, plan.length, err);
     text_free(&plan);
     return rc;
 }
@@ -74,7 +75,7 @@ static void greet(const struct practice *fleet) {
 int handout_write(const char *folder, const char *plan, const json_t *description, bool as_json,
                   struct error *err) {
     char *line = json_dumps(description, 0);
-    int rc = write_plan(folder, plan, description, err);
+    int rc = write_plan(path_join(folder, "plan.yaml"), plan, description, err);
     if (rc == 0)
         rc = file_write_atomic(path_join(folder, "fleet.json").text, line, strlen(line), err);
     if (rc == 0 && as_json) puts(line);
@@ -82,10 +83,22 @@ int handout_write(const char *folder, const char *plan, const json_t *descriptio
     return rc;
 }
 
+static int write_fleets_of_site(const struct practice *fleet, const json_t *description,
+                                struct error *err) {
+    for (const struct built_in_plan *plan = NULL;
+         (plan = plans_next_fleet(fleet->plan_name, plan));) {
+        char file[64];
+        text_format(file, sizeof file, "%s.yaml", plan->name);
+        if (write_plan(practice_path(fleet, file), plan->text, description, err) != 0) return -1;
+    }
+    return 0;
+}
+
 int handout_publish(const struct practice *fleet, bool as_json, struct error *err) {
     json_t *description = describe(fleet);
-    const int rc =
-        handout_write(fleet->scratch.folder.text, fleet->plan, description, as_json, err);
+    int rc = write_fleets_of_site(fleet, description, err);
+    if (rc == 0)
+        rc = handout_write(fleet->scratch.folder.text, fleet->plan, description, as_json, err);
     if (rc == 0 && !as_json) greet(fleet);
     (void)fflush(stdout);
     json_decref(description);

@@ -10,6 +10,7 @@
 #include "drill/registry.h"
 #include "drill/supervisor/account.h"
 #include "drill/supervisor/haproxy.h"
+#include "drill/supervisor/store.h"
 #include "drill/supervisor/supervision.h"
 
 enum { WORDS_MAX = 6 };
@@ -57,6 +58,14 @@ static int add_hosts(struct order *order, struct error *err) {
     return practice_haproxy_configure(fleet, err);
 }
 
+static int move_store(struct order *order, struct error *err) {
+    const char *move = order->words[1];
+    if (!text_equal(move, "stop") && !text_equal(move, "start") && !text_equal(move, "restart"))
+        return error_set(err, ERROR_INPUT, "give stop, start or restart", "etcd cannot %s", move);
+    if (!text_equal(move, "start")) store_stop(order->fleet);
+    return text_equal(move, "stop") ? 0 : store_start(order->fleet, err);
+}
+
 static int set_option(struct order *order, struct error *err) {
     return options_set(&order->fleet->board->options, order->words[1], order->words[2], true, err);
 }
@@ -96,6 +105,7 @@ static const struct verb {
      .change_host = give_fault},
     {"unlist", "HOSTS", "takes them off the member list in etcd", 2, 2, .change_host = set_listed},
     {"list", "HOSTS", "puts them back on it", 2, 2, .change_host = set_listed},
+    {"etcd", "stop|start|restart", "the store that holds the member list", 2, 2, .run = move_store},
     {"add", "N", "adds hosts to etcd, HAProxy and the inventory", 2, 2, .run = add_hosts},
     {"set", "OPTION VALUE", "changes an option marked * below", 3, 3, .run = set_option},
     {"stats", "", "what hosts, HAProxy and client saw, as JSON", 1, 1, .run = give_account},

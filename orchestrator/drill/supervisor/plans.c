@@ -1,5 +1,7 @@
 #include "drill/supervisor/plans.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 #define EACH_PLAN(X)                                         \
@@ -10,6 +12,10 @@
     X(no_healthy_upstream_plan, "drill-no-healthy-upstream") \
     X(latched_plan, "drill-latched")                         \
     X(lost_quorum_plan, "drill-lost-quorum")                 \
+    X(site_plan, "drill-site")                               \
+    X(site_store_plan, "drill-site-store")                   \
+    X(site_frontends_plan, "drill-site-frontends")           \
+    X(site_producers_plan, "drill-site-producers")           \
     X(zero_502_plan, "drill-zero-502")
 
 #define EMBED(symbol, name)                                                        \
@@ -20,14 +26,19 @@
 
 EACH_PLAN(EMBED)
 
+static const struct built_in_plan plans[] = {EACH_PLAN(ROW)};
+
 const char *plans_find(const char *name, struct error *err) {
-    static const struct {
-        const char *name;
-        const char *text;
-    } plans[] = {EACH_PLAN(ROW)};
     for (size_t index = 0; index < COUNT_OF(plans); index++)
         if (text_equal(plans[index].name, name)) return plans[index].text;
     error_set(err, ERROR_INPUT, "give practice, or drill- and the name of a drill",
               "no plan is called %s", name);
+    return NULL;
+}
+
+const struct built_in_plan *plans_next_fleet(const char *site, const struct built_in_plan *after) {
+    for (const struct built_in_plan *plan = after ? after + 1 : plans;
+         plan < plans + COUNT_OF(plans); plan++)
+        if (text_starts_with(plan->name, site) && plan->name[strlen(site)] == '-') return plan;
     return NULL;
 }

@@ -58,10 +58,12 @@ struct practice {
     pid_t balancers[FLEET_BALANCERS_MAX];
     uint16_t balancer_ports[FLEET_BALANCERS_MAX];
     uint16_t control_port;
+    uint16_t etcd_peer_port;
     struct host_process processes[FLEET_HOSTS_MAX];
     struct account account;
     uint32_t shed_percent[FLEET_CELLS_MAX]; /* At the first balancer. */
     const char *plan;                       /* The text of the plan to hand out. */
+    const char *plan_name;
     double requests_owed;
     uint32_t requests_sent;
 };

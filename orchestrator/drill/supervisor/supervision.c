@@ -73,10 +73,18 @@ bool supervision_is_changing(const struct practice *fleet, uint32_t host) {
     return fleet->processes[host].stopping || (shared->running && !shared->listening);
 }
 
+static bool is_first_cell_warm(const struct board *board) {
+    for (uint32_t index = 0; index < board->host_count; index++)
+        if (board->hosts[index].cell == 0 && board->hosts[index].warm) return true;
+    return false;
+}
+
 static void launch(struct practice *fleet, uint32_t index) {
     struct board_host *host = &fleet->board->hosts[index];
     for (size_t kind = 0; kind < FAULT_COUNT; kind++)
         host->faults.now[kind] = host->faults.next[kind];
+    if (host->faults.now[FAULT_IMPATIENT] > 0 && !is_first_cell_warm(fleet->board))
+        host->faults.now[FAULT_LATCHED] = 1;
     struct path program = spawn_own_path();
     struct path log = practice_path(fleet, "frontends.log");
     const char *arguments[] = {program.text, "frontend", host->name, NULL};

@@ -17,6 +17,7 @@
 #include "drill/supervisor/orders.h"
 #include "drill/supervisor/plans.h"
 #include "drill/supervisor/ports.h"
+#include "drill/supervisor/store.h"
 #include "drill/supervisor/supervision.h"
 #include "drill/web_client.h"
 
@@ -57,42 +58,14 @@ static int check_size(const struct options *options, struct error *err) {
                      threads, limit);
 }
 
-static int claim_ports(struct practice *fleet, uint16_t *etcd_peer_port, struct error *err) {
-    uint16_t *ports[] = {&fleet->balancer_ports[0], &fleet->balancer_ports[1], &fleet->control_port,
-                         &fleet->board->host_port,  &fleet->board->etcd_port,  etcd_peer_port};
+static int claim_ports(struct practice *fleet, struct error *err) {
+    uint16_t *ports[] = {&fleet->balancer_ports[0], &fleet->balancer_ports[1],
+                         &fleet->control_port,      &fleet->board->host_port,
+                         &fleet->board->etcd_port,  &fleet->etcd_peer_port};
     fleet->balancer_ports[0] = (uint16_t)practice_option(fleet, OPTION_PORT);
     for (size_t index = 0; index < COUNT_OF(ports); index++)
         if (port_claim(ports[index], err) != 0) return -1;
     return 0;
-}
-
-static int start_etcd(struct practice *fleet, uint16_t peer_port, struct error *err) {
-    char client[32];
-    char cluster[48];
-    text_format(client, sizeof client, "http://127.0.0.1:%u", fleet->board->etcd_port);
-    text_format(cluster, sizeof cluster, "default=http://127.0.0.1:%u", peer_port);
-    const char *peer = strchr(cluster, '=') + 1;
-    struct path data = practice_path(fleet, "etcd");
-    struct path log = practice_path(fleet, "etcd.log");
-    const char *arguments[] = {fleet->etcd_program.text,
-                               "--data-dir",
-                               data.text,
-                               "--listen-client-urls",
-                               client,
-                               "--advertise-client-urls",
-                               client,
-                               "--listen-peer-urls",
-                               peer,
-                               "--initial-advertise-peer-urls",
-                               peer,
-                               "--initial-cluster",
-                               cluster,
-                               "--heartbeat-interval=40",
-                               "--election-timeout=200",
-                               NULL};
-    spawn_forget_etcd_settings();
-    fleet->etcd = spawn_child(&(struct spawn){.arguments = arguments, .log = log.text}, err);
-    return fleet->etcd < 0 ? -1 : 0;
 }
 
 enum progress { PROGRESS_WAITING, PROGRESS_READY, PROGRESS_DIED };
@@ -151,9 +124,8 @@ static int await(struct practice *fleet, enum progress (*check)(struct practice 
 }
 
 static int build(struct practice *fleet, struct error *err) {
-    uint16_t etcd_peer_port = 0;
-    if (claim_ports(fleet, &etcd_peer_port, err) != 0) return -1;
-    if (start_etcd(fleet, etcd_peer_port, err) != 0) return -1;
+    if (claim_ports(fleet, err) != 0) return -1;
+    if (store_start(fleet, err) != 0) return -1;
     if (await(fleet, etcd_progress, "etcd", "etcd.log", err) != 0) return -1;
     if (supervision_enrol(fleet, practice_option(fleet, OPTION_HOSTS), err) != 0) return -1;
     if (await(fleet, hosts_progress, "the frontends", "frontends.log", err) != 0) return -1;
@@ -218,6 +190,7 @@ int up_run(const struct up_request *request, struct error *err) {
     if (check_size(options, err) != 0) return -1;
     fleet->plan = plans_find(request->plan, err);
     if (!fleet->plan) return -1;
+    fleet->plan_name = request->plan;
     if (spawn_find("haproxy", "haproxy", &fleet->haproxy_program, err) != 0) return -1;
     if (spawn_find("etcd", "etcd-server", &fleet->etcd_program, err) != 0) return -1;
     fleet->board = board_create(&fleet->board_descriptor, err);

@@ -91,7 +91,8 @@ static void refuse_to_start(struct engine *engine, uint32_t index, const char *c
                             const char *problem) {
     const char *name = name_of(engine, index);
     struct text advice = {0};
-    text_add(&advice, "Mend that and resume. To go on while it stays on: relight resume PLAN --waive ");
+    text_add(&advice,
+             "Mend that and resume. To go on while it stays on: relight resume PLAN --waive ");
     escape_add(&advice, ESCAPE_SHELL, name);
     halt_after_flight(engine,
                       SAY(engine, "%s cannot be suspended, since its %s failed: %s", name,

@@ -141,7 +141,8 @@ static const double *find_limits(struct site_session *session, const struct text
     const struct plan *plan = session_of(session, fleet)->plan;
     double *limits = arena_new(&session->arena, plan->all_guards.count, sizeof *limits);
     for (size_t i = 0; i < pressures[fleet].count; i++)
-        limits[plan->guards.count + i] = lowest_limit(session, pressures, pressures[fleet].items[i]);
+        limits[plan->guards.count + i] =
+            lowest_limit(session, pressures, pressures[fleet].items[i]);
     return limits;
 }
 

@@ -128,7 +128,8 @@ static struct site play(struct site_session *session, const struct site_forecast
         courses[i] = forecast->fleets[i].course;
         if (fleet->phase == FLEET_IS_ONLY_READ) fleet->service = courses[i].last;
         if (is_slow_day) courses[i].duration_ms = forecast->fleets[i].p95_ms;
-        if (is_slow_day && fleet->partners.count > fleet->rivals.count) fleet->rivals = fleet->partners;
+        if (is_slow_day && fleet->partners.count > fleet->rivals.count)
+            fleet->rivals = fleet->partners;
     }
     *took_ms = timetable_make(&site, courses, slots);
     return site;
@@ -189,7 +190,8 @@ int site_forecast_make(struct site_session *session, struct site_forecast *forec
     }
     site_session_turn_to(session, NULL);
     if (shares_pressure(&session->site))
-        assume(session, forecast, "fleets that share a pressure do not slow each other at p50, and take turns at p95");
+        assume(session, forecast,
+               "fleets that share a pressure do not slow each other at p50, and take turns at p95");
     forecast->run_digest = site_run_digest(session, digests);
     draw_up(session, forecast);
     return 0;

@@ -1,0 +1,22 @@
+# The producers of drill-site.yaml, which send to the frontends. `relight drill site` fills in the ports.
+version: 1
+name: producers
+state_dir: state
+vars:
+  host_port: 8080
+  control_port: 8081
+
+hosts:
+  haproxy: {sockets: [haproxy-1.sock], backends: [web-b]}
+restart:
+  http: {method: POST, url: "http://127.0.0.1:{{control_port}}/restart/{{name}}"}
+identity: {http: "http://{{address}}:{{host_port}}/status", json: /boot}
+probes:
+  - {name: work, http: "http://{{address}}:{{host_port}}/work", timeout: 3s}
+
+balancer:
+  haproxy: {sockets: [haproxy-1.sock], backends: [web-b]}
+
+drain: {quiet: 300ms, timeout: 10s}
+warmup: {timeout: 15s}
+pace: {soak: 1s, stall: 60s, poll: 250ms}
