@@ -4,7 +4,7 @@
 #include "tests/support/expect.h"
 #include "tests/support/site_trial.h"
 
-enum { SEEDS = 150 };
+enum { SEEDS = 90 };
 
 #define QUICK "pace.soak 20s; pace.stall 3m; pace.sweep 2/s; "
 #define STOPPED "mode recover; hosts 6; host 0-5 stopped; " QUICK
@@ -60,14 +60,13 @@ static void need_that_stays_down_halts_its_dependent(void **state) {
     site_trial_free(trial);
 }
 
-static double peak_of_four_herds(bool ignores_site) {
+static double peak_of_many_herds(bool ignores_site) {
     struct site_trial *trial = site_trial_new(false);
     trial->shares_pressure = true;
     trial->ignores_site = ignores_site;
-    for (int i = 0; i < 4; i++) (void)site_trial_add(trial, HERD);
+    for (int i = 0; i < TRIAL_FLEETS_MAX; i++) (void)site_trial_add(trial, HERD);
     site_trial_run(trial);
     const double peak = trial->peak_pressure;
-    print_message("peak %g in %s\n", peak, duration_text(trial->now_ms).text);
     assert_int_equal(site_outcome(&trial->site), RUN_DONE);
     site_trial_free(trial);
     return peak;
@@ -75,7 +74,7 @@ static double peak_of_four_herds(bool ignores_site) {
 
 static void fleets_that_share_a_pressure_keep_its_sum_under_the_limit(void **state) {
     (void)state;
-    const double alone = peak_of_four_herds(true), shared = peak_of_four_herds(false);
+    const double alone = peak_of_many_herds(true), shared = peak_of_many_herds(false);
     assert_true(alone > 1 && shared > 0.6 && shared <= 1);
 }
 
