@@ -123,6 +123,16 @@ static void waiver_of_the_map_lets_the_floor_rely_on_probes_alone(void **state) 
     EXPECT(trial, first_ms(trial, "h1 restart") < 20 * MS_PER_SECOND);
 }
 
+static void host_that_comes_round_while_held_serves_until_it_can_be_spared(void **state) {
+    (void)state;
+    struct trial *trial =
+        play("hosts 4; guard yes; drain 50s; at 2s ail 0 broken; at 30s ail 0 good\n"
+             "at 20s guard_fails for 40s; at 25s take_out 2 for 10m",
+             RUN_DONE, "");
+    EXPECT(trial, first_ms(trial, "h0 serve") < 40 * MS_PER_SECOND);
+    EXPECT(trial, first_ms(trial, "h0 restart") > 10 * MS_PER_MINUTE);
+}
+
 static void tune_takes_effect_at_once(void **state) {
     (void)state;
     struct trial *trial = play("hosts 24; pace.batch 1; at 3m tune pace.batch 4", RUN_DONE, "");
@@ -159,6 +169,7 @@ int main(void) {
         cmocka_unit_test(waiver_opens_a_gate_until_it_expires),
         cmocka_unit_test(floor_does_not_rely_on_a_skipped_host_until_it_is_warm),
         cmocka_unit_test(waiver_of_the_map_lets_the_floor_rely_on_probes_alone),
+        cmocka_unit_test(host_that_comes_round_while_held_serves_until_it_can_be_spared),
         cmocka_unit_test(tune_takes_effect_at_once),
         cmocka_unit_test(wait_with_a_deadline_of_its_own_may_outlast_the_stall),
     };

@@ -7,8 +7,11 @@
 #include "tests/support/seeded.h"
 
 enum {
-    CALM_FLEETS = 700,
-    STORMY_FLEETS = 1800,
+    CALM_FLEETS = 300,
+    SHAPED_FLEETS = 300,
+    STORMY_FLEETS = 1200,
+    MISLEADING_FLEETS = 800,
+    MOST_SHAPED_HOSTS = 200,
     MOST_HOSTS = 3000,
     KILLED_FLEETS = 20,
     MOST_KILLED_HOSTS = 6,
@@ -54,6 +57,14 @@ static void fleets_with_no_faults_finish_with_each_host_restarted_once(void **st
     (void)state;
     for (uint32_t seed = first_seed(); seed <= last_seed(CALM_FLEETS); seed++)
         (void)try_seed(seed, SEEDED_CALM, MOST_HOSTS, "");
+    for (uint32_t seed = first_seed(); seed <= last_seed(SHAPED_FLEETS); seed++)
+        (void)try_seed(seed, SEEDED_SHAPED, MOST_SHAPED_HOSTS, "");
+}
+
+static void fleets_whose_witnesses_mislead_keep_every_rule(void **state) {
+    (void)state;
+    for (uint32_t seed = first_seed(); seed <= last_seed(MISLEADING_FLEETS); seed++)
+        (void)try_seed(seed, SEEDED_MISLEADING, MOST_SHAPED_HOSTS, "");
 }
 
 static void fleets_with_faults_keep_every_rule_and_finish_or_halt(void **state) {
@@ -115,6 +126,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fleets_with_no_faults_finish_with_each_host_restarted_once),
         cmocka_unit_test(fleets_with_faults_keep_every_rule_and_finish_or_halt),
+        cmocka_unit_test(fleets_whose_witnesses_mislead_keep_every_rule),
         cmocka_unit_test(halted_runs_keep_every_rule_when_they_are_resumed),
         cmocka_unit_test(controller_can_be_killed_at_every_journal_boundary),
         cmocka_unit_test(controller_can_be_killed_over_and_over),

@@ -224,8 +224,13 @@ static unsigned find_witnesses(const struct engine *engine, const struct host_ru
     const bool was_replaced =
         was_restarted(host) || (was_called(host) && kept->call.stage_before == CALL_PROVEN);
     const bool is_ours = was_replaced && (kept->prior.was_broken || kept->state == HOST_FAILED);
+    const bool is_only_silent = host->health.contact == CONTACT_SILENT &&
+                                kept->state == HOST_DONE &&
+                                balancer_check(engine, host) == CHECK_UP;
     return (host->health.is_cold && !host->health.is_stopped ? BIT(WITNESS_PROCESS) : 0) |
-           (is_ours && host->health.contact != CONTACT_REFUSED ? BIT(WITNESS_PROCESS) : 0) |
+           (is_ours && !is_only_silent && host->health.contact != CONTACT_REFUSED
+                ? BIT(WITNESS_PROCESS)
+                : 0) |
            (requests_mostly_fail(host->clients.recent) ? BIT(WITNESS_REQUESTS) : 0) |
            (kept->is_called_broken ? BIT(WITNESS_OPERATOR) : 0) |
            (is_cured_elsewhere(engine, host) ? BIT(WITNESS_CURE) : 0);
