@@ -76,45 +76,40 @@ static bool has_quorums(const struct member_run *member, struct text_list names)
     return true;
 }
 
-static bool is_seated(const struct quorum *quorum, const struct host_run *host) {
-    for (uint32_t index = quorum->group.size; index-- > 0;) {
-        if (quorum->members[index] == host) return true;
-    }
-    return false;
-}
-
 bool quorums_place(struct engine *engine, struct host_run *host, struct text_list names,
                    bool only_adds) {
     struct member_run *member = &host->member;
     if (has_quorums(member, names)) return false;
     struct quorum **old = member->quorums;
     const uint32_t old_count = member->quorum_count;
-    struct quorum **new =
+    member->quorums =
         (struct quorum **)memory_new(names.count + old_count, sizeof(struct quorum *));
-    uint32_t count = 0, joined = 0, left = 0;
-    for (; count < names.count; count++) {
-        new[count] = find_quorum(engine, names.items[count]);
-        if (old_count > 0 && is_seated(new[count], host)) continue;
-        seat(new[count], host);
-        new[count]->changed_serial = engine->serial;
-        joined++;
+    member->quorum_count = 0;
+    bool has_moved = false;
+    for (uint32_t index = 0; index < old_count; index++) old[index]->may_be_left = true;
+    for (size_t index = 0; index < names.count; index++) {
+        struct quorum *quorum = find_quorum(engine, names.items[index]);
+        member->quorums[member->quorum_count++] = quorum;
+        if (!quorum->may_be_left) {
+            seat(quorum, host);
+            quorum->changed_serial = engine->serial;
+            has_moved = true;
+        }
+        quorum->may_be_left = false;
     }
     for (uint32_t index = 0; index < old_count; index++) {
-        uint32_t at = 0;
-        while (at < names.count && new[at] != old[index]) at++;
-        if (at < names.count) continue;
-        if (only_adds) {
-            new[count++] = old[index];
-        } else {
-            unseat(old[index], host);
-            old[index]->changed_serial = engine->serial;
-            left++;
+        struct quorum *quorum = old[index];
+        if (quorum->may_be_left && only_adds) {
+            member->quorums[member->quorum_count++] = quorum;
+        } else if (quorum->may_be_left) {
+            unseat(quorum, host);
+            quorum->changed_serial = engine->serial;
+            has_moved = true;
         }
+        quorum->may_be_left = false;
     }
     free((void *)old);
-    member->quorums = new;
-    member->quorum_count = count;
-    return joined + left > 0;
+    return has_moved;
 }
 
 bool member_is_in_sync(const struct host_run *host) {

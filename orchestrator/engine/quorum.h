@@ -26,6 +26,7 @@ struct quorum {
     uint32_t count[VOTE_COUNT];
     uint32_t changed_serial; /* Only readings asked for after this show it as it is. */
     int64_t regained_ms;     /* When the run last brought it up to its need, or 0. */
+    bool may_be_left; /* Only within quorums_place: the host was in it, and has not named it yet. */
 };
 
 struct quorums {

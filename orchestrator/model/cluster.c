@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "base/host_set.h"
 #include "base/name_table.h"
 
@@ -140,8 +141,9 @@ void group_view_describe(struct text *out, const struct cluster_view *view,
                                                           [MEMBER_BEHIND] = "not in sync",
                                                           [MEMBER_STOPPED] = "stopped"};
     const bool is_whole = text_equal(group->name, WHOLE_CLUSTER);
-    text_add_format(out, "%s%s: %u of %u in sync", is_whole ? "Cluster" : "Group ",
-                    is_whole ? "" : group->name, group_view_in_sync(group), group->size);
+    text_add(out, is_whole ? "Cluster" : "Group ");
+    if (!is_whole) escape_add(out, ESCAPE_TERMINAL, group->name);
+    text_add_format(out, ": %u of %u in sync", group_view_in_sync(group), group->size);
     if (cluster) text_add_format(out, ", %u must stay", cluster_need(cluster, group->size));
     const char **names = (const char **)memory_new(group->size, sizeof *names);
     for (enum member_role role = 0; role < MEMBER_ROLE_COUNT; role++) {

@@ -1,5 +1,7 @@
 """What each command says of a cluster, and what a run does with members that misbehave."""
 
+import itertools
+
 import pytest
 
 from harness.plans import HOST, plan_for
@@ -105,6 +107,42 @@ def test_status_names_the_group_that_holds_a_host(relight, write_plan, stand_in)
     assert brokers.deeds == ["restart s1", "restart s2"]
     brokers.states["s5"]["in_sync"] = True
     run.expect(0)
+
+
+def test_thousands_of_groups_with_odd_names_in_any_order(relight, write_plan, three):
+    names = ["\x1b[2J\nDone in 1s", *(f"<t{number}>" for number in range(3000))]
+    orders = itertools.cycle([names, names[::-1] + names[:1]])
+    for server in three.servers.values():
+        server.routes["/groups"] = lambda _: next(orders)
+    path = write_plan(three.plan(groups={"http": f"{HOST}/groups", "jq": "."}))
+    for arguments in (["restart", "--dry-run"], ["restart", "--yes"], ["status"]):
+        shown = relight(*arguments, path).expect(0).stdout
+        assert (
+            "And 2993 more groups" in shown and "\x1b" not in shown and "\nDone in 1s:" not in shown
+        )
+    assert len(three.deeds) == 3
+
+
+@pytest.mark.parametrize("key", ["health", "may_stop"])
+def test_no_member_stops_without_the_clusters_consent(relight, write_plan, three, key):
+    for state in three.states.values():
+        state["agrees"] = False
+    path = write_plan(three.plan(**{key: {**STATE, "json": "/agrees", "equals": True}}))
+    run = relight.start("restart", path, "--yes")
+    run.wait_until(lambda: f"cluster.{key}" in relight("status", path).stdout, "status says why")
+    assert three.deeds == []
+    for state in three.states.values():
+        state["agrees"] = True
+    run.expect(0)
+
+
+def test_a_member_that_replays_its_log_is_left_to_finish(relight, write_plan, three):
+    slow = three.servers["s2"]
+    slow.routes["/progress"] = lambda _: str(len(slow.hits("/progress")))
+    slow.routes["/work"] = lambda _: (200 if len(slow.hits("/progress")) > 50 else 503, "")
+    plan = three.plan() | {"warmup": {"progress": {"http": f"{HOST}/progress"}}}
+    relight("recover", write_plan(plan), "--yes").expect(0)
+    assert len(slow.hits("/progress")) > 50 and three.deeds == []
 
 
 def test_a_need_that_no_member_could_leave_is_refused(relight, write_plan, three):

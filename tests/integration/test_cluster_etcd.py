@@ -1,4 +1,4 @@
-"""Rolls and recoveries of real etcd under a writing client, judged by the members and the client."""
+"""Rolls and recoveries of real etcd under a writing client, judged by members and client."""
 
 import tempfile
 from contextlib import closing

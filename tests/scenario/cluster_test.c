@@ -167,6 +167,7 @@ static void what_is_amiss_is_named_and_nothing_is_stopped(void **state) {
         {RAFT "host 0 unselected; host 2-4 unselected; host 1 ignores_handover",
          "the handover from h1 did not take"},
         {RAFT "cluster.may_stop yes; host 0-4 lacks_consent", "the cluster says no"},
+        {RAFT "host 3-4 stopped unselected; at 0s waive work for 1h", "every probe is waived"},
         {KAFKA "host 7 hides_groups", "the groups of h7 are unknown"},
         {GALERA ALL_STOPPED "host 2 hides_position", "the position of h2 is unknown"},
         {GALERA ALL_STOPPED "host 2 dead unselected", "the position of h2 is unknown"},
@@ -182,6 +183,23 @@ static void member_that_never_catches_up_halts_the_roll(void **state) {
     (void)state;
     const struct trial *trial = play(SHARDS "host 1 stays_behind", RUN_HALTED, "it is behind");
     EXPECT(trial, trial->result.restarts == 1 && trial->world->cluster.lost_writes == 0);
+}
+
+static void retirement_hands_over_and_stops_short_of_the_need(void **state) {
+    (void)state;
+    const struct trial *trial = play(RAFT "mode retire; host 2-4 unselected", RUN_DONE, "");
+    EXPECT(trial, trial->result.serving == 3 && count_lines(trial, "handover:") == 1);
+    trial = play(RAFT "mode retire; host 3-4 unselected", RUN_HALTED, "(2 retired)");
+    EXPECT(trial, trial->result.serving == 3);
+}
+
+static void progress_spares_a_slow_start_in_any_fleet(void **state) {
+    (void)state;
+    const struct trial *trial =
+        play("mode recover; membership no; warmup.progress yes; warmup.timeout 1m\n"
+             "host 2 broken slower 20; host 3 broken; at 0s crash 2 for 1ms",
+             RUN_DONE, "");
+    EXPECT(trial, truth_of(trial, 2)->restarts == 0 && truth_of(trial, 3)->restarts == 1);
 }
 
 static void kill_everywhere(const char *scenario, void (*judge)(const struct trial *)) {
@@ -290,6 +308,8 @@ int main(void) {
         cmocka_unit_test(bootstrap_goes_to_the_furthest_member),
         cmocka_unit_test(what_is_amiss_is_named_and_nothing_is_stopped),
         cmocka_unit_test(member_that_never_catches_up_halts_the_roll),
+        cmocka_unit_test(retirement_hands_over_and_stops_short_of_the_need),
+        cmocka_unit_test(progress_spares_a_slow_start_in_any_fleet),
         cmocka_unit_test(controller_can_be_killed_at_any_point),
         cmocka_unit_test(made_up_clusters_keep_every_rule),
         cmocka_unit_test(checker_catches_an_engine_that_is_lied_to),

@@ -29,10 +29,19 @@ static void tell_role(struct engine *engine, struct host_run *host, enum member_
                   (struct fact){FACT_MEMBER, .member = {role, has_moved, {names, count}}});
 }
 
+/* A waiver opens a host's own gate. It must not make a member that may be dead count for others. */
+static struct test_result judge_sync(const struct host_look *look) {
+    const bool is_unprobed =
+        look->probes.contact == CONTACT_NOT_TRIED && !verdict_is_bad(look->probes.verdict);
+    if (!is_unprobed || look->member.in_sync.verdict != VERDICT_UNREAD) return look->member.in_sync;
+    return (struct test_result){VERDICT_UNKNOWN,
+                                "every probe is waived, and there is no cluster.in_sync"};
+}
+
 void member_note_look(struct engine *engine, struct host_run *host, const struct host_look *look) {
     struct member_run *member = &host->member;
     const struct member_look *seen = &look->member;
-    if (has_cluster(engine)) keep(&member->in_sync, seen->in_sync);
+    if (has_cluster(engine)) keep(&member->in_sync, judge_sync(look));
     if (engine->settings->has_progress) startup_note_look(engine, host, look);
     if (!has_cluster(engine)) return;
     keep(&member->leads, seen->leads);
@@ -158,7 +167,7 @@ static void hand_over(struct engine *engine, struct host_run *host) {
         engine, NULL, host,
         (struct fact){FACT_INTENT,
                       .reason = SAY(engine, "%s is to lead", host_name(engine, successor->id)),
-                      .change = {CHANGE_HANDOVER}});
+                      .change = {.kind = CHANGE_HANDOVER}});
     outbox_ask(engine, ACTION_HANDOVER, NULL, host)->ticket.index = successor->id;
     note_progress(engine, engine->now_ms + engine->settings->cluster.handover_ms);
 }
@@ -168,7 +177,7 @@ void member_note_handover(struct engine *engine, struct host_run *host, const st
     const int64_t patience_ms = engine->settings->cluster.handover_ms;
     outbox_record(engine, NULL, host,
                   (struct fact){FACT_OUTCOME, .reason = event->problem,
-                                .change = {CHANGE_HANDOVER, .outcome = event->outcome}});
+                                .change = {.kind = CHANGE_HANDOVER, .outcome = event->outcome}});
     memory_replace(&handover->problem, event->outcome == OUTCOME_OK ? NULL : event->problem);
     handover->is_calling = false;
     handover->until_ms =

@@ -5,7 +5,6 @@
 #include "engine/outbox.h"
 #include "engine/timers.h"
 #include "model/cluster.h"
-#include "model/names.h"
 
 /* Long enough for an election. */
 enum { STUCK_POLLS = 30 };
@@ -68,10 +67,11 @@ static const char *or_unread(const char *problem) { return problem ? problem : "
 
 static const char *describe_absence(struct engine *engine, const struct host_run *host) {
     const char *name = host_name(engine, host->id);
-    if (is_in_flight(host))
-        return SAY(engine, "%s is %s", name, host_state_names[host->kept->state]);
+    if (is_in_flight(host)) return SAY(engine, "%s is taking its turn", name);
     if (member_is_down(host)) return SAY(engine, "%s is stopped", name);
-    return SAY(engine, "%s is not in sync: %s", name, health_problem(host));
+    const char *problem = host->member.in_sync.problem;
+    return SAY(engine, "%s is not in sync: %s", name,
+               problem && host->health.probes == VERDICT_PASS ? problem : health_problem(host));
 }
 
 static const char *describe_position(struct engine *engine, const struct host_run *host) {
