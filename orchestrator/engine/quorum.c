@@ -6,7 +6,6 @@
 #include "engine/startup.h"
 #include "model/cluster.h"
 
-/* How long the members that only lacked a quorum get to find it again. */
 #define REJOIN_MS (30 * MS_PER_SECOND)
 
 static const unsigned TELLING_VOTES =
@@ -144,6 +143,10 @@ uint32_t quorum_need(const struct engine *engine, const struct quorum *quorum) {
     return cluster_need(&engine->settings->cluster, quorum->group.size);
 }
 
+int64_t rejoin_ms(const struct engine *engine) {
+    return ms_min(REJOIN_MS, engine->settings->warmup.timeout_ms);
+}
+
 static void recount_in(const struct engine *engine, struct quorum *quorum, unsigned old,
                        unsigned new) {
     count_votes(quorum, old & ~new, -1);
@@ -263,9 +266,8 @@ static enum hold hold_for_count(const struct engine *engine, const struct quorum
     if (count_others(quorum, host, is_in_sync ? VOTE_OUT : VOTE_IN_FLIGHT) >=
         engine->settings->cluster.at_once)
         return HOLD_AT_ONCE;
-    const int64_t rejoin_ms = ms_min(REJOIN_MS, engine->settings->warmup.timeout_ms);
     const bool may_rejoin =
-        quorum->regained_ms > 0 && host->health.at_ms < quorum->regained_ms + rejoin_ms;
+        quorum->regained_ms > 0 && host->health.at_ms < quorum->regained_ms + rejoin_ms(engine);
     return !is_in_sync && may_rejoin ? HOLD_REJOINING : HOLD_NONE;
 }
 

@@ -74,6 +74,8 @@ struct veto quorums_find_veto(const struct engine *engine, const struct host_run
                               bool begins);
 
 uint32_t quorum_need(const struct engine *engine, const struct quorum *quorum);
+/* How long the members that only lacked a quorum get to find it again. */
+int64_t rejoin_ms(const struct engine *engine);
 /* The group that would be founded anew with the host, if all of it were stopped. */
 struct quorum *quorum_to_found(const struct engine *engine, const struct host_run *host);
 /* Of a group whose positions are all known: the member whose data goes furthest. */

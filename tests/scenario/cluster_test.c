@@ -117,6 +117,15 @@ static void lost_quorum_is_recovered_by_starting_the_stopped_together(void **sta
     expect_starts_alone(trial);
 }
 
+static void recovery_waits_for_survivors_to_rejoin_and_names_those_that_do_not(void **state) {
+    (void)state;
+#define STRAGGLES RAFT "mode recover; cluster.in_sync yes; host 0 stopped; at 0s lag 4 for "
+    const struct trial *trial = play(STRAGGLES "30s", RUN_DONE, "");
+    EXPECT(trial, trial->result.serving == 5 && count_lines(trial, "not in sync when") == 0);
+    trial = play(STRAGGLES "1h", RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, "not in sync when the run ended: h4") == 1);
+}
+
 static void quorum_that_spans_cells_is_recovered_whatever_their_order(void **state) {
     (void)state;
     expect_starts_alone(play("cells 5\n" RAFT "mode recover; host 0-2 stopped", RUN_DONE, ""));
@@ -302,6 +311,7 @@ int main(void) {
         cmocka_unit_test(lagging_replica_holds_back_only_its_own_groups),
         cmocka_unit_test(at_once_lets_more_go_but_never_past_the_need),
         cmocka_unit_test(lost_quorum_is_recovered_by_starting_the_stopped_together),
+        cmocka_unit_test(recovery_waits_for_survivors_to_rejoin_and_names_those_that_do_not),
         cmocka_unit_test(quorum_that_spans_cells_is_recovered_whatever_their_order),
         cmocka_unit_test(members_that_hang_without_a_quorum_need_the_operators_word),
         cmocka_unit_test(member_that_replays_its_log_is_not_interrupted),

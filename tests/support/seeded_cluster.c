@@ -99,7 +99,8 @@ void seeded_cluster(uint32_t seed, bool has_faults, struct text *out) {
     put_spread(&draft, "catch_up", draft.poll_ms * between(&draft, 0.1, 10), 2);
     if (chance(&draft, 0.2)) put_time(&draft, "disk", draft.poll_ms * between(&draft, 0.01, 2));
     if (chance(&draft, 0.4))
-        text_add_format(out, "kill.at %u; kill.every 97\n", 1 + below(&draft, 90));
+        text_add_format(out, "kill.at %u; kill.every %u\n", 1 + below(&draft, 90),
+                        has_faults ? 0U : 97U);
     draw_groups(&draft, shape);
     draft.span_ms = (draft.soak_ms + 10 * draft.poll_ms) * count_min(draft.hosts, 8);
     if (draft.mode == MODE_RECOVER) draw_outage(&draft, shape);

@@ -217,3 +217,31 @@ const char *cluster_find_shortfall(struct engine *engine) {
     }
     return NULL;
 }
+
+static bool is_straggler(const struct host_run *host) {
+    return host->setup->is_selected && votes_as(host, VOTE_OUT) && !is_in(host, HOSTS_DROPPED) &&
+           !is_in_flight(host) && host->health.probes == VERDICT_PASS;
+}
+
+bool cluster_awaits_stragglers(struct engine *engine) {
+    if (!engine->policy.is_recovery || !engine->kept->has_touched_a_host) return false;
+    const int64_t patience_ms = ms_min(rejoin_ms(engine), engine->settings->pace.stall_ms / 2);
+    for (host_id id = 0; id < engine->quorums->all.group.size; id++) {
+        if (is_straggler(&engine->hosts[id]))
+            return !run_await(engine, engine->progress_ms + patience_ms);
+    }
+    return false;
+}
+
+void cluster_warn_of_stragglers(struct engine *engine) {
+    const uint32_t size = engine->quorums->all.group.size;
+    const char **names = (const char **)arena_new(&engine->scratch, size, sizeof *names);
+    size_t count = 0;
+    for (host_id id = 0; id < size; id++) {
+        if (is_straggler(&engine->hosts[id])) names[count++] = host_name(engine, id);
+    }
+    if (count > 0)
+        outbox_warn(
+            engine, NULL,
+            SAY(engine, "not in sync when the run ended: %s", outbox_fold(engine, names, count)));
+}

@@ -10,3 +10,7 @@ const char *cluster_explain(struct engine *engine, const struct cell_run *cell,
 void cluster_halt_if_stuck(struct engine *engine);
 /* Describes a group of the run's hosts that is under its need, or returns NULL. */
 const char *cluster_find_shortfall(struct engine *engine);
+/* A straggler passes its probes, so it needs no recovery, but is not in sync. One that only lacked
+ * its peers is given the time to rejoin them before the run ends. */
+bool cluster_awaits_stragglers(struct engine *engine);
+void cluster_warn_of_stragglers(struct engine *engine);

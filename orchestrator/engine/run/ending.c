@@ -67,6 +67,7 @@ bool ending_advance(struct engine *engine) {
         if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
             has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
+        if (cluster_awaits_stragglers(engine)) return false;
         halt_if_unfinished(engine);
         return !is_ending(engine);
     }
@@ -187,5 +188,6 @@ void ending_record(struct engine *engine) {
                           "it has failed, but is left serving because the floor needs it");
         }
     }
+    cluster_warn_of_stragglers(engine);
     outbox_record(engine, NULL, NULL, heed_what_is_left_off(engine, find_end(engine)));
 }
