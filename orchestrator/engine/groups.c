@@ -102,16 +102,27 @@ void groups_note_places(struct engine *engine, struct host_run *host,
     }
 }
 
+/* A member that someone takes out altogether in mid-run is a loss like any other. */
+static bool is_closed_by_others(const struct host_run *host, const struct stake *stake) {
+    if (!stake->place.is_closed) return false;
+    if (stake->role == ROLE_CLOSED) return true;
+    if (is_in_custody(host) || has_want(host) || is_in_flight(host) || host->is_unreconciled)
+        return false;
+    return host->rotation.view.open_servers > 0 || stake->role == ROLE_NONE ||
+           stake->role == ROLE_UNSEEN;
+}
+
 /* A host that is out, or down everywhere, shows nothing of its role, and keeps the one it had. */
 static enum role find_role(const struct host_run *host, const struct stake *stake) {
     const struct server_view *view = &host->rotation.view;
     if (stake->place.weight == 0 || host->kept->absence == ABSENCE_RETIRED) return ROLE_NONE;
+    if (is_closed_by_others(host, stake)) return ROLE_CLOSED;
     if (stake->place.is_backup) return ROLE_BACKUP;
     const bool shows_role = view->open_servers > 0 && !is_in(host, HOSTS_OUT) &&
                             (view->check == CHECK_UP || view->check == CHECK_NONE);
     if (shows_role && !stake->place.is_down) return ROLE_MEMBER;
     if (shows_role && host->health.state == HEALTH_GOOD) return ROLE_BARRED;
-    return stake->role == ROLE_NONE ? ROLE_UNSEEN : stake->role;
+    return stake->role == ROLE_NONE || stake->role == ROLE_CLOSED ? ROLE_UNSEEN : stake->role;
 }
 
 static void count_role(const struct host_run *host, struct stake *stake) {
@@ -156,14 +167,16 @@ static struct share find_share(const struct host_run *host, const struct stake *
             ordered_percent * (WHOLE - count_min(WHOLE, rotation->view.withheld_percent)) / WHOLE;
         break;
     case GROUP_BACKEND:
-        if (stake->role == ROLE_NONE || stake->place.is_down) return (struct share){0};
+        if (stake->role == ROLE_NONE || stake->role == ROLE_CLOSED || stake->place.is_down)
+            return (struct share){0};
         if (stake->role == ROLE_MEMBER)
             traffic = (int64_t)stake->place.weight *
                       count_min(ordered_percent, stake->place.carried_percent);
         break;
     }
-    const int64_t carrying = counts_as(host, TALLY_CARRYING) ? traffic : 0;
-    return (struct share){.good = counts_as(host, TALLY_RELIED) ? traffic : 0,
+    const bool serves_here = stake->group->kind == GROUP_BACKEND && counts_as(host, TALLY_PARTIAL);
+    const int64_t carrying = counts_as(host, TALLY_CARRYING) || serves_here ? traffic : 0;
+    return (struct share){.good = counts_as(host, TALLY_RELIED) || serves_here ? traffic : 0,
                           .carrying = carrying,
                           .silent = is_silent_to_all(host) ? carrying : 0,
                           .present = is_present,
@@ -228,6 +241,8 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
         const bool is_last = group->sum.present == stake->share.present;
         const int64_t backups = group->roles[ROLE_BACKUP].hosts;
         if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;
+        if (is_last && group->roles[ROLE_CLOSED].hosts > 0 && host->cell->setup->floor > 0)
+            return false;
         if (stake->role == ROLE_BACKUP && stake->place.carried_percent == 0) return true;
         if (group->sum.active - stake->share.active < group->least_hosts) return false;
     }
@@ -267,6 +282,9 @@ const char *group_describe(struct arena *arena, const struct group *group) {
                             group->name, (long long)(group->size - group->sum.good / WHOLE),
                             group->size, (long long)(group->size - need / WHOLE));
     case GROUP_BACKEND:
+        if (group->sum.present <= 1 && group->roles[ROLE_CLOSED].hosts > 0)
+            return arena_format(
+                arena, "a second server in %s, where someone else has the others out", group->name);
         if (group->least_hosts > 0 && group->sum.active <= group->least_hosts)
             return arena_format(
                 arena, "a host to spare in %s (%d serve, and a rule in the balancer needs %d)",

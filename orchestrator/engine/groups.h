@@ -12,6 +12,7 @@ enum role {
     ROLE_MEMBER,
     ROLE_UNSEEN, /* It has been down or out ever since the run began. */
     ROLE_BARRED, /* Down here by design, as a replica is among the writers. */
+    ROLE_CLOSED, /* Someone else keeps it out of this backend, which is not counting on it. */
     ROLE_BACKUP,
     ROLE_COUNT,
 };

@@ -224,6 +224,7 @@ struct startup_watch {
 /* What a host counts as. Each cell and the engine keep the sums. */
 enum tally {
     TALLY_RELIED,    /* Serves, and the floor may count on it. */
+    TALLY_PARTIAL,   /* It would be relied on, but that some of its servers are closed. */
     TALLY_SOAKED,    /* Relied on, and not soaking. */
     TALLY_USEFUL,    /* Of good worth, and not on its way out. */
     TALLY_ANSWERING, /* If only with a refusal. */

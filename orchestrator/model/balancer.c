@@ -105,6 +105,7 @@ void backend_places_add(struct backend_place *places, uint16_t *count,
         place->carried_percent = (uint8_t)(carried / count_max(1, weight));
         place->weight = (uint16_t)count_min(weight, UINT16_MAX);
         place->is_down = place->is_down && server.is_down;
+        place->is_closed = place->is_closed && server.is_closed;
     }
 }
 
@@ -118,7 +119,8 @@ void server_view_keep_places(struct server_view *view, struct arena *arena) {
 static bool places_equal(const struct backend_place *left, const struct backend_place *right) {
     return left->backend == right->backend && left->weight == right->weight &&
            left->carried_percent == right->carried_percent && left->is_backup == right->is_backup &&
-           left->is_down == right->is_down && left->least_hosts == right->least_hosts;
+           left->is_down == right->is_down && left->is_closed == right->is_closed &&
+           left->least_hosts == right->least_hosts;
 }
 
 bool server_view_equal(const struct server_view *left, const struct server_view *right) {

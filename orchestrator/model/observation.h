@@ -170,7 +170,8 @@ struct backend_place {
      * gives the backend up. The same for each of them. */
     uint16_t least_hosts;
     bool is_backup;
-    bool is_down; /* By the balancer's checks. */
+    bool is_closed; /* Drained, in maintenance or of weight 0, by whoever's hand. */
+    bool is_down;   /* By the balancer's checks. */
 };
 
 struct server_view {

@@ -95,10 +95,12 @@ static bool read_places(struct balancer_reader *reader, const struct backend_pla
             .carried_percent =
                 (uint8_t)(is_carried ? fmin(100, round(100.0 * host->traffic_weight)) : 0),
             .is_backup = server->is_backup,
+            .is_closed = view->open_servers == 0,
             .is_down = view->check == CHECK_DOWN ||
                        (view->check != CHECK_NONE && (server->down_in & BIT(index)))};
         struct backend_place *last = &places[view->place_count++];
-        differs |= last->carried_percent != place.carried_percent || last->is_down != place.is_down;
+        differs |= last->carried_percent != place.carried_percent ||
+                   last->is_down != place.is_down || last->is_closed != place.is_closed;
         view->down_servers += place.is_down;
         *last = place;
     }

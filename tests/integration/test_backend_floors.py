@@ -48,6 +48,21 @@ def test_a_small_backend_keeps_a_floor_of_its_own(stand_in, haproxy, relight, wr
     assert restarts(hosts) == [1] * 8 and load.failures == []
 
 
+def test_a_backend_keeps_its_last_server_beside_a_host_that_a_person_holds(
+    hosts, haproxy, relight, write_plan
+):
+    small = Pool("small", servers(hosts[:2]))
+    proxy = haproxy(f"{Pool('web', servers(hosts))}{small}")
+    proxy.change("set server web/s2 state maint;set server small/s2 state maint")
+    path = write_plan(plan(hosts, proxy, pace={"min_serving": 1}))
+    with Load(small.url) as load:
+        run = relight.start("restart", path, "--yes", "--json", "--hosts=s1")
+        assert "a second server in backend small" in run.wait_for("waiting", on="floor")["reason"]
+        proxy.change("set server web/s2 state ready;set server small/s2 state ready")
+        run.expect(0)
+    assert restarts(hosts) == [1, 0, 0, 0] and load.failures == []
+
+
 def test_a_host_in_slowstart_counts_by_its_weight(stand_in, haproxy, relight, write_plan):
     hosts = cold_hosts(stand_in, 6)
     proxy = haproxy(Pool("web", servers(hosts, f"{CHECKED} slowstart 2s")))

@@ -195,7 +195,7 @@ def test_a_ramp_moves_the_share_in_the_map(hosts, haproxy, relight, write_plan, 
     errors = {"http": f"{hosts[0].url}/errors"}
     traffic = {"steps": ["30%", "100%"], "hold": "300ms", "errors": errors}
     path = write_plan(plan(hosts, [proxy.socket], {"share_map": "share.map"}, traffic=traffic))
-    relight("recover", path, "--yes").expect(0)
+    relight("recover", path, "--yes", f"--broken=s[1-{len(hosts)}]").expect(0)
     assert shares[0] == 0 and proxy.share(share_map, "web") == 100
 
 

@@ -63,6 +63,7 @@ static void add_listing(struct switchboard *board, struct server_view *sum, host
         host->place.name ? host->place : backend_book_find(&board->backend_book, "backups");
     place.weight = 1;
     place.is_backup = host->is_backup;
+    place.is_closed = part->open_servers == 0;
     place.is_down = part->check == CHECK_DOWN;
     if (part->open_servers > 0 && !place.is_down) {
         place.carried_percent = (uint8_t)(100 - part->withheld_percent);

@@ -64,6 +64,7 @@ static void add_server(struct server_view *view, struct backend_place *places,
     bool could_carry = part.open_servers > 0 && part.check != CHECK_DOWN;
     place.weight = (uint16_t)full_weight(slot, server);
     place.is_backup = server->is_backup;
+    place.is_closed = part.open_servers == 0;
     place.is_down = part.check == CHECK_DOWN;
     if (could_carry && !part.is_idle_backup) {
         place.carried_percent = (uint8_t)count_max(1, server->ramp_percent * server->weight /

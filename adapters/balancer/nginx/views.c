@@ -76,6 +76,7 @@ static void add_line(struct nginx *nginx, struct server_view *view, const struct
     struct backend_place place = upstream->place;
     place.weight = line->weight;
     place.is_backup = line->is_backup;
+    place.is_closed = line->is_down;
     place.carried_percent = line->is_down || is_idle ? 0 : 100;
     backend_places_add((struct backend_place *)view->places, &view->place_count, place);
     view->memo =

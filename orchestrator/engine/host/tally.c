@@ -70,18 +70,21 @@ static uint64_t service_tallies(const struct engine *engine, const struct host_r
     if (host->worth == WORTH_NONE || is_in(host, HOSTS_OUT) || is_wanted_out(host) ||
         !gets_traffic(engine, host))
         return 0;
-    const bool gets_its_share =
+    const bool is_let_in =
         !has_balancer(engine) ||
-        (view->open_servers == view->servers && view->withheld_percent < 100 &&
-         (!has_want(host) || rotation_is_confirmed(host)));
+        (view->withheld_percent < 100 && (!has_want(host) || rotation_is_confirmed(host)));
+    const bool gets_its_share =
+        is_let_in && (!has_balancer(engine) || view->open_servers == view->servers);
     const struct kept_call *call = &host->kept->call;
     const bool may_yet_restart =
         was_called(host) && call->outcome == OUTCOME_UNKNOWN &&
         engine->now_ms < call->made_ms + engine->settings->restart_timeout_ms;
-    const bool is_relied = gets_its_share && !may_yet_restart && !host->health.is_stopped &&
-                           host->health.state == HEALTH_GOOD && host->worth == WORTH_GOOD &&
-                           !is_half_warm(engine, host);
+    const bool is_sound = !may_yet_restart && !host->health.is_stopped &&
+                          host->health.state == HEALTH_GOOD && host->worth == WORTH_GOOD &&
+                          !is_half_warm(engine, host);
+    const bool is_relied = gets_its_share && is_sound;
     return bit_if(is_relied, TALLY_RELIED) |
+           bit_if(is_let_in && is_sound && !is_relied, TALLY_PARTIAL) |
            bit_if(is_relied && host->kept->state != HOST_SOAKING, TALLY_SOAKED) |
            bit_if(host->worth == WORTH_GOOD, TALLY_USEFUL) |
            bit_if(gets_its_share && (has_balancer(engine) || !host->health.is_stopped),
