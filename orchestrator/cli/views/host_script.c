@@ -87,7 +87,10 @@ static void add_handover(struct script *script) {
     static const struct pair successor[] = {{"successor", "SUCCESSOR"},
                                             {"successor_address", "SUCCESSOR_ADDRESS"}};
     const struct cluster_plan *cluster = script->controller->plan->cluster;
-    if (!cluster || !cluster->handover) return;
+    const struct forecasting *forecasting = &script->controller->forecasting;
+    if (!cluster || !cluster->handover ||
+        forecasting->assumed.hosts[script->host].ailment == AILMENT_STOPPED)
+        return;
     script->scope.extra = (struct pairs){successor, COUNT_OF(successor)};
     add_call(script, "if it leads", &cluster->handover->call);
     script->scope.extra = (struct pairs){0};
@@ -104,7 +107,6 @@ static void add_restart(struct script *script) {
         add_command(script, "bootstrap", plan->cluster->bootstrap);
         return;
     }
-    if (!is_stopped) add_handover(script);
     add_command(script, command == plan->start ? "start" : "restart", command);
 }
 
@@ -120,10 +122,10 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
     add_suspensions(&script, false);
     if (setup->mode == MODE_UNRETIRE) add_hook(&script, HOOK_UNRETIRE);
     add_hook(&script, HOOK_BEFORE_HOST);
+    add_handover(&script);
     add_order(&script, WANT_DRAIN);
     add_order(&script, WANT_HOLD);
     if (setup->mode == MODE_RETIRE) {
-        add_handover(&script);
         add_command(&script, "stop", controller->plan->stop);
         add_hook(&script, HOOK_RETIRE);
     } else {
