@@ -16,8 +16,8 @@ bool site_shows(const struct site_picture *picture, size_t fleet) {
            text_list_has(picture->shown, picture->log->fleets[fleet].name);
 }
 
-const struct progress *site_fleet_progress(const struct site_picture *picture, size_t fleet) {
-    const struct progress *progress = picture->fleets[fleet];
+const struct progress *site_fleet_progress(const struct site_picture *picture, size_t index) {
+    const struct progress *progress = picture->fleets[index];
     return progress && progress->header ? progress : NULL;
 }
 
@@ -79,7 +79,8 @@ void site_standing_add_news(struct text *out, const struct site_picture *picture
     } else if (progress->has_ended) {
         site_standing_add_ending(out, progress);
     } else {
-        text_add_format(out, "%u/%u, ", progress_finished(progress), progress_total(progress));
+        if (progress_total(progress) > 0)
+            text_add_format(out, "%u/%u, ", progress_finished(progress), progress_total(progress));
         standing_add_service(out, progress);
         if (picture->is_live) text_add_format(out, "; waiting: %s", standing_wait(progress));
     }

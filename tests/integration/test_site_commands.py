@@ -100,6 +100,7 @@ def test_the_dry_run_gives_the_critical_path_and_judges_the_objective(relight, s
     assert forecast["seconds"]["p50"] == pytest.approx(along) and own["cache"]["starts_at"] == 0
     missed = relight(*outage, "--set", "objective.recover_within=2m").expect(1).stdout
     assert "MISSES" in missed and "db -> web -> edge" in missed
+    assert forecast["is_guess"] and "no run is on record for" in missed
     assert not shop.order and not relight.state_dir.exists()
 
 

@@ -40,6 +40,15 @@ static uint32_t count_touched(const struct site_session *session,
     return count;
 }
 
+static uint32_t count_guesses(const struct site_session *session,
+                              const struct site_forecast *forecast) {
+    uint32_t count = 0;
+    for (const struct fleet_forecast *own = forecast->fleets;
+         own < forecast->fleets + session->count; own++)
+        count += own->begins && own->is_guess && own->touched_hosts > 0;
+    return count;
+}
+
 static void add_verdict(struct text *out, const struct site_session *session,
                         const struct site_forecast *forecast) {
     const uint32_t touched = count_touched(session, forecast);
@@ -61,6 +70,10 @@ static void add_verdict(struct text *out, const struct site_session *session,
                           own->begins ? fate : "be left untouched", own->reason);
     }
     if (touched == 0) return;
+    const uint32_t guesses = count_guesses(session, forecast);
+    if (guesses > 0)
+        safe_line_add(out, "That is a guess, since no run is on record for %u fleet%s.", guesses,
+                      plural(guesses));
     text_add(out, "The critical path is");
     for (size_t i = 0; i < forecast->critical_path.count; i++)
         text_add_format(out, "%s %s", i > 0 ? " ->" : "",
@@ -168,6 +181,7 @@ static void show_json(const struct site_view *view, json_t *fleets) {
         (json_int_t)count_touched(session, forecast), "critical_path", path, "order", order,
         "assumptions", list_texts(forecast->assumptions), "fleets", fleets, "plan_digest",
         session->digest, "run_digest", forecast->run_digest);
+    json_object_set_new(fields, "is_guess", json_boolean(count_guesses(session, forecast) > 0));
     if (objective_ms(view) > 0)
         json_object_set_new(fields, "within_objective", json_boolean(!misses_objective(view)));
     output_event("forecast", fields);

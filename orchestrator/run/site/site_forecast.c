@@ -34,6 +34,7 @@ static void take_course(struct fleet_forecast *own, const struct controller *con
         (struct fleet_course){made->p50_ms, result->has_ended ? result->outcome : RUN_HALTED,
                               own->serving, FORECAST_STEPS, last};
     own->p95_ms = made->p95_ms;
+    own->is_guess = controller->forecasting.assumed.is_guess;
     own->touched_hosts = made->typical.touched_hosts;
     if (own->course.outcome != RUN_DONE)
         own->reason =

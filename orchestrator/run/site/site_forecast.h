@@ -12,6 +12,7 @@ struct fleet_forecast {
     uint32_t touched_hosts;
     const char *reason; /* Why it would end short, or never begin; else NULL. */
     bool begins;
+    bool is_guess; /* It has no run on record. */
 };
 
 /* Its lists are by fleet, and last as long as the session. */
