@@ -46,6 +46,7 @@ def fifty_fleets(bench):
     last = json.loads(costs[-1].output.splitlines()[-1])
     require(last["outcome"] == "done" and len(last["critical_path"]) == 5, last)
     show("time", [cost.seconds for cost in costs], "s", at_most=10)
+    show("CPU time", [cost.cpu_seconds for cost in costs], "s")
     show("peak memory", [cost.megabytes for cost in costs], "MB", at_most=300)
 
 
