@@ -12,7 +12,19 @@ static const double CROWDING_EACH_DEVIATION = 0.5 / NORMAL_P95;
 static const double STANDING_AT_P95 = 0.4, CRUSH_LOAD = 2;
 enum { LIFTED = 100 };
 
-const struct luck BAD_LUCK = {.deviations = {NORMAL_P95, NORMAL_P95, NORMAL_P95, NORMAL_P95}};
+const struct luck BAD_LUCK = {.deviations = {[UNKNOWN_TIMES] = NORMAL_P95,
+                                             [UNKNOWN_RATE] = NORMAL_P95,
+                                             [UNKNOWN_CROWDING] = NORMAL_P95}};
+const struct luck CRUSHING_LUCK = {.deviations = {[UNKNOWN_TIMES] = NORMAL_P95,
+                                                  [UNKNOWN_CROWDING] = NORMAL_P95,
+                                                  [UNKNOWN_CRUSH] = NORMAL_P95}};
+
+/* A day has the worse of a crush and a low limit, not both: the cap that stands for the limit would
+ * charge for every crushed cohort in full, as no real pacer does. */
+static bool is_crushing(const struct forecast_model *assumed, struct luck luck) {
+    return assumed->unknowns.may_be_crushed &&
+           luck.deviations[UNKNOWN_CRUSH] > fmax(0, luck.deviations[UNKNOWN_RATE]);
+}
 
 double day_slowness(const struct forecast_model *assumed, struct luck luck) {
     return exp(assumed->unknowns.time_doubt * luck.deviations[UNKNOWN_TIMES]);
@@ -26,7 +38,7 @@ double day_rate(const struct forecast_model *assumed, struct luck luck) {
     const struct unknowns *unknowns = &assumed->unknowns;
     const struct fleet *fleet = assumed->setup->fleet;
     const double deviations = luck.deviations[UNKNOWN_RATE];
-    if (!unknowns->may_have_limit || deviations <= 0)
+    if (!unknowns->may_have_limit || deviations <= 0 || is_crushing(assumed, luck))
         return unknowns->rate.value / exp(unknowns->rate.doubt * deviations);
     uint32_t largest = 0;
     for (cell_id cell = 0; cell < fleet->cell_count; cell++)
@@ -74,7 +86,7 @@ struct day day_make(const struct forecast_model *assumed, const struct engine_se
     const double pace = fmin(1, exp(-assumed->unknowns.rate.doubt * luck.deviations[UNKNOWN_RATE]));
     day.hints.safe_rate *= pace;
     day.hints.ceiling_rate *= pace;
-    if (assumed->unknowns.may_be_crushed && luck.deviations[UNKNOWN_CRUSH] > 0) {
+    if (is_crushing(assumed, luck)) {
         const double standing = STANDING_AT_P95 * luck.deviations[UNKNOWN_CRUSH] / NORMAL_P95;
         model->traffic = (struct traffic_model){.demand = standing * CRUSH_LOAD,
                                                 .crush_load = CRUSH_LOAD,

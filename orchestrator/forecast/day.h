@@ -12,8 +12,8 @@ struct luck {
     uint64_t seed;
 };
 
-/* Every unknown at its own p95. */
-extern const struct luck BAD_LUCK;
+/* Every unknown at its own p95: the first with a low limit, and the second with a crush. */
+extern const struct luck BAD_LUCK, CRUSHING_LUCK;
 
 struct day {
     struct engine_settings settings;

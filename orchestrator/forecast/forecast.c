@@ -240,6 +240,8 @@ void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_bri
     } else if (typical->result.events <=
                (is_brief ? events : own_part(assumed, EVENTS_IN_A_BAD_DAY))) {
         late_ms = time_day_ms(assumed, config, typical, BAD_LUCK);
+        if (late_ms > 0 && assumed->unknowns.may_be_crushed)
+            late_ms = ms_max(late_ms, time_day_ms(assumed, config, typical, CRUSHING_LUCK));
     }
     if (late_ms == 0) late_ms = reckon_bad_day_ms(assumed, typical);
     forecast->p95_ms = ms_max(forecast->p95_ms, late_ms);

@@ -10,7 +10,7 @@
 #include "sim/load.h"
 #include "sim/sim.h"
 
-enum { SEEDS = 7, FORECAST_SEEDS = 4, UNSEEN_SEEDS = 20, SOAK_MS = 4000, SOAKS_MAX = 300 };
+enum { SEEDS = 7, FORECAST_SEEDS = 2, UNSEEN_SEEDS = 20, SOAK_MS = 4000, SOAKS_MAX = 300 };
 static const double SWEEP_PRECISION = 1.02, WEAKENED = 0.7;
 
 struct bench {

@@ -1,5 +1,7 @@
 """--dry-run, and the forecast that a real run is scored against."""
 
+from functools import partial
+
 import pytest
 
 from harness.cold_hosts import cold_hosts
@@ -104,13 +106,19 @@ def test_offline_alone_is_refused(relight, paper_plan):
     )
 
 
-def test_an_assumed_outage_is_held_to_the_objective(relight, paper_plan):
+@pytest.fixture
+def brisk_plan(paper_plan):
+    """The same fleet, cheaper to simulate."""
+    return partial(paper_plan, model={"warmup": "4s"}, pace={"soak": "2s"})
+
+
+def test_an_assumed_outage_is_held_to_the_objective(relight, brisk_plan):
     total = ["--offline", "--assume-down", "all"]
-    assert "within_objective" not in dry_run(relight, "recover", paper_plan(), *total)
-    met = dry_run(relight, "recover", paper_plan(objective={"recover_within": "2h"}), *total)
+    assert "within_objective" not in dry_run(relight, "recover", brisk_plan(), *total)
+    met = dry_run(relight, "recover", brisk_plan(objective={"recover_within": "2h"}), *total)
     assert (met["within_objective"], met["hosts"], met["lowest_serving"]) == (True, 60, 0)
 
-    plan = paper_plan(objective={"recover_within": f"{int(met['seconds']['p50']) + 1}s"})
+    plan = brisk_plan(objective={"recover_within": f"{int(met['seconds']['p50'] * 1000) + 1}ms"})
     assert dry_run(relight, "recover", plan, *total, status=1)["within_objective"] is False
     assert (
         "MISSES the objective" in relight.run("recover", plan, "--dry-run", *total).expect(1).stdout
@@ -120,16 +128,16 @@ def test_an_assumed_outage_is_held_to_the_objective(relight, paper_plan):
     assert "within_objective" not in dry_run(relight, "restart", plan, "--offline")
 
 
-def test_only_the_named_hosts_are_assumed_down_and_only_in_a_dry_run(relight, paper_plan):
+def test_only_the_named_hosts_are_assumed_down_and_only_in_a_dry_run(relight, brisk_plan):
     some = ["--offline", "--assume-down", "a[01-02]", "--assume-down", "b07"]
-    assert sorted(dry_run(relight, "recover", paper_plan(), *some)["order"]) == [
+    assert sorted(dry_run(relight, "recover", brisk_plan(), *some)["order"]) == [
         "a01",
         "a02",
         "b07",
     ]
-    unknown = relight.run("recover", paper_plan(), "--dry-run", "--offline", "--assume-down", "z9")
+    unknown = relight.run("recover", brisk_plan(), "--dry-run", "--offline", "--assume-down", "z9")
     assert "--assume-down" in unknown.expect(2).stderr
-    real = relight.run("recover", paper_plan(), "--yes", "--assume-down", "all")
+    real = relight.run("recover", brisk_plan(), "--yes", "--assume-down", "all")
     assert "--dry-run" in real.expect(2).stderr
 
 
