@@ -157,6 +157,8 @@ static void apply_prior(struct kept_host *host, const struct fact *fact) {
 
 static void apply_absence(struct kept_host *host, const struct fact *fact) {
     const bool is_taken = host->absence == ABSENCE_NONE && fact->absence.by == ABSENCE_HELD;
+    if (!host->prior.is_noted && fact->absence.memo)
+        memory_replace(&host->prior.memo, fact->absence.memo);
     host->absence = fact->absence.by;
     host->order.is_hold_owed = is_taken;
     host->left_as = is_taken ? fact->absence.was : WORTH_NONE;

@@ -68,6 +68,8 @@ bool reconcile_host(struct engine *engine, struct host_run *host) {
     if (!balancer_is_read(engine)) polls_await_balancer(engine, host, engine->now_ms);
     if (!balancer_is_read(engine) || host->health.serial == 0) return false;
     host->is_unreconciled = false;
+    /* An abort passes over damaged lines, and this host's may be one. */
+    if (!host->kept->prior.is_noted) rotation_take_charge(engine, host);
     /* Its look may have grown old while the balancer could not be read. */
     looks_expire(engine, host);
     if (host->kept->order.is_hold_owed && has_balancer(engine) &&

@@ -5,16 +5,13 @@
 #include "engine/cell/cells.h"
 #include "engine/halt.h"
 #include "engine/host/moves.h"
-#include "engine/host/rotation.h"
 #include "engine/outbox.h"
 #include "engine/run/operator.h"
 #include "engine/timers.h"
 
 static void take_up_host(struct engine *engine, struct host_run *host) {
     const struct kept_host *kept = host->kept;
-    /* A journal may have lost the record of how the host stood. */
-    if (is_in_flight(host) && !kept->prior.is_noted) rotation_take_charge(engine, host);
-    host->is_unreconciled = kept->prior.is_noted;
+    host->is_unreconciled = kept->prior.is_noted || is_in_flight(host);
     host->is_newcomer = kept->call.stage != CALL_NONE && kept->call.was_stopped;
     host->rotation.may_be_held = kept->order.has_held;
     memory_replace(&host->health.identity, kept->identity);
