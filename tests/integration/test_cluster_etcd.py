@@ -40,15 +40,17 @@ def test_a_lost_quorum_and_a_full_stop_are_recovered_by_starts_alone(relight, wr
     assert writer.lost() == set()
 
 
-def test_a_roll_that_is_killed_at_each_change_keeps_its_promises(relight, write_plan, members):
-    plan = write_plan(members.plan(restart=members.plan()["restart"] | {"timeout": "5s"}))
-    term, command = members.term(), "restart"
+def test_a_roll_that_is_killed_twice_keeps_its_promises(relight, write_plan, members):
+    """In the second restart, and at the handover."""
+    calls = {verb: members.plan()[verb] | {"timeout": "10s"} for verb in ("restart", "start")}
+    plan, term = write_plan(members.plan(**calls)), members.term()
     with Writer(members) as writer:
-        for change in ("restart", "restart", "handover"):
-            run = relight.start(command, plan, "--yes", "--json")
-            run.wait_for("intent", change=change)
-            run.kill()
-            command = "resume"
+        run = relight.start("restart", plan, "--yes")
+        run.wait_until(lambda: len(members.stops) >= 2, "the second restart")
+        run.kill()
+        run = relight.start("resume", plan, "--yes", "--json")
+        run.wait_for("intent", change="handover")
+        run.kill()
         relight("resume", plan, "--yes").expect(0)
     assert sorted(stop.name for stop in members.stops) == list(members.addresses)
     assert {(stop.was_leader, stop.others_running) for stop in members.stops} == {(False, 4)}

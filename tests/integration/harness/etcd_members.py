@@ -17,7 +17,7 @@ from harness.web import http_get, http_request
 
 PLAN = Path(__file__).with_suffix(".yaml")
 # Slow enough that a busy machine causes no election.
-RAFT_FLAGS = ("--pre-vote", "--heartbeat-interval=100", "--election-timeout=3000")
+RAFT_FLAGS = ("--pre-vote", "--heartbeat-interval=100", "--election-timeout=5000")
 
 
 class Stop(NamedTuple):
