@@ -110,16 +110,14 @@ def test_status_names_the_group_that_holds_a_host(relight, write_plan, stand_in)
 
 
 def test_a_thousand_groups_with_odd_names_in_any_order(relight, write_plan, three):
-    names = ["\x1b[2J\nDone in 1s", *(f"<t{number}>" for number in range(1000))]
+    names = ["\x1b[2J\nforged", *(f"<t{number}>" for number in range(1000))]
     orders = itertools.cycle([names, names[::-1] + names[:1]])
     for server in three.servers.values():
         server.routes["/groups"] = lambda _: next(orders)
     path = write_plan(three.plan(groups={"http": f"{HOST}/groups", "jq": "."}))
     for arguments in (["restart", "--dry-run"], ["restart", "--yes"], ["status"]):
         shown = relight(*arguments, path).expect(0).stdout
-        assert (
-            "And 993 more groups" in shown and "\x1b" not in shown and "\nDone in 1s:" not in shown
-        )
+        assert "And 993 more groups" in shown and "\x1b" not in shown and "\nforged" not in shown
     assert len(three.deeds) == 3
 
 
