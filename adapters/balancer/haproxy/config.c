@@ -46,7 +46,8 @@ static bool follow_from(const struct parser *parser, struct span words,
     uint32_t id;
     if (!span_next_word(&words, &word) || !span_is(word, "from")) return true;
     if (!span_next_word(&words, &word) ||
-        !name_table_get_bytes(&parser->named_defaults, word.bytes, word.length, &id))
+        !name_table_get_bytes(&parser->named_defaults, word.bytes, word.length, &id) ||
+        id >= parser->defaults_count)
         return false;
     *settings = parser->all_defaults[id];
     return true;
