@@ -305,10 +305,10 @@ bool capacity_fits_machine(const struct engine *engine, const struct host_run *h
         uint32_t running = 0, unread = 0;
         for (const struct host_run *other = host->next_on_machine; other != host;
              other = other->next_on_machine) {
-            running += counts_as(other, TALLY_PEER);
-            unread += counts_as(other, TALLY_PEER) &&
-                      (other->was_stopped || is_crash_looping(other)) &&
-                      !other->usage[resource].is_read;
+            const bool may_return = other->kept->falls.crashes > 0;
+            if (!counts_as(other, TALLY_PEER) && !may_return) continue;
+            running++;
+            unread += (other->was_stopped || may_return) && !other->usage[resource].is_read;
         }
         for (const struct host_run *other = host->next_on_machine; other != host;
              other = other->next_on_machine) {

@@ -121,7 +121,8 @@ static enum role find_role(const struct host_run *host, const struct stake *stak
     const bool shows_role = view->open_servers > 0 && !is_in(host, HOSTS_OUT) &&
                             (view->check == CHECK_UP || view->check == CHECK_NONE);
     if (shows_role && !stake->place.is_down) return ROLE_MEMBER;
-    if (shows_role && host->health.state == HEALTH_GOOD) return ROLE_BARRED;
+    const bool was_never_up = stake->role != ROLE_MEMBER && is_failing(host);
+    if (shows_role && (host->health.state == HEALTH_GOOD || was_never_up)) return ROLE_BARRED;
     return stake->role == ROLE_NONE || stake->role == ROLE_CLOSED ? ROLE_UNSEEN : stake->role;
 }
 
@@ -167,6 +168,8 @@ static struct share find_share(const struct host_run *host, const struct stake *
             ordered_percent * (WHOLE - count_min(WHOLE, rotation->view.withheld_percent)) / WHOLE;
         break;
     case GROUP_BACKEND:
+        if (stake->role == ROLE_UNSEEN && is_in(host, HOSTS_OUT))
+            return (struct share){.at_work = 1};
         if (stake->role == ROLE_NONE || stake->role == ROLE_CLOSED || stake->place.is_down)
             return (struct share){0};
         if (stake->role == ROLE_MEMBER)
@@ -238,6 +241,10 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
     if (host->worth == WORTH_NONE) return true;
     if (group->kind == GROUP_BACKEND) {
         if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP) return true;
+        /* A host that an earlier controller took out may be the only other member. */
+        if (stake->role == ROLE_MEMBER && group->roles[ROLE_MEMBER].hosts == 1 &&
+            group->sum.at_work > 0 && host->cell->setup->floor > 0)
+            return false;
         const bool is_last = group->sum.present == stake->share.present;
         const int64_t backups = group->roles[ROLE_BACKUP].hosts;
         if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;

@@ -252,7 +252,8 @@ enum tally {
     TALLY_SOAKING,
     TALLY_ENTERING,  /* Admitted, but the balancer has not been told yet. */
     TALLY_BUSY,      /* A change to it is under way. */
-    TALLY_INHERITED, /* An earlier controller left it out or failed, and we have yet to see to it.
+    TALLY_INHERITED, /* An earlier controller left it out, ramping or failed, and we have yet to see
+                      * to it.
                       */
     TALLY_FAILED,
     TALLY_CARRYING,    /* Gets its traffic, and no two witnesses call it bad. */

@@ -36,12 +36,20 @@ bool requests_mostly_pass(struct requests recent) {
 /* On the high side of what the counts could have come from; NaN with too few. */
 static double likely_at_most(struct requests requests) {
     if (requests.total < TELLING_REQUESTS) return NAN;
-    return (requests.failed + 1 + 2 * sqrt(requests.failed)) / (requests.total + 1);
+    return (requests.failed + 3 + 2 * sqrt(requests.failed)) / (requests.total + 3);
+}
+
+/* A small sample in which nothing failed must not blur a large one. */
+static double usual_share(struct requests one, struct requests other) {
+    const struct requests small = one.total < other.total ? one : other;
+    const struct requests large = one.total < other.total ? other : one;
+    if (small.failed == 0) return likely_at_most(large);
+    return fmax(likely_at_most(small), likely_at_most(large));
 }
 
 bool requests_fail_more(struct requests now, struct requests before, struct requests peers,
                         double margin) {
-    const double usual = fmax(likely_at_most(before), likely_at_most(peers));
+    const double usual = usual_share(before, peers);
     const double allowed = (isnan(usual) ? MOSTLY : usual) + margin;
     const double total = fmax(now.total, now.failed), passed = total - now.failed;
     if (now.failed < TELLING_FAILURES || now.failed <= allowed * total) return false;

@@ -242,6 +242,8 @@ static void note_intent(struct checker *checker, const struct fact *fact) {
 
 static void note_host_fact(const struct checker *checker, struct watched_host *host,
                            const struct fact *fact) {
+    if (fact->kind == FACT_PRIOR && !host->journal.has_prior)
+        host->did.requests_before = host->seen.requests;
     if (fact->kind == FACT_PRIOR) host->journal.has_prior = true;
     if (fact->kind == FACT_NOTICE) {
         host->journal.is_named = true;

@@ -49,7 +49,11 @@ void check_rate(struct checker *checker, const struct watched_host *host) {
     if (rate <= 0) return;
     struct watched_cell *cell = &checker->cells[host->truth->cell->id];
     const int64_t now_ms = check_now_ms(checker);
-    const double each_ms = MS_PER_SECOND / rate, slack_ms = RATE_SLACK * each_ms + 1;
+    const double each_ms = MS_PER_SECOND / rate;
+    /* A new controller does not know how much of the slack the last one used. */
+    if (checker->awake_ms > cell->admitted_ms) cell->admission_due_ms -= RATE_SLACK * each_ms;
+    cell->admitted_ms = now_ms;
+    const double slack_ms = RATE_SLACK * each_ms + 1;
     const bool is_due = (double)now_ms >= cell->admission_due_ms - slack_ms;
     if (is_due && checker->settings->balancer.is_present && none_serves(checker, host->truth->cell))
         cell->cohort_ms = now_ms;
@@ -90,6 +94,7 @@ static void check_taking_out(struct checker *checker, struct watched_host *host)
         check_floor(checker, host, "taken out");
     check_disruption(checker, host);
     did->was_open = host->seen.view.open_servers > 0 || host->first.server.admin == ADMIN_OPEN;
+    did->was_shown_open = host->seen.view.open_servers > 0;
     did->was_useful = !is_useless;
     did->looked_down = host->seen.view.check == CHECK_DOWN || host->seen.bad_looks > 0;
     did->is_ordered_out = true;
@@ -189,7 +194,7 @@ static void check_room(struct checker *checker, const struct watched_host *host)
     const struct world *world = checker->world;
     if (!host->truth->is_absent || !host->seen.is_refusing || is_waived(checker, CHECK_HEADROOM))
         return;
-    if (is_only_way_to_know(checker, host)) return;
+    if (host->truth->ailment == AILMENT_DEAD || is_only_way_to_know(checker, host)) return;
     uint32_t peers = world->running + 1;
     for (host_id id = 0; id < world->host_count; id++) {
         const struct watched_host *other = &checker->hosts[id];

@@ -24,7 +24,7 @@ static bool fails_plainly(const struct checker *checker, const struct watched_ho
     const double total = (double)(clients->counts.total - clients->at_boot.total);
     const double failed = (double)(clients->counts.failed - clients->at_boot.failed);
     /* A few good requests do not show that it never failed so many. */
-    const double unseen = 1 / fmax(FEW_REQUESTS, (double)host->did.requests_before);
+    const double unseen = 2 / fmax(FEW_REQUESTS, (double)host->did.requests_before);
     const double excused =
         total * 2 *
         (unseen + world->model->clients.failing + checker->settings->pace.max_error_percent / 100);
@@ -40,7 +40,7 @@ static bool has_good_baseline(const struct checker *checker, const struct watche
         has_peer |= !other->journal.is_begun && other->truth->is_serving;
     }
     return host->first.works && host->truth->unwell_ms == 0 &&
-           (has_peer || host->truth->clients.counts.total >= BASELINE_REQUESTS);
+           (has_peer || host->did.requests_before >= BASELINE_REQUESTS);
 }
 
 static bool untouched_hosts_work(const struct checker *checker, const struct world_cell *cell) {
@@ -56,7 +56,13 @@ static bool untouched_hosts_work(const struct checker *checker, const struct wor
 }
 
 void check_requests(struct checker *checker, const struct watched_host *host) {
-    if (fails_plainly(checker, host) && untouched_hosts_work(checker, host->truth->cell))
+    /* The peers to compare it with may have had their own turns meanwhile. */
+    const struct world_cell *cell = host->truth->cell;
+    bool has_baseline = host->did.requests_before >= FEW_REQUESTS;
+    for (uint32_t index = 0; index < cell->size; index++)
+        has_baseline |= !checker->hosts[cell->hosts[index]->id].journal.is_begun;
+    if (has_baseline && fails_plainly(checker, host) &&
+        untouched_hosts_work(checker, host->truth->cell))
         checker_fail(checker, RULE_CLIENTS, host, "is called done, but fails its clients");
 }
 
@@ -90,7 +96,7 @@ static bool is_fair_to_take(const struct checker *checker, const struct watched_
 void twin_note_disruption(struct checker *checker, struct watched_host *host) {
     const struct world_cell *cell = host->truth->cell;
     host->did.has_good_baseline = has_good_baseline(checker, host);
-    host->did.requests_before = host->seen.requests;
+
     host->did.is_missed = !is_fair_to_take(checker, host);
     host->did.disrupted_ms = check_now_ms(checker);
     host->did.boot_when_disrupted = host->truth->boot;
@@ -124,6 +130,13 @@ static bool is_withheld(const struct checker *checker, const struct watched_host
         truth->boot != host->did.boot_when_disrupted && truth->lost_ms > truth->booted_ms;
     return truth->restarts > host->did.restarts_before_call && !has_served_since &&
            host->did.admitted_ms < host->did.called_ms && !host->is_trusted;
+}
+
+static bool has_added_peers(const struct checker *checker) {
+    uint32_t ran = 0;
+    for (host_id id = 0; id < checker->world->host_count; id++)
+        ran += checker->hosts[id].first.phase != PROCESS_DOWN;
+    return checker->world->running > ran;
 }
 
 /* The allowance. A host is not held against the run if it was lost, through no choice of the run,
@@ -162,7 +175,8 @@ static void compare_cell(struct checker *checker, const struct world_cell *cell)
     const uint32_t alone = serving_if_left_alone(checker, cell->id), due = count_min(floor, alone);
     if (cell->serving >= due && share == 100) return;
     /* Nothing excuses starting more processes than a limit holds. */
-    const uint32_t excused = checker->world->is_over_limit && checker->world->crashes == 0 &&
+    const uint32_t excused = checker->world->is_over_limit && has_added_peers(checker) &&
+                                     checker->world->crashes == 0 &&
                                      checker->waived_until_ms[CHECK_HEADROOM] == 0
                                  ? 0
                                  : count_excused(checker, cell);

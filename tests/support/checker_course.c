@@ -24,7 +24,8 @@ static void check_batch(struct checker *checker, const struct watched_host *host
         busy += is_mid_restart(other->journal.state) && !other->did.has_yielded;
     }
     const bool may_yield = checker->settings->pace.is_batch_routine &&
-                           (!host->truth->is_serving || evidence_shows_useless(checker, host)) &&
+                           (!host->truth->is_serving || evidence_shows_useless(checker, host) ||
+                            host->did.is_ordered_out || host->journal.absence == ABSENCE_RETIRED) &&
                            busy <= checker->setup->cells[cell - checker->world->cells].floor;
     if (busy > batch && !may_yield)
         checker_fail(checker, RULE_BATCH, host, "makes %u in a batch of %u", busy, batch);
@@ -272,7 +273,8 @@ static void check_host_of_finished_run(struct checker *checker, const struct wat
     const bool seems_well = is_let_in && (truth->server.is_backup || !truth->works) &&
                             process_passes_probes(checker->world, truth) &&
                             (truth->phase == PROCESS_READY || truth->lie == LIE_PASSES);
-    const bool is_left_alone = checker->setup->only_stopped && !host->seen.is_refusing;
+    const bool is_left_alone =
+        checker->setup->only_stopped && (!host->seen.is_refusing || host->seen.is_silent);
     if (!truth->is_serving && !seems_well && !is_left_alone &&
         check_now_ms(checker) > lost_ms + blind_ms)
         checker_fail(checker, RULE_RESULT, host, "does not serve, and has not failed");

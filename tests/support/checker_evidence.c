@@ -102,8 +102,9 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
         look->probes.verdict == VERDICT_FAIL || look->probes.verdict == VERDICT_UNKNOWN;
     if (look->probes.verdict == VERDICT_PASS) {
         seen->has_passed = true;
-        checker->has_cure |=
-            host->did.failed_when_called && host->truth->restarts > host->did.restarts_before_call;
+        checker->has_cure |= host->did.failed_when_called &&
+                             (host->truth->restarts > host->did.restarts_before_call ||
+                              host->truth->crashes > host->did.crashes_before_call);
     }
     seen->bad_looks = is_bad ? seen->bad_looks + 1 : 0;
     if (seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN) {
@@ -192,7 +193,8 @@ bool counts_as_serving(const struct checker *checker, const struct watched_host 
     /* A process that fails its clients, or dies before it is warm, never serves but may pass its
      * probes. */
     const bool may_have_passed =
-        truth->ailment == AILMENT_FAILS_CLIENTS ||
+        truth->ailment == AILMENT_FAILS_CLIENTS || host->first.ailment == AILMENT_FAILS_CLIENTS ||
+        new_process_has(truth, QUIRK_BAD_BUILD) ||
         (checker->world->model->probes_pass_cold && new_process_has(truth, QUIRK_CRASH_LOOPS));
     const int64_t lost_ms = truth->is_serving || may_have_passed
                                 ? truth->changed_ms

@@ -31,7 +31,7 @@ struct evidence {
 struct deeds {
     bool is_ordered_out, is_ordering;
     bool was_open, was_useful; /* When it was taken out. */
-    bool looked_down;
+    bool was_shown_open, looked_down;
     uint32_t boot_when_taken, restarts_when_taken;
     int64_t taken_ms, ordered_ms, admitted_ms, order_failed_ms;
     enum server_want want;
@@ -81,7 +81,7 @@ struct watched_cell {
     uint32_t share_percent; /* The last that was asked for. */
     uint32_t first_share_percent;
     double admission_due_ms;
-    int64_t cohort_ms;
+    int64_t admitted_ms, cohort_ms;
     bool has_shed, shed_on_two_witnesses, is_shed_for_nothing;
     int64_t short_ms;    /* When it last had too few hosts for all its traffic. */
     int64_t depleted_ms; /* When the run last took a host that served. */

@@ -51,7 +51,7 @@ static void check_put_back(struct checker *checker, const struct watched_host *h
     const struct world_host *truth = host->truth;
     const bool is_untouched = !host->journal.may_be_called && truth->boot == did->boot_when_taken &&
                               truth->phase != PROCESS_DOWN && truth->crashes == 0;
-    const bool was_taken = did->is_ordered_out && did->taken_ms > 0 && did->was_open &&
+    const bool was_taken = did->is_ordered_out && did->taken_ms > 0 && did->was_shown_open &&
                            host->first.server.admin == ADMIN_OPEN;
     const bool is_ours = !truth->server.is_foreign && host->journal.absence == ABSENCE_HELD;
     const bool is_bad =

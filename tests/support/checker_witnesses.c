@@ -100,13 +100,15 @@ static bool could_be_overloaded(const struct checker *checker, const struct worl
     if (mode != MODE_RECOVER && mode != MODE_UNRETIRE) return false;
     if (cell->share_percent < 100 && (checker->world->outages > 0 || cell->errors > 0)) return true;
     uint32_t well = 0;
+    bool is_confirmed = checker->world->outages_seen[WATCHER_CHECK] > 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *host = &checker->hosts[cell->hosts[index]->id];
+        is_confirmed |=
+            checker->world->outages > 0 && host->seen.was_up && host->seen.view.check == CHECK_DOWN;
         well += has_been_seen_well(checker, host) && !host->did.is_ordered_out &&
                 host->truth->lie == LIE_NONE && process_is_sound(checker->world, host->truth);
     }
-    return checker->world->outages_seen[WATCHER_CHECK] > 0 &&
-           well < checker->setup->cells[cell->id].floor;
+    return is_confirmed && well < checker->setup->cells[cell->id].floor;
 }
 
 /* Nothing is wrong with it, yet it looks bad, and the controller has had the means to know. */
@@ -128,14 +130,16 @@ static bool shows_common_cause(const struct checker *checker, const struct watch
 static bool has_common_cause(const struct checker *checker, const struct world_cell *cell) {
     if (checker->waived_until_ms[CHECK_PROBES] > 0 || could_be_overloaded(checker, cell))
         return false;
-    uint32_t untouched = 0, failing = 0;
+    uint32_t untouched = 0, failing = 0, well = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct watched_host *host = &checker->hosts[cell->hosts[index]->id];
+        well += host->journal.is_begun && process_passes_probes(checker->world, host->truth) &&
+                host->seen.view.check != CHECK_DOWN;
         if (host->journal.is_begun) continue;
         untouched++;
         failing += shows_common_cause(checker, host);
     }
-    return failing >= CROWD && 2 * failing > untouched;
+    return failing >= CROWD && 2 * failing > untouched && 3 * failing > untouched + well;
 }
 
 bool could_tell_common_cause(const struct checker *checker, const struct watched_host *host) {

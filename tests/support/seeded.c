@@ -153,7 +153,10 @@ static void draw_hosts(struct draft *draft) {
     if (draft->mode <= MODE_RECOVER && chance(draft, 0.2) && draft->hosts > 2)
         put_hosts(draft, 0.3, "unselected good");
     if (chance(draft, 0.4)) put_hosts(draft, 0.2, "weight 40");
-    if (chance(draft, 0.1)) put_hosts(draft, 0, "loses_reply");
+    if (!chance(draft, 0.1)) return;
+    put_hosts(draft, 0, "loses_reply");
+    /* With no identity, only a look that happens to find it down can prove its restart. */
+    draft->may_stall = !draft->has_identity;
 }
 
 static void draw_physics(struct draft *draft) {
@@ -261,7 +264,7 @@ void seeded_scenario(uint32_t seed, enum seeded_kind kind, uint32_t most_hosts, 
     if (has_shape) draw_shape(&draft);
     draw_steering(&draft, seed);
     if (!has_faults) {
-        text_add(out, "must_finish yes\n");
+        if (!draft.may_stall) text_add(out, "must_finish yes\n");
         return;
     }
     if (kind == SEEDED_MISLEADING) draw_misleading_faults(&draft);

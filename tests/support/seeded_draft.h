@@ -13,6 +13,7 @@ struct draft {
     uint32_t hosts, cells;
     double soak_ms, poll_ms, span_ms;
     bool has_balancer, has_ramp, has_membership, has_identity, has_limits;
+    bool may_stall; /* Or halt: with no fault at all, and rightly. */
 };
 
 bool chance(struct draft *draft, double probability);

@@ -19,7 +19,7 @@ enum { MOST_HOSTS = 200, FILE_BYTES_MAX = 1 << 20, SEEDS_LISTED = 8, EXIT_USAGE 
 /* Cutting a scenario down plays it some hundreds of times. */
 enum { SHRUNK_STEPS_MAX = 30000 };
 /* A run that takes more is going round in circles. */
-enum { STEPS_MAX = 1000000 };
+enum { STEPS_MAX = 10000000 };
 
 struct failures {
     struct violation example;

@@ -260,6 +260,10 @@ static bool may_be_overloaded(const struct engine *engine, const struct host_run
     if (!engine->policy.is_recovery) return false;
     if (cell->ramp.is_active) return true;
     if (check != CHECK_SHAKY && check != CHECK_DOWN) return false;
+    /* A server that a reload has let in on trust is shaky too. */
+    if (check == CHECK_SHAKY && has_common_cause(engine) &&
+        host->health.complaint == COMPLAINT_PLAIN)
+        return false;
     const bool shows_load =
         (host->health.probes == VERDICT_PASS && cell->pacer.strain >= LOADED_STRAIN) ||
         host->health.complaint == COMPLAINT_SLOW || host->health.complaint == COMPLAINT_OVERLOADED;

@@ -72,7 +72,14 @@ bool reconcile_host(struct engine *engine, struct host_run *host) {
     if (!host->kept->prior.is_noted) rotation_take_charge(engine, host);
     /* Its look may have grown old while the balancer could not be read. */
     looks_expire(engine, host);
-    if (host->kept->order.is_hold_owed && has_balancer(engine) &&
+    /* It was worth nothing when it was to be taken out, but the order failed and it has come round.
+     */
+    const bool serves_again =
+        host->kept->absence == ABSENCE_HELD && host->kept->left_as == WORTH_NONE &&
+        host->kept->call.stage == CALL_NONE && host->kept->order.stage == ORDER_MEANT &&
+        host->kept->order.want != WANT_SERVE && host->rotation.view.open_servers > 0 &&
+        host->health.state == HEALTH_GOOD;
+    if ((host->kept->order.is_hold_owed || serves_again) && has_balancer(engine) &&
         is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING)))
         rotation_set_absence(engine, host, ABSENCE_NONE, NULL);
     host->progress_ms = engine->now_ms;

@@ -224,8 +224,14 @@ static void close_soak(struct engine *engine, struct host_run *host) {
     if (host->clients.suspect_ms > 0 ||
         (host->health.bearing == BEARING_FALLEN && health->gate == GATE_NONE))
         return;
+    /* Requests that came during a common cause say nothing of the host. */
+    const bool was_unjudged =
+        host->clients.counts.is_known && was_restarted(host) &&
+        engine->common_cause.excuses_until_ms > host->soak.watch_ms + soak_ms(engine) / 2;
     if (!balancer_is_fresh(engine)) {
         polls_await_balancer(engine, host, engine->now_ms);
+    } else if (was_unjudged && health->gate == GATE_NONE) {
+        if (!is_excusing(engine)) begin_watch(engine, host);
     } else if (health->gate == GATE_NONE && was_unseen(engine, host)) {
         watch_again(engine, host);
     } else if (health->gate == GATE_NONE) {

@@ -53,9 +53,10 @@ static uint64_t witness_tallies(const struct engine *engine, const struct host_r
      * be wrong. */
     const bool was_turned_away = counts_as(host, TALLY_TURNED_AWAY) &&
                                  !(health->witnesses & (BIT(WITNESS_OPERATOR) | BIT(WITNESS_CURE)));
-    const bool is_turned_away = health->complaint == COMPLAINT_TURNED_AWAY && is_failing(host) &&
-                                (host->worth == WORTH_CARRYING || was_turned_away) &&
-                                !is_in(host, HOSTS_OUT);
+    const bool is_still_so = was_turned_away && health->contact == CONTACT_SILENT;
+    const bool is_turned_away =
+        (is_still_so || (health->complaint == COMPLAINT_TURNED_AWAY && is_failing(host))) &&
+        (host->worth == WORTH_CARRYING || was_turned_away) && !is_in(host, HOSTS_OUT);
     return bit_if(is_untouched && !is_in_flight(host) && gets_traffic(engine, host) &&
                       !health->is_stopped,
                   TALLY_UNTOUCHED) |
@@ -164,7 +165,8 @@ static uint64_t flight_tallies(const struct engine *engine, const struct host_ru
         rotation_is_sending(host) || (has_want(host) && rotation->aim != AIM_MET);
     const uint64_t always = bit_if(is_changing || host->is_hook_running, TALLY_BUSY) |
                             bit_if(host->is_unreconciled && (host->kept->absence == ABSENCE_HELD ||
-                                                             host->kept->state == HOST_FAILED),
+                                                             host->kept->state == HOST_FAILED ||
+                                                             host->kept->order.is_ramping),
                                    TALLY_INHERITED) |
                             bit_if(host->kept->state == HOST_FAILED, TALLY_FAILED);
     if (!is_in_flight(host)) return always;

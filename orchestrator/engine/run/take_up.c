@@ -14,6 +14,7 @@ static void take_up_host(struct engine *engine, struct host_run *host) {
     host->is_unreconciled = kept->prior.is_noted || is_in_flight(host);
     host->is_newcomer = kept->call.stage != CALL_NONE && kept->call.was_stopped;
     host->rotation.may_be_held = kept->order.has_held;
+    if (kept->order.is_ramping) host->rotation.obeyed_percent = kept->order.weight_percent;
     memory_replace(&host->health.identity, kept->identity);
     host->was_stopped = host->is_newcomer;
     if (engine->kept->found_all_well || kept->state == HOST_DONE)
