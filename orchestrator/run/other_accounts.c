@@ -36,16 +36,27 @@ void other_accounts_warn(const struct session *session, const char *state_dir) {
     arena_free(&arena);
 }
 
-static int heed(struct fleet_lock *fleet_lock, const struct account_note *note, struct error *err) {
-    struct session *session = &fleet_lock->session;
-    if (note->unfinished_run && fleet_lock->lock) {
+int other_accounts_refuse_unfinished(const struct fleet_lock *fleet_lock, struct error *err) {
+    struct arena arena = {0};
+    const struct account_notes notes =
+        notes_for(&fleet_lock->session, fleet_lock_dir(fleet_lock), &arena);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < notes.count; i++) {
+        const struct account_note *note = &notes.items[i];
+        if (!note->unfinished_run) continue;
         error_set(err, ERROR_UNFINISHED, "", "run %s, by the account %s, is unfinished",
                   note->unfinished_run, note->account);
-        return error_remedy(err,
-                            "resume or abort it as that account, or as root with --state-dir %s; "
-                            "if that is another fleet, give this one a --state-dir",
-                            note->state_dir);
+        status = error_remedy(err,
+                              "resume or abort it as that account, or as root with --state-dir %s; "
+                              "if that is another fleet, give this one a --state-dir",
+                              note->state_dir);
     }
+    arena_free(&arena);
+    return status;
+}
+
+static int leave_retired(struct session *session, const struct account_note *note,
+                         struct error *err) {
     for (size_t i = 0; i < note->retired.count; i++) {
         host_id host = fleet_find_host(&session->fleet, note->retired.items[i]);
         if (host == NO_HOST || !session->selected[host]) continue;
@@ -58,12 +69,13 @@ static int heed(struct fleet_lock *fleet_lock, const struct account_note *note, 
 }
 
 int other_accounts_heed(struct fleet_lock *fleet_lock, struct error *err) {
+    if (fleet_lock->lock && other_accounts_refuse_unfinished(fleet_lock, err) != 0) return -1;
     struct arena arena = {0};
     struct account_notes notes =
         notes_for(&fleet_lock->session, fleet_lock_dir(fleet_lock), &arena);
     int status = 0;
     for (size_t i = 0; status == 0 && i < notes.count; i++)
-        status = heed(fleet_lock, &notes.items[i], err);
+        status = leave_retired(&fleet_lock->session, &notes.items[i], err);
     arena_free(&arena);
     return status;
 }

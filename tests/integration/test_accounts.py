@@ -127,6 +127,25 @@ def test_accounts_with_their_own_folders_take_turns(unshared, machine, hosts):
     assert not unshared(DAY, "status").expect(0).stderr
 
 
+def test_a_sites_unfinished_run_keeps_others_out_between_its_fleets(unshared, machine, hosts):
+    fleet = machine.plan
+    keys = {"name": f"{machine.name}.site", "fleets": [{"plan": fleet.name}]}
+    machine.plan = site = write_plan(machine.folder / "site.yaml", keys)
+    site.chmod(0o644)
+    hosts.hold("h2")
+    night = unshared(NIGHT, "restart", "--yes")
+    hosts.wait_for_restart("h2")
+    unshared(DAY, "restart", "--yes").expect(4)
+    night.kill()
+    hosts.release("h2")
+    machine.plan = fleet
+    unshared(NIGHT, "resume").expect(0)
+    machine.plan = site
+    assert str(NIGHT) in unshared(DAY, "restart", "--yes").expect(5).stderr
+    unshared(NIGHT, "resume").expect(0)
+    assert hosts.each_restarted_once() and not unshared(DAY, "status").expect(0).stderr
+
+
 def test_a_host_that_another_account_retired_is_left_alone(unshared, hosts):
     unshared(NIGHT, "retire", "--yes", "--hosts", "h4").expect(0)
     assert "h4" in unshared(DAY, "recover", "--yes").expect(0).stderr

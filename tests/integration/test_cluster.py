@@ -6,6 +6,7 @@ import pytest
 
 from harness.plans import HOST, plan_for
 from harness.ports import free_port
+from harness.relight import journal_path
 from harness.verdicts import next_steps, run_as_forecast
 
 STATE = {"http": f"{HOST}/state"}
@@ -121,6 +122,15 @@ def test_a_thousand_groups_with_odd_names_in_any_order(relight, write_plan, thre
     assert len(three.deeds) == 3
 
 
+def test_a_password_in_a_groups_name_is_blanked(relight, write_plan, three):
+    for state in three.states.values():
+        state["groups"] = ["postgres://app:Zq7hunter@db/orders"]
+    path = write_plan(three.plan(groups={**STATE, "json": "/groups"}))
+    run = relight("restart", path, "--yes", env={"DB_PASSWORD": "Zq7hunter"}).expect(0)
+    for written in (run.stdout, journal_path(relight.state_dir).read_text()):
+        assert "app:{{env.DB_PASSWORD}}@db" in written and "Zq7hunter" not in written
+
+
 @pytest.mark.parametrize("key", ["health", "may_stop"])
 def test_no_member_stops_without_the_clusters_consent(relight, write_plan, three, key):
     for state in three.states.values():
@@ -214,6 +224,14 @@ def test_nothing_starts_while_a_position_is_unknown(relight, three, stopped_plan
     three.positions = {"s1": "5", "s2": "7", "s3": position}
     run = run_as_forecast(relight, "recover", stopped_plan, status=3)
     assert "the position of s3 is unknown" in run.summary["reason"] and three.deeds == []
+
+
+def test_a_position_is_not_cut_in_the_middle_of_a_secret(relight, three, stopped_plan):
+    secret = "Zq7hunter" + "x" * 64
+    three.positions = {"s1": "5", "s2": "7", "s3": f"denied: {secret}"}
+    run = relight("recover", stopped_plan, "--yes", env={"DB_PASSWORD": secret}).expect(3)
+    for written in (run.stdout, journal_path(relight.state_dir).read_text()):
+        assert "denied: {{env.DB_PASSWORD}}" in written and "Zq7hunter" not in written
 
 
 def test_diagnose_says_that_recover_would_wait_for_a_position(relight, three, stopped_plan):

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "live/reads/observer_look.h"
-
-enum { NUMBER_BYTES_MAX = 64 };
+#include "model/secrets.h"
 
 static struct test_result unknown(struct look *look, const char *key, const char *problem) {
     return (struct test_result){
@@ -47,7 +46,11 @@ struct name_list {
 
 static void add_name(void *context, struct span span) {
     struct name_list *list = context;
-    const char *name = arena_bytes(list->arena, span.bytes, span.length);
+    struct text blanked = {0};
+    text_add_bytes(&blanked, span.bytes, span.length);
+    secrets_blank_credentials(&blanked);
+    const char *name = arena_text(list->arena, text_string(&blanked));
+    text_free(&blanked);
     if (name_table_get(&list->seen, name, NULL)) return;
     name_table_put(&list->seen, name, 0);
     list->names = (const char **)memory_grow((void *)list->names, &list->capacity, list->count + 1,
@@ -82,7 +85,7 @@ static struct test_result take_position(struct look *look, const struct answer *
     const long double position = strtold(text, &end);
     if (end == text || end != text + value.length || !isfinite(position) || position < 0)
         return unknown(look, key,
-                       arena_format(&look->arena, "'%.*s' is no position", NUMBER_BYTES_MAX, text));
+                       arena_format(&look->arena, "'%s' is no position", excerpt_of(value).text));
     look->result.member.position = position;
     return (struct test_result){VERDICT_PASS, NULL};
 }

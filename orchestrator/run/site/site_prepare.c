@@ -6,6 +6,7 @@
 #include "model/names.h"
 #include "plan/canonical.h"
 #include "run/new_run.h"
+#include "run/other_accounts.h"
 #include "run/selection.h"
 #include "run/site/site_run.h"
 #include "run/site/site_selection.h"
@@ -110,7 +111,8 @@ static int prepare_new_run(struct site_run *run, struct error *err) {
     struct site_session *session = &run->session;
     const struct run_request *request = session->request;
     if (run->last.ending.is_unfinished) return last_run_refuse(&run->last, err);
-    if (take_fleets(run, err) != 0) return -1;
+    if (other_accounts_refuse_unfinished(&session->lock, err) != 0 || take_fleets(run, err) != 0)
+        return -1;
     struct text digests = {0};
     int rc = 0;
     for (uint32_t i = 0; i < session->count && rc == 0; i++) {
