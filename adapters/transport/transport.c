@@ -53,6 +53,14 @@ static void describe(struct caller *self, const struct call *call, const struct 
     text_free(&line);
 }
 
+static int check(struct caller *self, const struct call *call, const struct scope *scope,
+                 struct error *err) {
+    struct request request;
+    int rc = request_build(&request, call, scope, ((struct transport *)self)->ssh_settings, err);
+    request_free(&request);
+    return rc;
+}
+
 static void on_waited(uv_timer_t *timer) { job_succeed(timer->data, -1); }
 
 static void start_wait(struct caller *self, int64_t delay_ms, reply_fn *done, void *context) {
@@ -164,7 +172,8 @@ struct caller *transport_open(struct uv_loop_s *loop, const struct ssh_settings 
     (void)signal(SIGPIPE, SIG_IGN);
 
     struct transport *transport = memory_new(1, sizeof *transport);
-    transport->caller = (struct caller){start, describe, start_wait, relocate, hang_up, find_slot};
+    transport->caller =
+        (struct caller){start, describe, check, start_wait, relocate, hang_up, find_slot};
     transport->loop = loop;
     transport->folder = folder;
     transport->ssh_settings = ssh ? ssh : &no_settings;

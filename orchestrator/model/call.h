@@ -139,6 +139,9 @@ struct caller {
     /* Adds the call as an operator would type it, with {{env.NAME}} left as written. */
     void (*describe)(struct caller *self, const struct call *call, const struct scope *scope,
                      struct text *out);
+    /* Fails if the call could not be written with these values. It sends nothing. */
+    int (*check)(struct caller *self, const struct call *call, const struct scope *scope,
+                 struct error *err);
     /* Answers REPLY_OK after the delay. Unlike a timer, it is cancelled along with the calls. */
     void (*wait)(struct caller *self, int64_t delay_ms, reply_fn *done, void *context);
     /* From now on, calls about the host take this {{name}} and {{address}}. While address is NULL,

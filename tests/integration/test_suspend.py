@@ -122,6 +122,21 @@ def test_nothing_starts_unless_it_is_off_or_waived(relight, hosts, setting, plan
     assert setting.at_restarts == [PRIOR, PRIOR]
 
 
+@pytest.mark.parametrize(
+    "value, words",
+    [("two\nlines", "restore could not send what it read"), ("Zq7hunter", "holds a credential")],
+)
+def test_a_value_that_could_not_be_restored_is_not_touched(
+    relight, hosts, setting, write_plan, value, words
+):
+    setting.value = value
+    restore = {"http": {"url": setting.url, "method": "PUT", "headers": {"X-Value": "{{value}}"}}}
+    plan = write_plan(hosts.plan(suspend=[setting.entry(restore=restore)]))
+    run = relight("restart", plan, "--yes", "--json", env={"DB_PASSWORD": "Zq7hunter"}).expect(3)
+    assert words in run.summary["reason"] and setting.value == value and not hosts.restarts
+    assert "Zq7hunter" not in run.stdout + str(journal_records(relight.state_dir))
+
+
 def test_one_that_refuses_every_change_is_not_said_to_be_off(relight, hosts, setting, write_plan):
     setting.refused.update(("set", "restore"))
     plan = write_plan(hosts.plan(suspend=[setting.entry(name="shard moves")]))

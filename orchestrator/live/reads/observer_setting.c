@@ -10,7 +10,8 @@
 enum { VALUE_BYTES_MAX = 16384 };
 
 struct setting_read {
-    const struct reading *reading;
+    struct caller *caller;
+    const struct suspend_plan *suspend;
     struct scope scope;
     setting_fn *done;
     void *context;
@@ -40,13 +41,26 @@ static bool take_value(const struct reading *reading, const struct reply *reply,
     return is_known;
 }
 
+/* Nothing is turned off that could not be turned on again. Only the value is in doubt. */
+static bool fits_restore(const struct setting_read *read, const char *value,
+                         struct problem *problem) {
+    const struct pair names[] = {
+        {"value", value}, {"run", "run"}, {"mode", "mode"}, {"operator", "operator"}};
+    struct scope scope = read->scope;
+    struct error err;
+    scope.extra = (struct pairs){names, COUNT_OF(names)};
+    if (read->caller->check(read->caller, &read->suspend->restore, &scope, &err) == 0) return true;
+    return problem_set(problem, "restore could not send what it read: %s", err.cause);
+}
+
 static void on_reply(void *context, const struct reply *reply) {
     struct setting_read *read = context;
     struct filled_reading filled;
     struct problem problem;
     struct text value = {0};
-    if (observer_fill_reading(read->reading, NULL, &read->scope, &filled, &problem) &&
-        take_value(&filled.reading, reply, &value, &problem))
+    if (observer_fill_reading(read->suspend->read, NULL, &read->scope, &filled, &problem) &&
+        take_value(&filled.reading, reply, &value, &problem) &&
+        fits_restore(read, text_string(&value), &problem))
         read->done(read->context, text_string(&value), NULL);
     else
         read->done(read->context, NULL, observer_keep(&filled.arena, problem.text));
@@ -58,8 +72,8 @@ static void on_reply(void *context, const struct reply *reply) {
 void observer_read_setting(struct observer *observer, uint32_t suspension, setting_fn *done,
                            void *context) {
     struct setting_read *read = memory_new(1, sizeof *read);
-    *read = (struct setting_read){observer->plan->suspend.items[suspension].read,
-                                  observer_scope(observer, NO_HOST, NO_CELL), done, context};
-    struct caller *caller = observer->around->caller;
-    caller->start(caller, &read->reading->call, &read->scope, on_reply, read);
+    *read =
+        (struct setting_read){observer->around->caller, &observer->plan->suspend.items[suspension],
+                              observer_scope(observer, NO_HOST, NO_CELL), done, context};
+    read->caller->start(read->caller, &read->suspend->read->call, &read->scope, on_reply, read);
 }
