@@ -11,6 +11,7 @@ static const double KEPT_UP = 0.85, RATE_DOUBT = 0.15;
 static const double UNITS_A_PERCENT = 10000;
 /* A drain is two orders and three readings long, besides the sessions and the quiet. */
 enum { ROUND_TRIPS_A_DRAIN = 4, CHECKS_A_SOAK = 4 };
+enum { CRUSHED_HOSTS_MAX = 1000 }; /* A crush of more takes too long to simulate. */
 
 static const char *source_of(int64_t stated_ms) {
     return stated_ms > 0 ? "the plan's model" : "a default";
@@ -81,10 +82,11 @@ static void doubt_first_hosts(struct forecast_model *assumed, const struct run_r
     if (is_shown || settings->traffic || !settings->balancer.is_present ||
         settings->pace.cohort.value != COHORT_AUTO || !is_total_outage(assumed))
         return;
-    assumed->unknowns.may_be_crushed = true;
-    forecast_model_assume(assumed,
-                          "the waiting traffic does not crush the first hosts; with no cold "
-                          "start on record, p95 allows that it does");
+    const bool is_tried = assumed->setup->fleet->host_count <= CRUSHED_HOSTS_MAX;
+    assumed->unknowns.may_be_crushed = is_tried;
+    forecast_model_assume(assumed, "the waiting traffic does not crush the first hosts; %s",
+                          is_tried ? "with no cold start on record, p95 allows that it does"
+                                   : "if it does, the run may outlast p95");
 }
 
 static void set_hooks(struct forecast_model *assumed, const struct run_record *run_record) {

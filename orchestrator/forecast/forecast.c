@@ -12,6 +12,7 @@ enum {
     EVENTS_IN_ALL_TRIALS = 1000000,
     EVENTS_IN_BRIEF_TRIALS = 150000,
     EVENTS_IN_A_BAD_DAY = 3000000,
+    EVENTS_BEYOND_TWO_USUAL_DAYS = 300000,
     LOOKS_A_SOAK =
         16, /* Looking more often changes a forecast little, and takes long to simulate. */
     EVENTS_A_HOST = 2000,
@@ -80,7 +81,6 @@ static struct sim_result run_day(struct sim_config config, const struct day *day
     config.setup = &setup;
     config.settings = &day->settings;
     config.model = &day->model;
-    config.event_limit = EVENTS_A_RUN + (uint64_t)EVENTS_A_HOST * config.setup->fleet->host_count;
     return sim_run(&config);
 }
 
@@ -131,13 +131,16 @@ static bool is_done(const struct sim_result *result) {
     return result->has_ended && result->outcome == RUN_DONE;
 }
 
-/* Returns 0 for a day that ends in trouble where a usual one does not: it has no length. */
+/* Returns 0 for a day that ends in trouble where a usual one does not: it has no length. One that
+ * is far dearer to simulate counts for as far as it got. */
 static int64_t time_day_ms(const struct forecast_model *assumed, struct sim_config config,
                            const struct forecast_trial *typical, struct luck luck) {
     struct day day = day_make(assumed, config.settings, luck);
     if (is_done(&typical->result)) day_lift_timeouts(&day);
+    config.event_limit = 2 * typical->result.events + EVENTS_BEYOND_TWO_USUAL_DAYS;
     const struct sim_result result = run_day(config, &day);
-    return is_done(&result) || !is_done(&typical->result) ? result.duration_ms : 0;
+    const bool is_in_trouble = result.has_ended && !is_done(&result) && is_done(&typical->result);
+    return is_in_trouble ? 0 : result.duration_ms;
 }
 
 /* Close to the quantile of the normal distribution. */
@@ -226,6 +229,8 @@ void forecast_make(struct forecast_model *assumed, int64_t start_ms, bool is_bri
                                       .setup = &setup,
                                       .start_ms = start_ms,
                                       .limit_ms = FORECAST_MODEL_SPAN_MS,
+                                      .event_limit = EVENTS_A_RUN + (uint64_t)EVENTS_A_HOST *
+                                                                        setup.fleet->host_count,
                                       .is_called_off = &assumed->is_called_off,
                                       .skims_waits = true};
     setup.seed = 0;
