@@ -137,6 +137,29 @@ def test_a_value_that_could_not_be_restored_is_not_touched(
     assert "Zq7hunter" not in run.stdout + str(journal_records(relight.state_dir))
 
 
+def test_a_host_that_was_draining_at_a_crash_waits_for_the_set_too(relight, hosts, setting, plan):
+    run = relight.start("restart", plan, "--yes", "--json", "--set", "drain.wait=1m")
+    run.wait_for("transition", to="draining")
+    run.wait_until(
+        lambda: any(it.get("to") == "draining" for it in journal_records(relight.state_dir)),
+        "that is on disk",
+    )
+    run.send_signal(signal.SIGKILL)
+    run.wait()
+    answer = hosts.server.routes["/settings"]
+
+    def answer_late(request):
+        seen = len(hosts.server.requests)
+        if request.body == b"none":
+            wait_until(lambda: len(hosts.server.requests) > seen + 20, "the run has looked again")
+        return answer(request)
+
+    hosts.server.routes["/settings"] = answer_late
+    setting.refused.add("set")
+    assert "its set failed" in relight("resume", plan, "--set", "drain.wait=0s").expect(3).stdout
+    assert not hosts.restarts and setting.value == PRIOR
+
+
 def test_one_that_refuses_every_change_is_not_said_to_be_off(relight, hosts, setting, write_plan):
     setting.refused.update(("set", "restore"))
     plan = write_plan(hosts.plan(suspend=[setting.entry(name="shard moves")]))
