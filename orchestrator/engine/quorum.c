@@ -163,6 +163,7 @@ bool quorums_recount(struct engine *engine, struct host_run *host) {
     const unsigned old = member->votes;
     member->votes = find_votes(host);
     if (old == member->votes) return false;
+    engine->quorums->has_answered |= votes_as(host, VOTE_ANSWERS);
     recount_in(engine, &engine->quorums->all, old, member->votes);
     for (uint32_t index = 0; index < member->quorum_count; index++)
         recount_in(engine, member->quorums[index], old, member->votes);
@@ -211,6 +212,10 @@ const struct host_run *quorum_furthest(const struct quorum *quorum) {
 }
 
 static struct veto veto_start(const struct engine *engine, const struct host_run *host) {
+    /* A wrong port looks the same, and stopped members all go at once. */
+    if (!engine->quorums->has_answered && !engine->policy.is_recovery &&
+        !host->kept->is_called_broken)
+        return (struct veto){HOLD_NO_ANSWER, &engine->quorums->all};
     if (!member_would_found(engine, host) || host->kept->state == HOST_RESTARTING)
         return (struct veto){0};
     struct quorum *quorum = quorum_to_found(engine, host), *all = &engine->quorums->all;

@@ -36,6 +36,7 @@ struct quorums {
     size_t count, capacity;
     struct name_table by_name;
     int64_t reviewed_ms, stuck_since_ms;
+    bool has_answered; /* Some member has, under this controller. */
 };
 
 /* Why a member may not be disrupted, the gravest last. */
@@ -52,6 +53,7 @@ enum hold {
     HOLD_NO_ROLE,
     HOLD_NO_POSITION,
     HOLD_UNPLACED,
+    HOLD_NO_ANSWER,
     HOLD_TOO_SMALL,
     HOLD_REJOINING,
     HOLD_STARTING,

@@ -182,6 +182,13 @@ def test_what_is_amiss_halts_a_roll_before_it_begins(
     assert reason in run.summary["reason"] and three.deeds == []
 
 
+def test_a_wrong_port_does_not_restart_every_member_at_once(relight, write_plan, three):
+    closed = {"name": "port", "tcp": f"127.0.0.1:{free_port()}"}
+    path = write_plan(three.plan() | {"probes": [closed], "identity": "none", "start": None})
+    run = run_as_forecast(relight, "restart", path, status=3)
+    assert three.deeds == [] and "or the probes are wrong" in run.summary["reason"]
+
+
 def test_a_leader_whose_handover_does_not_take_is_not_stopped(relight, write_plan, three):
     three.obeys_handover = False
     path = write_plan(three.plan(leader=LEADER, handover=HANDOVER))

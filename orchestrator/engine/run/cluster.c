@@ -108,6 +108,9 @@ static const char *describe_cause(struct engine *engine, struct held held) {
     case HOLD_UNPLACED:
         return SAY(engine, "the groups of %s are unknown: %s", name,
                    or_unread(cause->member.has_groups.problem));
+    case HOLD_NO_ANSWER:
+        return SAY(engine, "no member answers, so all are stopped or the probes are wrong (%s)",
+                   health_problem(cause));
     case HOLD_TOO_SMALL:
         return SAY(engine, "it needs %u in sync of %u members (%u retired), so none can ever leave",
                    need, size, quorum->count[VOTE_RETIRED]);
@@ -169,6 +172,9 @@ static const char *find_advice(struct held held) {
             return NULL;
         return "Find out how far that member's data goes, so that cluster.position gives it; or "
                "start the furthest member by hand. Then resume.";
+    case HOLD_NO_ANSWER:
+        return "Check the probes' addresses and ports: relight check PLAN --live. If the cluster "
+               "is stopped, end this run with relight abort PLAN and then: relight recover PLAN";
     case HOLD_TOO_SMALL:
         return "Lower cluster.need, add members, or take those that have left the cluster out of "
                "the inventory.";
