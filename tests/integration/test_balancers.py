@@ -196,7 +196,7 @@ def test_a_failed_enable_names_the_host(hosts, relight, write_plan):
 
 def test_calls_read_each_hosts_own_state_and_ramp_a_share(stand_in, relight, write_plan):
     host = stand_in()
-    state, shares, during = ["up"], [], []
+    state, shares, during = ["down"], [], []
     host.routes.update(
         {
             "/work": lambda _: "ok" if host.restarts else (500, "latched"),
@@ -216,7 +216,7 @@ def test_calls_read_each_hosts_own_state_and_ramp_a_share(stand_in, relight, wri
         [host.port], balancer={"calls": calls}, traffic=traffic, pace={"min_serving": 1}
     )
     path = write_plan(plan)
-    run = relight.start("recover", path, "--yes", "--broken=s1", "--set=traffic.hold=10m")
+    run = relight.start("recover", path, "--yes", "--set=traffic.hold=10m")
     run.wait_until(lambda: shares == ["0", "50"], "the first step")
     assert during == [("out", "0")] and state[-1] == "up"
     relight("abort", path).expect(0)

@@ -158,9 +158,9 @@ def test_check_reads_the_real_interval_and_hash_type(hosts, haproxy, relight, wr
     assert remedies == ["set soak to 12s or more"]
 
 
-def share_config(hosts, share_map):
+def share_config(hosts, share_map, options=""):
     share = f"http-request set-var(txn.share) be_name,map_str_int({share_map},100)"
-    return backend("web", hosts, header=share)
+    return backend("web", hosts, options, f"{share}\n  option httpchk /work\n  timeout check 5s")
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_ramp_that_the_map_cannot_express_is_refused(
 def test_a_ramp_moves_the_share_in_the_map(hosts, haproxy, relight, write_plan, tmp_path):
     share_map = tmp_path / "share.map"
     share_map.write_text("web 100\n")
-    proxy = haproxy(share_config(hosts, share_map))
+    proxy = haproxy(share_config(hosts, share_map, "check inter 100ms rise 1 fall 2"))
     shares = []
     for host in hosts:
         host.routes["/work"] = lambda _, host=host: "ok" if host.restarts else (500, "broken")
@@ -195,7 +195,8 @@ def test_a_ramp_moves_the_share_in_the_map(hosts, haproxy, relight, write_plan, 
     errors = {"http": f"{hosts[0].url}/errors"}
     traffic = {"steps": ["30%", "100%"], "hold": "300ms", "errors": errors}
     path = write_plan(plan(hosts, [proxy.socket], {"share_map": "share.map"}, traffic=traffic))
-    relight("recover", path, "--yes", f"--broken=s[1-{len(hosts)}]").expect(0)
+    wait_until(lambda: proxy.status("web", "BACKEND") == "DOWN", "every check fails")
+    relight("recover", path, "--yes").expect(0)
     assert shares[0] == 0 and proxy.share(share_map, "web") == 100
 
 
