@@ -24,6 +24,14 @@ def kill(run):
     run.wait()
 
 
+def crash_in_db(relight, shop, *flags):
+    """Once cache has ended, or the kill could fall between a call's intent and the call."""
+    run = shop.db.start_held(relight, "restart", shop.plan, *flags, name="db1")
+    run.wait_for("fleet_ended", fleet="cache", outcome="done")
+    kill(run)
+    shop.db.release("db1")
+
+
 def test_a_recovery_brings_needs_back_first_and_the_others_side_by_side(relight, shop):
     shop.stop_all()
     run = shop.db.start_held(relight, "recover", shop.plan, name="db1")
@@ -189,11 +197,19 @@ def test_a_resume_reads_the_needs_and_not_their_journals(relight, shop):
 
 
 def test_a_changed_plan_of_a_fleet_to_come_must_be_agreed_to(relight, shop):
-    kill(shop.db.start_held(relight, "restart", shop.plan, name="db1"))
-    shop.db.release("db1")
+    crash_in_db(relight, shop)
     shop.write_fleet("edge", pace={"soak": "60ms"})
     refusal = relight("resume", shop.plan).expect(2).stderr
     relight("resume", shop.plan, "--expect-plan", refusal.split()[-1]).expect(0)
+
+
+def test_a_secret_that_was_set_is_not_journaled_and_is_asked_for_again(relight, shop):
+    secret = ("--set", "vars.api_token=Zq7hunter")
+    crash_in_db(relight, shop, *secret)
+    journals = [path.read_text() for path in relight.state_dir.glob("*.runs/*.jsonl")]
+    assert len(journals) > 1 and "Zq7hunter" not in "".join(journals)
+    assert "given with --set" in relight("resume", shop.plan).expect(2).stderr
+    relight("resume", shop.plan, *secret).expect(0)
 
 
 def test_an_inventory_that_lives_in_a_need_is_read_once_that_is_back(relight, shop):

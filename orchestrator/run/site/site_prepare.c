@@ -172,7 +172,9 @@ static int agree_on_plans(struct site_run *run, struct error *err) {
         return policy_check_plan(session->request, session->digest, err);
     if (run->approver.is_present && run->approver.agrees_to_change(session)) return 0;
     error_set(err, ERROR_INPUT, "", "a plan of the site has changed since the run last read it");
-    return error_remedy(err, "put it back as it was, or agree with --expect-plan %s",
+    return error_remedy(err,
+                        "put it back as it was (a secret that was given with --set is not "
+                        "journaled: give that again), or agree with --expect-plan %s",
                         session->digest);
 }
 
