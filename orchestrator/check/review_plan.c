@@ -165,9 +165,9 @@ static void review_valves(const struct review *review) {
     const struct plan *plan = review->plan;
     if (plan->balancers.count > 0) {
         findings_add(review->findings, FINDING_OK, "drain", NOWHERE,
-                     "a host is out of %s%s from before its restart until it is warm",
+                     "a host is out of the %s balancer%s from before its restart until it is warm",
                      plan->balancers.items[0].adapter->name,
-                     plan->balancers.count > 1 ? " and the other balancers" : "");
+                     plan->balancers.count > 1 ? " and the others" : "");
     } else {
         review_go_without(review, "balancer",
                           "hosts restart undrained, and serve before they are warm",

@@ -30,7 +30,7 @@ cluster:
     command:
       - sh
       - -c
-      - |
+      - |-
         set -e
         status=$(ETCDCTL_ENDPOINTS={{scheme}}://{{successor_address}}:2379 etcdctl endpoint status)
         ETCDCTL_ENDPOINTS={{api}} etcdctl move-leader $(echo "$status" | cut -d, -f2)

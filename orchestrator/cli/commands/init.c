@@ -214,6 +214,7 @@ static int run(const struct options *options, struct error *err) {
 }
 
 static const struct flag_spec own_specs[FLAG_COUNT] = {
+    [FLAG_HOSTS] = {"--hosts", "SET", "The fleet's hosts, such as fe[01-20,31]."},
     [FLAG_FOR] = {"--for", "RECIPE", "Start from the plan for a known service; list names them."},
 };
 

@@ -129,8 +129,10 @@ static void add_verdict(struct text *out, const struct forecasting *forecasting)
     }
     if (outcome_of(forecasting) == RUN_FAILED)
         text_add_format(out, "It would end in trouble: %s.\n", reason_of(forecasting));
-    text_add_format(out, "At the lowest, %u of %u hosts would serve; the floor is %u.\n",
-                    forecast->lowest_serving, setup->fleet->host_count, total_floor(setup));
+    text_add_format(out, "At the lowest, %u of %u hosts would serve", forecast->lowest_serving,
+                    setup->fleet->host_count);
+    if (total_floor(setup) > 0) text_add_format(out, "; the floor is %u", total_floor(setup));
+    text_add(out, ".\n");
     if (typical->result.re_ejections > 0)
         text_add_format(out, "Hosts would be ejected again %u times.\n",
                         typical->result.re_ejections);
