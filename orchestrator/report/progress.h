@@ -14,7 +14,7 @@ struct host_progress {
     uint32_t attempts; /* Restarts or stops that ran, or may have. */
     char *problem;     /* Why it failed or was skipped, or NULL. */
     bool is_in_order;
-    bool is_stuck;     /* It waits out a call that may never have been made. */
+    bool is_stuck; /* It waits out a call that may never have been made. */
 };
 
 struct cell_progress {

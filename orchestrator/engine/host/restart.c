@@ -152,7 +152,7 @@ static void tell_of_wait(struct engine *engine, struct host_run *host, int64_t o
         SAY(engine, "it is still the old process; the call may yet take effect until %s",
             time_text(over_ms).text);
     outbox_record(engine, NULL, host,
-                  (struct fact){FACT_NOTICE, .reason = reason, .notice = {over_ms}});
+                  (struct fact){FACT_NOTICE, .reason = reason, .notice = {.until_ms = over_ms}});
 }
 
 /* A call whose outcome is unknown may yet take effect until its timeout has passed. After that, a

@@ -4,7 +4,7 @@ from harness.gated_fleet import GatedFleet, named
 
 
 class Shop:
-    """db and cache; web, which needs both; and edge, which needs web. Hosts are db1, db2 and so on."""
+    """db and cache; web, which needs both; and edge, which needs web. Hosts are db1 and so on."""
 
     NEEDS = {"db": None, "cache": None, "web": ["db", "cache"], "edge": ["web"]}
 
