@@ -226,6 +226,7 @@ struct fleet_model {
     double probe_ms;           /* A probe's latency on a calm host. */
     double probe_noise;        /* The deviation of its logarithm. */
     bool is_one_machine;       /* For its limits, whatever the fleet says. */
+    double spike_fraction;     /* Of the time, in which all hosts are slow whatever the load. */
     bool probes_pass_cold;     /* Only the map shows that a host is still warming up. */
     uint32_t quorum;           /* A host is ready only while so many of its cell run. */
     bool hangs_without_quorum; /* Its probes then time out. */

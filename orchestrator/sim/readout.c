@@ -7,8 +7,17 @@
 #include "sim/process.h"
 #include "sim/replicas.h"
 
+enum { SPIKES_A_SOAK = 7, SPIKE_SLOWNESS = 7 };
+
+static double spike_slowness(const struct world *world) {
+    if (world->model->spike_fraction <= 0) return 1;
+    const int64_t moment = world->now_ms * SPIKES_A_SOAK / ms_max(1, world->settings->pace.soak_ms);
+    struct random random = {world->model->seed << 32 ^ (uint64_t)moment};
+    return random_unit(&random) < world->model->spike_fraction ? SPIKE_SLOWNESS : 1;
+}
+
 double readout_answer_ms(struct world *world, const struct world_host *host) {
-    return world->model->probe_ms * load_slowness(world, host) *
+    return world->model->probe_ms * spike_slowness(world) * load_slowness(world, host) *
            noise_draw(world->model->probe_noise, &world->random);
 }
 

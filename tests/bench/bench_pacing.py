@@ -70,6 +70,9 @@ def unseen(bench):
     show("    fleets with any", sum(run["re_ejections"] > 0 for run in runs))
     harmed = [run for run in runs if harm_percent(run) > (6 if run["is_blind"] else 3)]
     show("    fleets with over 3%, or 6% if late or unwarned", len(harmed), at_most=0)
+    spiked = by_pace["spikes",]
+    show("the same with spikes of latency for a fifth of the time", slowness(spiked), "x")
+    show("    re-ejections", [harm_percent(run) for run in spiked], "%")
     show("the same with pressure", slowness(pressed), "x")
     show("    re-ejections, in all", sum(run["re_ejections"] for run in pressed), at_most=0)
 

@@ -290,6 +290,10 @@ static void compare_unseen(void) {
             bench.model.seed = bench.setup.seed = seed;
             (void)ask_oracle(&bench, &best);
             print(&bench, "first", run(&bench, seed), best.duration_ms);
+            bench.setup.hints = (struct run_hints){0};
+            bench.model.spike_fraction = 0.2;
+            print(&bench, "spikes", run(&bench, seed), best.duration_ms);
+            bench.model.spike_fraction = 0;
             give_pressure(&bench, seed);
             print(&bench, "pressure", run(&bench, seed), best.duration_ms);
             bench_close(&bench);

@@ -199,6 +199,18 @@ static void checks_that_keep_failing_by_themselves_do_not_wear_the_pace_down(voi
     assert_true(press(&bench, 1, AT_REST_MS) > before * 2 / 3);
 }
 
+static void spikes_of_latency_that_come_at_any_load_do_not_wear_the_pace_down(void **state) {
+    (void)state;
+    struct bench bench = after_calm_soaks(3);
+    const uint32_t before = press(&bench, 1, AT_REST_MS);
+    for (int spike = 0; spike < 20; spike++) {
+        (void)press(&bench, 0.05, STRAINED_MS);
+        assert_int_equal(press(&bench, 0.2, STRAINED_MS), 0);
+        (void)press(&bench, 0.7, AT_REST_MS);
+    }
+    assert_true(press(&bench, 1, AT_REST_MS) > before / 2);
+}
+
 static void stated_rates_hold(void **state) {
     (void)state;
     struct bench fixed =
@@ -284,6 +296,7 @@ int main(void) {
         cmocka_unit_test(one_host_that_falls_by_itself_does_not_cap_the_whole_run),
         cmocka_unit_test(a_fleet_that_was_already_falling_does_not_cap_the_run),
         cmocka_unit_test(checks_that_keep_failing_by_themselves_do_not_wear_the_pace_down),
+        cmocka_unit_test(spikes_of_latency_that_come_at_any_load_do_not_wear_the_pace_down),
         cmocka_unit_test(stated_rates_hold),
         cmocka_unit_test(a_remembered_level_is_taken_up_at_once_and_still_watched),
         cmocka_unit_test(pressure_steers_and_holds_even_where_no_host_answers),

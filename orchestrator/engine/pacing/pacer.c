@@ -12,7 +12,7 @@ static const double GAIN = 3, MOST_GROWTH = 0.9, GROWTH_AT_CEILING = 0.025;
 static const double MARGIN = 0.9;
 static const double LATE_TIMER = 0.02; /* Of a turn. */
 /* In soaks. */
-static const double QUIET_AFTER_FAILURE = 0.15, LONGEST_LAG = 0.5;
+static const double QUIET_AFTER_FAILURE = 0.15, LONGEST_LAG = 0.5, LONGEST_SPIKE = 0.4;
 
 static double to_level(const struct pacer *pacer, double rate) {
     return rate * (double)pacer->soak_ms / (double)MS_PER_SECOND;
@@ -257,9 +257,31 @@ static void measure_strain(struct pacer *pacer, bool is_idle) {
     pacer->strain = has_latency(pacer) ? strain_measure(&pacer->gauge, since_ms) : 1;
 }
 
+/* Strain at a lighter load than the fleet has borne is not our doing. */
+static void watch_for_spikes(struct pacer *pacer) {
+    const struct throttle *admissions = &pacer->throttles[PACED_ADMISSIONS];
+    const bool is_harmed = pacer->burst.kind != BURST_OVER;
+    bool is_spike = !admissions->is_held && 1 - 1 / pacer->strain > HOLD;
+    for (enum paced paced = 0; paced < PACED_COUNT; paced++) {
+        struct throttle *throttle = &pacer->throttles[paced];
+        throttle->most_load = is_harmed ? 0 : count_max(throttle->most_load, load(throttle));
+        is_spike &= turns_peak(&throttle->turns) <= MARGIN * MARGIN * throttle->most_load;
+    }
+    pacer->is_fitful = !is_harmed && (pacer->is_fitful || is_spike);
+}
+
+/* A spike holds the turns while it lasts. If it lowered the level too, a fleet that has many would
+ * be brought to a crawl. */
+static bool may_be_spike(const struct pacer *pacer, const struct throttle *throttle) {
+    return pacer->is_fitful && throttle->pressure.fraction <= PRESSURE_TARGET &&
+           utilisation(pacer, throttle) > TARGET &&
+           soaks_since(pacer, throttle->calm_ms) < LONGEST_SPIKE;
+}
+
 static double find_growth(const struct pacer *pacer, const struct throttle *throttle) {
     const double now = fmax(utilisation(pacer, throttle), 0.01), level = throttle->level;
-    if (throttle->pressure.state == PRESSURE_UNKNOWN || load(throttle) + 2 < level / 2) return 0;
+    if (throttle->pressure.state == PRESSURE_UNKNOWN || load(throttle) + 1 < level / 2) return 0;
+    if (may_be_spike(pacer, throttle)) return 0;
     if (now > TARGET) return load(throttle) >= level / 2 ? GAIN * log2(TARGET / now) : 0;
     /* The calm after a hold comes of the hold, and says nothing for a higher level. */
     if (soaks_since(pacer, throttle->held_ms) < 1 + LONGEST_LAG) return 0;
@@ -267,7 +289,9 @@ static double find_growth(const struct pacer *pacer, const struct throttle *thro
     /* What shows now may be the work of older turns, which were fewer. */
     const uint32_t felt = turns_in_soak(&throttle->turns, (uint32_t)(LONGEST_LAG * SLICES_A_SOAK));
     const double coming = now * fmax(1, level / (felt + 1));
-    const double growth = fmin(MOST_GROWTH, GAIN * log2(TARGET / coming));
+    /* Among spikes, a real warning is heeded late. */
+    const double most = pacer->is_fitful ? MOST_GROWTH / 3 : MOST_GROWTH;
+    const double growth = fmin(most, GAIN * log2(TARGET / coming));
     if (throttle->ceiling == 0) return fmax(0, growth);
     const double distance = fabs(log2(level / throttle->ceiling));
     /* Where nothing warns, the only way to learn that the limit stands is to lose hosts again. */
@@ -287,11 +311,14 @@ static bool is_too_high(const struct pacer *pacer, const struct throttle *thrott
 static void steer(struct pacer *pacer, enum paced paced, double soaks) {
     struct throttle *throttle = &pacer->throttles[paced];
     const bool is_high = is_too_high(pacer, throttle);
+    const bool is_spike = may_be_spike(pacer, throttle);
+    const double peak = turns_peak(&throttle->turns);
     /* A level that grows runs ahead of the turns that were really taken. */
-    const double peak = is_high && !throttle->is_held ? turns_peak(&throttle->turns) : 0;
+    if (is_high && !throttle->is_held && peak >= throttle->level / 2)
+        set_level(pacer, paced, fmin(throttle->level, is_spike ? peak / (MARGIN * MARGIN) : peak));
     throttle->is_held = is_high || pacer->burst.kind != BURST_OVER;
-    if (throttle->is_held) throttle->held_ms = pacer->now_ms;
-    if (peak >= throttle->level / 2) set_level(pacer, paced, fmin(throttle->level, peak));
+    if (throttle->is_held && !is_spike) throttle->held_ms = pacer->now_ms;
+    if (utilisation(pacer, throttle) <= TARGET) throttle->calm_ms = pacer->now_ms;
     if (soaks > 0)
         set_level(pacer, paced, throttle->level * exp2(find_growth(pacer, throttle) * soaks));
     if (throttle->level > 2 * throttle->ceiling) throttle->ceiling = 0;
@@ -336,6 +363,7 @@ struct pacer_move pacer_review(struct pacer *pacer, bool has_queue, int64_t now_
         load(&pacer->throttles[PACED_ADMISSIONS]) + load(&pacer->throttles[PACED_STARTS]) == 0;
     measure_strain(pacer, is_idle);
     follow_burst(pacer, is_idle || is_fixed(pacer));
+    watch_for_spikes(pacer);
     for (enum paced paced = 0; paced < PACED_COUNT; paced++) steer(pacer, paced, soaks);
     if (is_due) {
         rein_in_starts(pacer, soaks);

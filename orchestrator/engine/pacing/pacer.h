@@ -22,9 +22,11 @@ struct throttle {
     double ceiling; /* A level that did harm, less a margin; 0 when none has. */
     double credit;  /* Turns earned and not yet taken. */
     struct turns turns;
+    uint32_t most_load; /* Turns in a soak, since the last harm. */
     struct pressure pressure;
     bool is_held;
-    int64_t held_ms; /* When it last was. */
+    int64_t held_ms; /* When it last was, for more than a spike. */
+    int64_t calm_ms; /* When its utilisation was last at the target or under it. */
 };
 
 /* Signs of harm that follow each other closely, and so come from one overshoot. */
@@ -42,6 +44,7 @@ struct pacer {
     struct burst burst;
     uint32_t admissions, starts;
     uint32_t unwarned_falls; /* Re-ejections that neither latency nor pressure foretold. */
+    bool is_fitful;          /* Latency has spiked for reasons of its own. */
     bool has_queue;          /* Of warm hosts, since the last review. */
 };
 
