@@ -5,8 +5,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* Each may complete a large reply, which is then parsed before the loop's next turn. */
-enum { EVENTS_PER_TURN = 48 };
+/* Each event may complete a large reply, which is parsed at once, so a turn is bounded in time. */
+enum { EVENTS_AT_ONCE = 6, TURN_NS = 5000000 };
 
 /* The sockets sit in an epoll set of their own, which the loop watches as one descriptor. That
  * takes two system calls a transfer, where a uv_poll_t for each socket takes six. */
@@ -32,18 +32,24 @@ static void act(struct curl_loop *driver, curl_socket_t socket, int events) {
     report_finished(driver);
 }
 
-static void on_ready(uv_poll_t *poll, int status, int events) {
-    struct curl_loop *driver = poll->data;
-    struct epoll_event ready[EVENTS_PER_TURN];
-    (void)status;
-    (void)events;
-    int count = epoll_wait(driver->sockets, ready, EVENTS_PER_TURN, 0);
+/* Returns whether more may be ready. */
+static bool serve_sockets(struct curl_loop *driver) {
+    struct epoll_event ready[EVENTS_AT_ONCE];
+    const int count = epoll_wait(driver->sockets, ready, EVENTS_AT_ONCE, 0);
     for (int i = 0; i < count; i++) {
         /* An error shows as readiness, so that libcurl reads it and names it. */
         act(driver, ready[i].data.fd,
             (ready[i].events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
                 (ready[i].events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
     }
+    return count == EVENTS_AT_ONCE;
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events) {
+    (void)status;
+    (void)events;
+    const uint64_t until_ns = uv_hrtime() + TURN_NS;
+    while (serve_sockets(poll->data) && uv_hrtime() < until_ns) continue;
 }
 
 static void on_timer(uv_timer_t *timer) { act(timer->data, CURL_SOCKET_TIMEOUT, 0); }
