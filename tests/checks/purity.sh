@@ -8,7 +8,7 @@ set -euo pipefail
 readonly ALLOWED=(
     'malloc|calloc|realloc|free|qsort|bsearch|l*abs'
     'mem(chr|rchr|cmp|cpy|move|set|mem)|bcmp|stpcpy|v?snprintf|inet_pton'
-    'str(n?len|n?cmp|n?casecmp|r?chr|chrnul|c?spn|pbrk|str|n?dup|n?cpy|tod|tou?ll?)'
+    'str(n?len|n?cmp|n?casecmp|r?chr|chrnul|c?spn|pbrk|str|n?dup|n?cpy|tod|tou?ll?|verscmp)'
     'ceil|floor|trunc|l*round|fabs|fmod|fminf?|fmaxf?|sqrt|pow|exp2?|log(2|10|1p)?|ldexp'
     'ctype_(b|tolower|toupper)_loc|errno_location'
     # What the compiler adds, and the exit through which a broken REQUIRE aborts.
