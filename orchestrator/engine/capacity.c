@@ -116,12 +116,16 @@ static void measure_cost(struct capacity *capacity, struct usage *usage, enum re
         usage->gained_peers = 0;
         usage->gained_use = 0;
         usage->first_peers = usage->peers;
+        usage->first_held = usage->held;
         usage->first_used = usage->used;
     }
-    if (usage->peers == usage->first_peers && usage->gained_peers == 0)
+    /* What began as a count of its map cannot grow by peers that its map lacks. */
+    const bool is_by_map = usage->held > 0 && usage->first_held == usage->first_peers;
+    const uint32_t peers = is_by_map ? count_min(usage->peers, usage->held) : usage->peers;
+    if (peers == usage->first_peers && usage->gained_peers == 0)
         usage->first_used = fmin(usage->first_used, usage->used);
-    if (usage->peers <= usage->first_peers + usage->gained_peers) return;
-    const uint32_t gained_peers = usage->peers - usage->first_peers;
+    if (peers <= usage->first_peers + usage->gained_peers) return;
+    const uint32_t gained_peers = peers - usage->first_peers;
     const double gained_use = usage->used - usage->first_used;
     capacity->gained_peers[resource] += (double)gained_peers - usage->gained_peers;
     capacity->gained_use[resource] += gained_use - usage->gained_use;
@@ -156,6 +160,8 @@ static uint32_t count_paid_peers(const struct engine *engine, const struct usage
 }
 
 void capacity_note_self_start(struct engine *engine) { engine->capacity.self_starts++; }
+
+void capacity_note_false_peer(struct engine *engine) { engine->capacity.has_false_peer = true; }
 
 void capacity_forget_process(struct engine *engine, struct host_run *host) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
@@ -208,6 +214,7 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
         usage->pool.id = use->pool;
         usage->is_read = true;
         usage->used = use->used;
+        usage->held = look->map.held;
         usage->peers = is_exact ? peers : count_paid_peers(engine, usage, resource, peers);
         usage->spare = spare_room(use, engine->settings->min_free);
         if (is_exact && is_surveyed(engine) && host->health.probes == VERDICT_PASS &&
@@ -221,13 +228,22 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
     }
 }
 
-void capacity_note_survey(struct engine *engine) {
+static void drop_false_peers(struct engine *engine) {
     const uint32_t peers = count_max(1, capacity_settled_peers(engine));
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct usage *usages = engine->hosts[id].usage;
+        for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+            usages[resource].peers = count_min(usages[resource].peers, peers);
+    }
+    engine->capacity.has_false_peer = false;
+}
+
+void capacity_note_survey(struct engine *engine) {
+    drop_false_peers(engine);
     for (host_id id = 0; id < engine->host_count; id++) {
         struct host_run *host = &engine->hosts[id];
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
             struct usage *usage = &host->usage[resource];
-            usage->peers = count_min(usage->peers, peers);
             if (usage->is_read && usage->spare >= 0 && usage->peers == capacity_peers(engine) &&
                 host->health.probes == VERDICT_PASS)
                 learn_from(engine, usage, resource);
@@ -259,6 +275,10 @@ static uint32_t count_pools(struct engine *engine, enum resource resource) {
     return read;
 }
 
+static bool needs_recount(const struct capacity *capacity) {
+    return capacity->has_uncounted_pool || capacity->has_false_peer;
+}
+
 void capacity_review(struct engine *engine) {
     struct capacity *capacity = &engine->capacity;
     bool has_risen = false;
@@ -268,10 +288,11 @@ void capacity_review(struct engine *engine) {
                                   !(cost <= capacity->counted_cost[resource] * (1 + COST_DRIFT)));
     }
     const bool is_tight = !(capacity->fits > capacity_peers(engine));
-    if (!has_risen && !is_tight && !capacity->has_uncounted_pool) return;
+    if (!has_risen && !is_tight && !needs_recount(capacity)) return;
     if (engine->now_ms < capacity->counted_ms + poll_ms(engine)) return;
     capacity->has_uncounted_pool = false;
     capacity->counted_ms = engine->now_ms;
+    if (capacity->has_false_peer) drop_false_peers(engine);
 
     capacity->fits = NAN;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
@@ -308,7 +329,9 @@ bool capacity_fits_machine(const struct engine *engine, const struct host_run *h
             const bool may_return = other->kept->falls.crashes > 0;
             if (!counts_as(other, TALLY_PEER) && !may_return) continue;
             running++;
-            unread += (other->was_stopped || may_return) && !other->usage[resource].is_read;
+            /* Its neighbours may have been read while it was gone. */
+            const bool has_been_gone = other->was_stopped || may_return || is_in_flight(other);
+            unread += is_crash_looping(other) || (has_been_gone && !other->usage[resource].is_read);
         }
         for (const struct host_run *other = host->next_on_machine; other != host;
              other = other->next_on_machine) {
@@ -339,7 +362,7 @@ enum room capacity_room(const struct engine *engine) {
     if (!has_room) return ROOM_FOR_NONE;
     const bool is_blind =
         engine->count[TALLY_BLIND] > 0 || (isnan(capacity->fits) && serves_unread(engine));
-    return is_blind || capacity->has_uncounted_pool ? ROOM_UNKNOWN : ROOM_FOR_ONE;
+    return is_blind || needs_recount(capacity) ? ROOM_UNKNOWN : ROOM_FOR_ONE;
 }
 
 bool capacity_is_assumed(const struct engine *engine, enum resource resource) {

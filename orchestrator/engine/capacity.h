@@ -17,6 +17,9 @@ void capacity_note_survey(struct engine *engine);
 /* A host that seemed stopped is back unasked. The others may have been paying for it all along, so
  * the cost of a peer is not measured across its return. */
 void capacity_note_self_start(struct engine *engine);
+/* A silent host counts as a peer. One that proves stopped frees no room, since the others may never
+ * have paid for it. */
+void capacity_note_false_peer(struct engine *engine);
 void capacity_forget_process(struct engine *engine, struct host_run *host);
 
 /* Hosts that run, or are being started. */

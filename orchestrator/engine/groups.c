@@ -112,18 +112,30 @@ static bool is_closed_by_others(const struct host_run *host, const struct stake 
            stake->role == ROLE_UNSEEN;
 }
 
+/* The journal shows that it was up in each of its backends when the run took it. */
+static bool was_taken_as_member(const struct host_run *host) {
+    const struct kept_host *kept = host->kept;
+    return kept->absence == ABSENCE_HELD && kept->prior.open_servers > 0 &&
+           kept->prior.down_servers == 0;
+}
+
 /* A host that is out, or down everywhere, shows nothing of its role, and keeps the one it had. */
 static enum role find_role(const struct host_run *host, const struct stake *stake) {
     const struct server_view *view = &host->rotation.view;
     if (stake->place.weight == 0 || host->kept->absence == ABSENCE_RETIRED) return ROLE_NONE;
     if (is_closed_by_others(host, stake)) return ROLE_CLOSED;
     if (stake->place.is_backup) return ROLE_BACKUP;
-    const bool shows_role = view->open_servers > 0 && !is_in(host, HOSTS_OUT) &&
-                            (view->check == CHECK_UP || view->check == CHECK_NONE);
-    if (shows_role && !stake->place.is_down) return ROLE_MEMBER;
+    const bool is_up =
+        view->open_servers > 0 && (view->check == CHECK_UP || view->check == CHECK_NONE);
+    const bool shows_role = is_up && !is_in(host, HOSTS_OUT);
+    /* The last controller may have begun its turn, and not got as far as the drain. */
+    const bool is_still_in = is_up && host->is_unreconciled && host->kept->state == HOST_DRAINING &&
+                             !stake->place.is_closed;
+    if ((shows_role || is_still_in) && !stake->place.is_down) return ROLE_MEMBER;
     const bool was_never_up = stake->role != ROLE_MEMBER && is_failing(host);
     if (shows_role && (host->health.state == HEALTH_GOOD || was_never_up)) return ROLE_BARRED;
-    return stake->role == ROLE_NONE || stake->role == ROLE_CLOSED ? ROLE_UNSEEN : stake->role;
+    if (stake->role != ROLE_NONE && stake->role != ROLE_CLOSED) return stake->role;
+    return was_taken_as_member(host) ? ROLE_MEMBER : ROLE_UNSEEN;
 }
 
 static void count_role(const struct host_run *host, struct stake *stake) {

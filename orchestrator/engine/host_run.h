@@ -174,7 +174,8 @@ struct client_watch {
 struct usage {
     bool is_read, has_first;
     uint32_t peers, first_peers, gained_peers;
-    uint32_t self_starts; /* As in struct capacity, at the first reading. */
+    uint32_t held, first_held; /* The members in its map; 0 if that was not read. */
+    uint32_t self_starts;      /* As in struct capacity, at the first reading. */
     double used, spare, first_used, gained_use;
     struct pool_use pool;
 };

@@ -144,6 +144,7 @@ struct capacity {
     int64_t blocked_since_ms;
     bool is_full;
     bool has_uncounted_pool;
+    bool has_false_peer; /* Readings may count a silent host that has since proved stopped. */
     bool has_named_bystanders;
     bool has_lone_host[RESOURCE_COUNT]; /* Only one host had been read at the last count. */
 };

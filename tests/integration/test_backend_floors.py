@@ -11,6 +11,7 @@ from harness.load import Load
 from harness.nginx import Nginx, lines
 from harness.plans import plan_for
 from harness.pools import CHECKED, Pool, carrying, plan, servers, settings
+from harness.waiting import wait_until
 
 
 @pytest.fixture
@@ -53,6 +54,10 @@ def test_a_backend_keeps_its_last_server_beside_a_host_that_a_person_holds(
 ):
     small = Pool("small", servers(hosts[:2]))
     proxy = haproxy(f"{Pool('web', servers(hosts))}{small}")
+    wait_until(
+        lambda: proxy.status("web", "s1") == proxy.status("small", "s1") == "UP",
+        "s1's first checks",
+    )
     proxy.change("set server web/s2 state maint;set server small/s2 state maint")
     path = write_plan(plan(hosts, proxy, pace={"min_serving": 1}))
     with Load(small.url) as load:

@@ -153,6 +153,7 @@ static void note_outcome(struct checker *checker, const struct event *event) {
         did->order_failed_ms = event->outcome == OUTCOME_OK ? 0 : event->now_ms;
     } else {
         did->is_calling = false;
+        did->withheld_calls += event->outcome == OUTCOME_WITHHELD;
         did->is_outcome_unknown = event->outcome == OUTCOME_UNKNOWN;
     }
 }

@@ -150,7 +150,7 @@ static void check_repeat(struct checker *checker, const struct watched_host *hos
     const struct deeds *did = &host->did;
     const struct world_host *truth = host->truth;
     if (did->calls == 0) return;
-    if (did->calls >= CALLS_A_HOST_MAX)
+    if (did->calls >= CALLS_A_HOST_MAX + did->withheld_calls)
         checker_fail(checker, RULE_STOP, host, "is restarted again and again");
     const bool has_cause = did->has_cause || truth->crashes > did->crashes_before_call;
     if (did->is_calling || (truth->restarts > did->restarts_before_call && !has_cause))

@@ -256,7 +256,8 @@ static void prepare_restart(struct engine *engine, struct host_run *host) {
     if (lacks_proof(engine, host)) {
         await_identity(engine, host);
     } else if (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT ||
-               engine->hindrance == WAIT_SUSPEND) {
+               engine->hindrance == WAIT_SUSPEND ||
+               (adds_peer && engine->capacity.has_false_peer)) {
         wake_host_at(engine, host, engine->now_ms + poll_ms(engine));
     } else if ((adds_peer && capacity_is_exceeded(engine)) ||
                (host->health.is_stopped && !engine->policy.stops_hosts &&

@@ -35,6 +35,7 @@ static void reconcile_admission(struct engine *engine, struct host_run *host) {
         rotation_want(engine, host, WANT_SERVE,
                       engine->settings->pace.slow_start_ms > 0 ? count_max(1, order->weight_percent)
                                                                : 100);
+        host->rotation.saw_open = true;
     } else if (was_sent && order->stage == ORDER_OBEYED) {
         rotation_set_absence(engine, host, ABSENCE_FOREIGN, TAKEN_BY_OTHERS);
         host_move(engine, host, HOST_SKIPPED, TAKEN_BY_OTHERS);

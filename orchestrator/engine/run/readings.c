@@ -51,6 +51,8 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
 
     const bool was_relied = counts_as(host, TALLY_RELIED);
     const bool was_peer = counts_as(host, TALLY_PEER);
+    const bool was_silent_peer = host->health.serial != 0 &&
+                                 host->health.contact == CONTACT_SILENT && !host->health.is_stopped;
     health_note(engine, host, look, event->ticket.serial);
     member_note_look(engine, host, look);
     if (look->evidence && host->kept->state == HOST_DRAINING && is_broken(host))
@@ -67,6 +69,7 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
     if (host->health.is_of_new_process) capacity_forget_process(engine, host);
     tally_recount(engine, host);
     if (!was_peer && counts_as(host, TALLY_PEER)) capacity_note_self_start(engine);
+    if (was_silent_peer && host->health.is_stopped) capacity_note_false_peer(engine);
     capacity_note(engine, host, look);
     review_room(engine, host);
     symptoms_note_look(engine, host, look, was_relied);
