@@ -252,7 +252,11 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
                (group->sum.at_work == 0 && (host->worth == WORTH_NONE || group->sum.present == 0));
     if (host->worth == WORTH_NONE) return true;
     if (group->kind == GROUP_BACKEND) {
-        if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP) return true;
+        /* A balancer that has just started sends traffic before its first check shows a role. */
+        const bool may_be_member = stake->role == ROLE_UNSEEN && begins &&
+                                   host->rotation.view.check == CHECK_SHAKY &&
+                                   host->worth == WORTH_GOOD && !stake->place.is_down;
+        if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP && !may_be_member) return true;
         /* A host that an earlier controller took out may be the only other member. */
         if (stake->role == ROLE_MEMBER && group->roles[ROLE_MEMBER].hosts == 1 &&
             group->sum.at_work > 0 && host->cell->setup->floor > 0)

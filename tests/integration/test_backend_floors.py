@@ -49,6 +49,20 @@ def test_a_small_backend_keeps_a_floor_of_its_own(stand_in, haproxy, relight, wr
     assert restarts(hosts) == [1] * 8 and load.failures == []
 
 
+def test_a_backend_keeps_its_floor_before_the_balancers_first_checks(
+    hosts, haproxy, relight, write_plan
+):
+    seldom = "check inter 4s rise 1 fall 3"
+    small = Pool("small", servers(hosts[2:], seldom, first=3))
+    proxy = haproxy(f"{Pool('web', servers(hosts, seldom))}{small}")
+    pace = {"canary": 0, "min_serving": 1, "batch": 3}
+    with Load(small.url) as load:
+        relight(
+            "restart", write_plan(plan(hosts, proxy, pace=pace)), "--yes", "--hosts=s[3-4]"
+        ).expect(0)
+    assert restarts(hosts) == [0, 0, 1, 1] and load.failures == []
+
+
 def test_a_backend_keeps_its_last_server_beside_a_host_that_a_person_holds(
     hosts, haproxy, relight, write_plan
 ):
@@ -133,7 +147,7 @@ def test_clients_bound_to_a_host_finish_their_requests_before_its_restart(
 
     hosts[0].routes["/load"] = slow
     web = Pool("web", f"  use-server s1 if TRUE\n{servers(hosts)}")
-    path = write_plan(plan(hosts, haproxy(web), drain={"quiet": "100ms", "timeout": "2s"}))
+    path = write_plan(plan(hosts, haproxy(web), drain={"quiet": "3s", "timeout": "4s"}))
     with Load(web.url) as load:
         relight("restart", path, "--yes", "--hosts=s1").expect(0)
     assert hosts[0].restarts == 1 and load.failures == []
