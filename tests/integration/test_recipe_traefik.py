@@ -61,7 +61,9 @@ def test_traefik_restarts_unnoticed_recovers_and_leaves_its_file_as_it_was(
     traefik.wait_for_servers("shop@file", 3)
 
     on_two_lines = text.replace(f"{PORT}\n", f"{PORT}\n            weight: 1\n")
-    file.write_text(on_two_lines)
+    draft = file.with_suffix(".draft")  # Traefik would load a file that is half written.
+    draft.write_text(on_two_lines)
+    draft.replace(file)
     before = pids(hosts)
     refused = recipe.run("restart", "--set=drain.timeout=5s", expect=3)
     assert "on one line" in refused.summary["reason"]

@@ -149,12 +149,15 @@ class RealCluster:
         return list(self.stops)
 
     def recover(self, recipe, *command):
-        """Brings the stopped members back, with no other touched and no write lost."""
+        """Brings the stopped members back, with no write lost. A survivor is left alone, unless
+        it stays out of a group that has its quorum back, as a ZooKeeper server may."""
         survivors = {m: m.boot for m in self.machines if m.state == "active"}
+        self.stops.clear()
         assert len(survivors) < len(self.machines)
         recipe.run(*(command or ["recover"]))
         assert {machine.state for machine in self.machines} == {"active"}
-        assert {machine: machine.boot for machine in survivors} == survivors
+        stuck = [s.address for s in self.stops if not s.role and s.others_in_sync >= self.need]
+        assert all(m.boot == boot or m.address in stuck for m, boot in survivors.items())
         self.wait_until_whole()
         self.write_some()
         self.assert_no_write_is_lost()
