@@ -67,7 +67,7 @@ int main(int argc, char **argv) {
     if (status == 0) status = invoke(&invocation, &err);
     if (status < 0) {
         output_error(&err, option_given(&invocation.options, FLAG_JSON));
-        status = exit_status_for(err.kind);
+        status = (int)exit_status_for(err.kind);
     }
     status = account_for_lost_output(invocation.command, status);
     output_set_address(NULL);

@@ -56,5 +56,10 @@ suspend:
         method: PUT
         body: {persistent: {cluster.routing.rebalance.enable: "{{value}}"}}
 
+# OpenSearch gives up on a shard's copy after five failures, which returning nodes can use up.
+hooks:
+  after_run:
+    http: {<<: *http, url: "{{cluster_url}}/_cluster/reroute?retry_failed", method: POST, body: {}}
+
 pace:
   stall: 2h   # the longest that a node's shards may take to catch up
