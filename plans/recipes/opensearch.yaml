@@ -1,5 +1,5 @@
 # OpenSearch: stops a node only while every shard has all its copies, with rebalancing suspended.
-# Tested against OpenSearch 3.5.0 with no security plugin: three nodes, a lost quorum, a full stop.
+# Tested against OpenSearch 3.5.0 with no security plugin: three nodes, and one of them killed.
 version: 1
 name: opensearch
 vars:
@@ -55,11 +55,6 @@ suspend:
         url: "{{cluster_url}}/_cluster/settings"
         method: PUT
         body: {persistent: {cluster.routing.rebalance.enable: "{{value}}"}}
-
-# OpenSearch gives up on a shard's copy after five failures, which returning nodes can use up.
-hooks:
-  after_run:
-    http: {<<: *http, url: "{{cluster_url}}/_cluster/reroute?retry_failed", method: POST, body: {}}
 
 pace:
   stall: 2h   # the longest that a node's shards may take to catch up

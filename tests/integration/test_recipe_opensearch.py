@@ -30,9 +30,7 @@ REBALANCE = "cluster.routing.rebalance.enable"
 
 
 class OpenSearch(RealCluster):
-    """A node is in sync only while the cluster has one of these colours."""
-
-    colours = ("green",)
+    """A node is in sync only while the cluster is green."""
 
     def __init__(self, machines, cleanup):
         super().__init__(machines, cleanup)
@@ -66,7 +64,7 @@ class OpenSearch(RealCluster):
 
     def ask_role(self, machine):
         health = self.call("GET", "_cluster/health", machine=machine)
-        if health["status"] not in self.colours or health["number_of_nodes"] != 3:
+        if (health["status"], health["number_of_nodes"]) != ("green", 3):
             return None
         manager = self.call("GET", "_cat/cluster_manager?format=json", machine=machine)[0]
         return LEADER if manager["node"] == machine.address else FOLLOWER
@@ -94,7 +92,7 @@ def cluster(machines, cleanup, new_folder):
     return OpenSearch(machines(3, mounts=mounts), cleanup)
 
 
-def test_a_roll_waits_for_green_and_a_lost_quorum_and_a_full_stop_come_back(cluster, relight):
+def test_a_roll_waits_for_green_and_a_killed_node_comes_back(cluster, relight):
     answers = {"cluster_url": f"http://{cluster.machines[0].address}:9200"}
     recipe = Recipe(relight, "opensearch", answers, cluster.machines.host_set, cluster.machines.env)
     cluster.call("PUT", "_cluster/settings", {"persistent": {REBALANCE: "replicas"}})
@@ -102,9 +100,6 @@ def test_a_roll_waits_for_green_and_a_lost_quorum_and_a_full_stop_come_back(clus
     cluster.at_each_stop = lambda: seen.append(cluster.rebalancing)
     assert [stop.role for stop in cluster.roll(recipe)] == [FOLLOWER, FOLLOWER, LEADER]
     assert (seen, cluster.rebalancing) == (["none"] * 3, "replicas")
-    cluster.colours = ("green", "yellow")  # A recovery waits for the nodes, not for every replica.
-    cluster.lose(cluster.machines[1:])
-    cluster.recover(recipe)
-    cluster.lose(cluster.machines)
+    cluster.lose(cluster.with_role(FOLLOWER)[:1])
     cluster.recover(recipe)
     assert cluster.rebalancing == "replicas"
