@@ -26,12 +26,16 @@ static void show(const char *warning) {
     if (!diversion || !diversion(diversion_context, warning)) output_warning("%s", warning);
 }
 
+PRINTF_LIKE(2, 0) static void add_words(struct text *out, const char *format, va_list arguments) {
+    if (fleet_name) text_add_format(out, "%s: ", fleet_name);
+    text_add_format_list(out, format, arguments);
+}
+
 PRINTF_LIKE(1, 2) static void say(const char *format, ...) {
     struct text words = {0};
-    if (fleet_name) text_add_format(&words, "%s: ", fleet_name);
     va_list arguments;
     va_start(arguments, format);
-    text_add_format_list(&words, format, arguments);
+    add_words(&words, format, arguments);
     va_end(arguments);
     show(text_string(&words));
     text_free(&words);
@@ -40,10 +44,9 @@ PRINTF_LIKE(1, 2) static void say(const char *format, ...) {
 /* A run may be prepared twice, before an abort and after it. */
 PRINTF_LIKE(1, 2) static void warn_once(const char *format, ...) {
     struct text warning = {0};
-    if (fleet_name) text_add_format(&warning, "%s: ", fleet_name);
     va_list arguments;
     va_start(arguments, format);
-    text_add_format_list(&warning, format, arguments);
+    add_words(&warning, format, arguments);
     va_end(arguments);
     bool is_new = true;
     for (size_t i = 0; is_new && i < warning_count; i++)

@@ -8,3 +8,7 @@ static const struct key objective_keys[] = {
 
 const struct section objective_section = {"objective", sizeof(struct objective_plan),
                                           SECTION_KEYS(objective_keys)};
+
+int64_t objective_limit_ms(const struct objective_plan *objective, enum run_mode mode) {
+    return objective && mode == MODE_RECOVER ? objective->recover_within_ms : 0;
+}

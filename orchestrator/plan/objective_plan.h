@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/keys.h"
+#include "model/run.h"
 
 struct objective_plan {
     struct place place;
@@ -9,3 +10,6 @@ struct objective_plan {
 };
 
 extern const struct section objective_section;
+
+/* The time that a run in this mode is held to, or 0 for none. objective may be NULL. */
+int64_t objective_limit_ms(const struct objective_plan *objective, enum run_mode mode);

@@ -23,8 +23,7 @@ static const char *name_of(const struct site_session *session, uint32_t fleet) {
 
 /* 0 where there is none, as for any run but a recovery. */
 static int64_t objective_ms(const struct site_view *view) {
-    const struct objective_plan *objective = view->session->plan->objective;
-    return objective && view->mode == MODE_RECOVER ? objective->recover_within_ms : 0;
+    return objective_limit_ms(view->session->plan->objective, view->mode);
 }
 
 static bool misses_objective(const struct site_view *view) {

@@ -90,9 +90,7 @@ static bool may_be_late(const struct forecasting *forecasting) {
 
 /* 0 where there is none, as for any run but a recovery. */
 static int64_t objective_ms(const struct controller *controller) {
-    const struct objective_plan *objective = controller->plan->objective;
-    return objective && controller->header.setup.mode == MODE_RECOVER ? objective->recover_within_ms
-                                                                      : 0;
+    return objective_limit_ms(controller->plan->objective, controller->header.setup.mode);
 }
 
 static bool misses_objective(const struct controller *controller) {
