@@ -56,3 +56,7 @@ void record_add_real(struct text *out, const char *name, double value);
 void record_add_list(struct text *out, const char *name, struct text_list list);
 /* The object on this line, or NULL when it holds anything else. */
 json_t *record_parse(const char *line, size_t length);
+
+/* Initialises a struct fields from an array. */
+#define FIELDS(table) \
+    { (table), COUNT_OF(table) }

@@ -4,8 +4,6 @@
 
 _Static_assert(sizeof(enum host_state) == sizeof(uint32_t), "choices are stored as uint32_t");
 
-#define FIELDS(table) \
-    { (table), COUNT_OF(table) }
 #define AT(member) offsetof(struct journal_header, member)
 static const struct field header[] = {
     {"run", FIELD_TEXT, FIELD_REQUIRED, AT(run_id), NULL},

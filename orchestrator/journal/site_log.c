@@ -51,8 +51,6 @@ static const struct field act[] = {
     {"until", FIELD_TIME, FIELD_SPARSE, AT(act.until_ms), NULL},
 };
 
-#define FIELDS(table) \
-    { (table), COUNT_OF(table) }
 static const struct fields own_fields[SITE_EVENT_COUNT] = {
     [SITE_STARTED] = FIELDS(started),
     [SITE_FLEET] = FIELDS(order),

@@ -53,3 +53,10 @@ struct run_setup {
     /* What earlier controllers have not restored. It is custody's, and not in the header. */
     struct suspension_list left_off;
 };
+
+static inline uint32_t total_floor(const struct run_setup *setup) {
+    uint32_t floor = 0;
+    for (cell_id cell = 0; cell < setup->fleet->cell_count; cell++)
+        floor += setup->cells[cell].floor;
+    return floor;
+}

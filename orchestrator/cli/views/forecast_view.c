@@ -98,13 +98,6 @@ static bool misses_objective(const struct controller *controller) {
            !forecast_is_within(&controller->forecasting.forecast, objective_ms(controller));
 }
 
-static uint32_t total_floor(const struct run_setup *setup) {
-    uint32_t floor = 0;
-    for (cell_id cell = 0; cell < setup->fleet->cell_count; cell++)
-        floor += setup->cells[cell].floor;
-    return floor;
-}
-
 static void add_verdict(struct text *out, const struct forecasting *forecasting) {
     const struct forecast *forecast = &forecasting->forecast;
     const struct forecast_trial *typical = &forecast->typical;

@@ -23,12 +23,9 @@ static void take_course(struct fleet_forecast *own, const struct controller *con
     const struct sim_result *result = &made->typical.result;
     const struct run_setup *setup = &controller->header.setup;
     struct service last = {.is_known = true, .serving = result->serving};
-    uint32_t floor = 0;
-    for (cell_id cell = 0; cell < setup->fleet->cell_count; cell++)
-        floor += setup->cells[cell].floor;
     for (host_id host = 0; host < setup->fleet->host_count; host++)
         last.hosts += setup->hosts[host].custody != CUSTODY_RETIRED;
-    last.meets_floors = last.serving >= floor;
+    last.meets_floors = last.serving >= total_floor(setup);
     memcpy(own->serving, made->typical.serving, sizeof own->serving);
     own->course =
         (struct fleet_course){made->p50_ms, result->has_ended ? result->outcome : RUN_HALTED,
