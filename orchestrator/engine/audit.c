@@ -35,6 +35,7 @@ static void audit_queues(const struct engine *engine, const struct host_run *hos
     const bool is_good = counts_as(host, TALLY_USEFUL);
     REQUIRE(heap_holds(&cell->to_mend, host->index) == (is_queued && !is_stopped && !is_good));
     REQUIRE(heap_holds(&cell->to_roll, host->index) == (is_queued && !is_stopped && is_good));
+    REQUIRE(!heap_holds(&cell->held_back, host->index) || (host->waits_on && is_good));
     REQUIRE(heap_holds(&cell->warm, host->index) == (state == HOST_WARM && !host->is_on_deck));
     REQUIRE(!heap_holds(&cell->ready, host->index) || state == HOST_WARM);
     REQUIRE(!heap_holds(&cell->leaving, host->index) || state == HOST_FAILED);

@@ -38,7 +38,7 @@ static void init_cell(struct engine *engine, cell_id id, uint32_t largest) {
     cell->setup = &setup->cells[id];
     cell->kept = &engine->kept->cells[id];
     cell->hosts = (struct host_run **)memory_new(size, sizeof(struct host_run *));
-    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll,
+    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll, &cell->held_back,
                                   &cell->warm,     &cell->ready,   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_init(heaps[index], size);
     const uint32_t slots =
@@ -132,7 +132,7 @@ static void free_host(struct host_run *host) {
 }
 
 static void free_cell(struct cell_run *cell) {
-    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll,
+    struct heap *const heaps[] = {&cell->to_start, &cell->to_mend, &cell->to_roll, &cell->held_back,
                                   &cell->warm,     &cell->ready,   &cell->leaving};
     for (size_t index = 0; index < COUNT_OF(heaps); index++) heap_free(heaps[index]);
     free((void *)cell->hosts);

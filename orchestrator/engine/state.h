@@ -89,6 +89,7 @@ struct cell_run {
     struct group *group;
     /* Of its hosts, by index. */
     struct heap to_start, to_mend, to_roll, warm, ready, leaving;
+    struct heap held_back; /* Those of to_roll that wait on a group, by rank. */
 
     struct pacer pacer;
     double strays; /* Recent failed checks and probes that chance may explain. */
@@ -99,6 +100,7 @@ struct cell_run {
     struct cell_clients clients;
     uint32_t stride, peer_turn; /* For cell_scattered. */
     int64_t unsure_since_ms;
+    int64_t first_held_ms; /* Since when a later host could have gone first, or 0. */
     int64_t admitted_ms,
         started_ms; /* The last admission, and when a stopped host last left its slot. */
 

@@ -63,6 +63,15 @@ def test_a_backend_keeps_its_floor_before_the_balancers_first_checks(
     assert restarts(hosts) == [0, 0, 1, 1] and load.failures == []
 
 
+def test_the_canary_is_the_first_in_order_before_the_balancers_first_checks(
+    hosts, haproxy, relight, write_plan
+):
+    proxy = haproxy(Pool("web", servers(hosts, "check inter 3s rise 1 fall 3")))
+    path = write_plan(plan(hosts, proxy, pace={"min_serving": 3}))
+    run = relight.start("restart", path, "--yes", "--json")
+    assert run.wait_for("transition", to="draining")["host"] == "s1"
+
+
 def test_a_backend_keeps_its_last_server_beside_a_host_that_a_person_holds(
     hosts, haproxy, relight, write_plan
 ):

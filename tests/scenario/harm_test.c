@@ -432,6 +432,23 @@ static void label_limit_holds_and_lets_other_racks_go_on(void **state) {
     EXPECT(trial, most_out(trial, 8, 11) == 1);
 }
 
+static void host_that_goes_last_stays_behind_those_that_a_group_holds_back(void **state) {
+    (void)state;
+    struct trial *trial = watch("hosts 8; pace.min_serving 50%; pace.batch 50%\n"
+                                "pace.per_label rack 1; host 0-6 label rack a\n"
+                                "host 7 label rack b rank 1",
+                                RUN_DONE, "");
+    EXPECT(trial, first_ms(trial, "h7 -> draining") >= first_ms(trial, "h6 -> draining"));
+}
+
+static void first_host_that_a_group_never_spares_holds_up_no_other_for_long(void **state) {
+    (void)state;
+    struct trial *trial = watch("hosts 8; pace.min_serving 50%; pace.per_label rack 1\n"
+                                "host 0-1 label rack a; host 1 stopped unselected",
+                                RUN_HALTED, "rack");
+    EXPECT(trial, count_hosts(trial, HOST_DONE) == 6 && state_of(trial, 0) == HOST_PENDING);
+}
+
 static void hosts_of_one_machine_restart_one_at_a_time(void **state) {
     (void)state;
     struct trial *trial = watch("hosts 12; pace.min_serving 50%; pace.batch 50%; pace.rate 1/s\n"
@@ -558,6 +575,8 @@ int main(void) {
         cmocka_unit_test(host_on_a_slow_start_counts_by_its_weight),
         cmocka_unit_test(host_whose_slot_moves_is_not_restarted_while_it_serves),
         cmocka_unit_test(label_limit_holds_and_lets_other_racks_go_on),
+        cmocka_unit_test(host_that_goes_last_stays_behind_those_that_a_group_holds_back),
+        cmocka_unit_test(first_host_that_a_group_never_spares_holds_up_no_other_for_long),
         cmocka_unit_test(hosts_of_one_machine_restart_one_at_a_time),
         cmocka_unit_test(hosts_of_one_machine_share_its_limits),
         cmocka_unit_test(build_that_fails_only_clients_halts_at_the_canary_which_is_taken_out),

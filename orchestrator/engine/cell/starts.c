@@ -119,23 +119,58 @@ static struct host_run *take_running(struct engine *engine, struct cell_run *cel
     return NULL;
 }
 
-/* A backup on standby gets no request that could show a bad build, so it is the canary only if no
- * other host can be. */
-static struct host_run *take_serving(struct engine *engine, struct cell_run *cell) {
-    const struct heap *queue = &cell->to_roll;
-    struct host_run *first = take_running(engine, cell, queue);
-    if (!first || is_past_canary(engine) || !first->rotation.view.is_idle_backup) return first;
-    int64_t best_key = INT64_MAX;
-    for (uint32_t index = 0; index < queue->count; index++) {
-        struct host_run *host = cell->hosts[queue->entries[index].id];
-        const int64_t key = queue->entries[index].key;
-        if (key >= best_key || host->rotation.view.is_idle_backup || is_broken(host) ||
+static struct host_run *find_to_roll(const struct engine *engine, const struct cell_run *cell,
+                                     bool (*is_wanted)(const struct host_run *)) {
+    struct host_run *first = NULL;
+    int64_t first_key = INT64_MAX;
+    for (uint32_t index = 0; index < cell->to_roll.count; index++) {
+        const struct heap_entry entry = cell->to_roll.entries[index];
+        struct host_run *host = cell->hosts[entry.id];
+        const bool is_later = entry.key > first_key || (entry.key == first_key && host > first);
+        if (is_later || !is_wanted(host) ||
             may_disrupt(engine, host, DISRUPT_BEGIN).kind != WAIT_NOTHING)
             continue;
         first = host;
-        best_key = key;
+        first_key = entry.key;
     }
     return first;
+}
+
+static bool is_ailing(const struct host_run *host) {
+    return is_broken(host) || host->health.gate == GATE_SYNC;
+}
+
+static bool gets_requests(const struct host_run *host) {
+    return !host->rotation.view.is_idle_backup && !is_broken(host);
+}
+
+/* The ranks are the operator's word, and hold for good. Within a rank one group holds up no other,
+ * but the run's first host keeps its place for as long as the balancer may take to check them all.
+ */
+static bool would_overtake(struct engine *engine, struct cell_run *cell,
+                           const struct host_run *host) {
+    const struct host_run *held = cell_front(cell, &cell->held_back);
+    if (!held || is_ailing(host) || host->kept->goes_again) return false;
+    if (held->setup->rank != host->setup->rank) return held->setup->rank < host->setup->rank;
+    if (engine->kept->has_touched_a_host || held->index > host->index) return false;
+    if (cell->first_held_ms == 0) cell->first_held_ms = engine->now_ms;
+    return !cell_await(engine, cell, cell->first_held_ms + grace_ms(engine));
+}
+
+static struct host_run *take_serving(struct engine *engine, struct cell_run *cell) {
+    struct host_run *first = take_running(engine, cell, &cell->to_roll);
+    if (!first) return NULL;
+    if (would_overtake(engine, cell, first)) {
+        cell->start_wait = WAIT_FLOOR;
+        cell->refused_by = cell_front(cell, &cell->held_back)->waits_on;
+        /* That group may lack only a host that is further back. */
+        return cell->count[TALLY_IN_FLIGHT] == 0 ? find_to_roll(engine, cell, is_ailing) : NULL;
+    }
+    if (is_past_canary(engine) || !first->rotation.view.is_idle_backup) return first;
+    /* A backup on standby gets no request that could show a bad build, so it is the canary only if
+     * no other host can be. */
+    struct host_run *better = find_to_roll(engine, cell, gets_requests);
+    return better ? better : first;
 }
 
 /* The least drastic step first: stopped hosts, then broken ones that run, then those that serve. */

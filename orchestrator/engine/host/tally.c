@@ -197,7 +197,14 @@ static void requeue(struct host_run *host) {
     heap_remove(&cell->to_start, host->index);
     heap_remove(&cell->to_mend, host->index);
     heap_remove(&cell->to_roll, host->index);
-    if (!counts_as(host, TALLY_TO_DO) || host->waits_on) return;
+    heap_remove(&cell->held_back, host->index);
+    if (!counts_as(host, TALLY_TO_DO)) return;
+    if (host->waits_on) {
+        /* A leader waits for all the others, whatever its rank. */
+        if (queue == &cell->to_roll && host->member.leads.verdict != VERDICT_PASS)
+            heap_set(&cell->held_back, host->index, host->setup->rank);
+        return;
+    }
     const bool is_unheard =
         queue == &cell->to_mend && counts_as(host, TALLY_SILENT) && !host->kept->goes_again;
     const int64_t class =
@@ -237,6 +244,7 @@ void tally_recount(struct engine *engine, struct host_run *host) {
         for (uint32_t index = 0; index < host->member.quorum_count; index++)
             tally_release(engine, &host->member.quorums[index]->group);
     }
+    if (host->waits_on) requeue(host);
     if (changed == 0) return;
 
     for (enum tally tally = 0; tally < TALLY_COUNT; tally++) {
