@@ -1,5 +1,5 @@
 # A fleet that cannot bear many hosts returning at once. The plan names no rate.
-# `relight drill herd` fills in the ports and paths. See docs/reference/drills/herd.md.
+# `relight drill herd` fills in the ports and paths. See docs/reference/incidents.md#herd.
 version: 1
 name: drill-herd
 state_dir: state

@@ -1,5 +1,5 @@
 # A quiet fleet. The probe takes the work path, which the health page does not.
-# `relight drill latched` fills in the ports and paths. See docs/reference/drills/latched.md.
+# `relight drill latched` fills in the ports and paths. See docs/reference/incidents.md#latched.
 version: 1
 name: drill-latched
 state_dir: state

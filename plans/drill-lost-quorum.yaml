@@ -1,5 +1,5 @@
 # Real etcd members. A majority must stay in sync, and the leader hands over before it stops.
-# `relight drill lost-quorum` fills in the ports. See docs/reference/drills/lost-quorum.md.
+# `relight drill lost-quorum` fills in the ports. See docs/reference/incidents.md#lost-quorum.
 version: 1
 name: drill-lost-quorum
 state_dir: state

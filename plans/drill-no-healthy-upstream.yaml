@@ -1,5 +1,5 @@
 # A fleet with a fixed pool of workers, whose traffic can be shed.
-# `relight drill no-healthy-upstream` fills in the ports and paths. See docs/reference/drills/no-healthy-upstream.md.
+# `relight drill no-healthy-upstream` fills in the ports and paths. See docs/reference/incidents.md#no-healthy-upstream.
 version: 1
 name: drill-no-healthy-upstream
 state_dir: state

@@ -1,4 +1,4 @@
-# A site: three fleets, each of which needs the one before. See docs/reference/drills/site.md.
+# A site: three fleets, each of which needs the one before. See docs/reference/incidents.md#site.
 version: 1
 name: drill-site
 state_dir: state

@@ -1,5 +1,5 @@
 # A fleet whose traffic can be sent to a spill backend, and taken back in steps.
-# `relight drill surge` fills in the ports and paths. See docs/reference/drills/surge.md.
+# `relight drill surge` fills in the ports and paths. See docs/reference/incidents.md#surge.
 version: 1
 name: drill-surge
 state_dir: state

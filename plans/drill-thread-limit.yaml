@@ -1,5 +1,5 @@
 # A fleet whose hosts keep a thread for every peer.
-# `relight drill thread-limit` fills in the ports and paths. See docs/reference/drills/thread-limit.md.
+# `relight drill thread-limit` fills in the ports and paths. See docs/reference/incidents.md#thread-limit.
 version: 1
 name: drill-thread-limit
 state_dir: state

@@ -1,5 +1,5 @@
 # A fleet behind a balancer that is steered only by each host's health page.
-# `relight drill zero-502` fills in the ports and paths. See docs/reference/drills/zero-502.md.
+# `relight drill zero-502` fills in the ports and paths. See docs/reference/incidents.md#zero-502.
 version: 1
 name: drill-zero-502
 state_dir: state

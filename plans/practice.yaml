@@ -1,4 +1,4 @@
-# The plan for the practice fleet (docs/reference/practice-fleet.md). It is an ordinary plan with short times.
+# The plan for the practice fleet (docs/reference/drills.md). It is an ordinary plan with short times.
 # `relight-fleet up` puts a copy beside the fleet's hosts.ini, with its ports and paths filled in.
 version: 1
 name: practice

@@ -220,12 +220,9 @@ def test_each_check_tells_wrong_from_right(checks, tmp_path, check, text, right,
 
 
 def unlisted_pages(top):
-    """A table in FOLDER.md, where there is one, lists that folder. The README's lists the rest."""
     for path in sorted(top.glob("docs/**/*.md")):
-        parent = path.parent.with_suffix(".md")
-        index = parent if parent.exists() else top / "README.md"
-        link = re.escape(str(path.relative_to(index.parent)))
-        if not re.search(rf"^\|.*\]\({link}\)", index.read_text(), re.M):
+        link = re.escape(str(path.relative_to(top)))
+        if not re.search(rf"^\|.*\]\({link}\)", (top / "README.md").read_text(), re.M):
             yield path.name
 
 

@@ -132,7 +132,7 @@ def test_a_kept_drill_names_the_installed_runbook(make_in_a_clone, commons, proc
     make_in_a_clone("install", f"PREFIX={commons}")
     kept = processes.start([commons / "bin/relight", "drill", "latched", "--keep", "--hosts", 4])
     kept.wait_until(lambda: "Ctrl-C" in kept.stdout, "the incident", 120)
-    assert f"The runbook is {commons}/share/doc/relight/reference/drills/latched.md" in kept.stdout
+    assert f'"latched" in {commons}/share/doc/relight/reference/incidents.md\n' in kept.stdout
     kept.stop()
 
 

@@ -37,8 +37,8 @@ static const char *find_runbook(struct round *round) {
     struct path found;
     const char *folder = dirname(own.text);
     for (size_t index = 0; index < COUNT_OF(manuals); index++) {
-        const char *guess = arena_format(&round->arena, "%s/../%s/reference/drills/%s.md", folder,
-                                         manuals[index], round->drill->name);
+        const char *guess =
+            arena_format(&round->arena, "%s/../%s/reference/incidents.md", folder, manuals[index]);
         if (realpath(guess, found.text)) return arena_format(&round->arena, "%s", found.text);
     }
     return NULL;
@@ -54,7 +54,7 @@ json_t *briefing_print(struct round *round, bool has_state_variable) {
     text_add_format(&lines, "export RELIGHT_FLEET_DIR=%s\nPLAN=%s\n%srelight-fleet stats", folder,
                     round->plan, round->drill->suggest(round));
     printf("\nThe incident is yours. The plan is %s\n", round->plan);
-    if (runbook) printf("The runbook is %s\n", runbook);
+    if (runbook) printf("The runbook is \"%s\" in %s\n", round->drill->name, runbook);
     puts("In another terminal, try:\n");
     for (char *rest = lines.bytes; rest;) {
         const char *line = strsep(&rest, "\n");

@@ -1,4 +1,4 @@
-"""The practice fleet (docs/reference/practice-fleet.md), driven through its command line."""
+"""The practice fleet (docs/reference/drills.md), driven through its command line."""
 
 import json
 import os
