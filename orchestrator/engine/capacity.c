@@ -191,6 +191,7 @@ void capacity_note(struct engine *engine, struct host_run *host, const struct ho
         !is_in(host, BIT(HOST_PENDING) | BIT(HOST_DRAINING) | BIT(HOST_RESTARTING)) &&
         host->health.contact == CONTACT_ANSWERED) {
         host->is_newcomer = false;
+        capacity->arrived_ms = engine->now_ms;
         heap_set(&capacity->joining, host->id, engine->now_ms + notice_lag_ms(engine));
     }
     /* A map of running hosts says how many peers the host has paid for. Else count only the settled

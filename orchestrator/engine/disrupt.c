@@ -21,8 +21,7 @@ struct refusal may_disrupt(const struct engine *engine, const struct host_run *h
     if (disruption == DISRUPT_BEGIN) kind = is_ending(engine) ? WAIT_ENDING : engine->hindrance;
     if (disruption != DISRUPT_TAKE_OUT && kind == WAIT_NOTHING)
         kind = find_reason_to_stop(engine, host);
-    if (disruption == DISRUPT_TAKE_OUT && has_common_cause(engine) &&
-        host->health.bearing == BEARING_FALLEN)
+    if (disruption == DISRUPT_TAKE_OUT && has_common_cause(engine) && has_fallen_unblamed(host))
         kind = WAIT_COMMON_CAUSE;
     if (kind != WAIT_NOTHING) return (struct refusal){.kind = kind};
     if (disruption != DISRUPT_TAKE_OUT) {

@@ -119,6 +119,14 @@ static bool was_taken_as_member(const struct host_run *host) {
            kept->prior.down_servers == 0;
 }
 
+/* A writer that is restarted hands its role to a reader and takes that reader's place, so the
+ * readers' floor must not shrink with each handover. */
+static bool comes_back_as_member(const struct host_run *host, const struct stake *stake) {
+    const struct role_sum *roles = stake->group->roles;
+    return stake->role == ROLE_BARRED && host->kept->state == HOST_RESTARTING &&
+           roles[ROLE_MEMBER].hosts > roles[ROLE_BARRED].hosts + 1;
+}
+
 /* A host that is out, or down everywhere, shows nothing of its role, and keeps the one it had. */
 static enum role find_role(const struct host_run *host, const struct stake *stake) {
     const struct server_view *view = &host->rotation.view;
@@ -134,6 +142,7 @@ static enum role find_role(const struct host_run *host, const struct stake *stak
     if ((shows_role || is_still_in) && !stake->place.is_down) return ROLE_MEMBER;
     const bool was_never_up = stake->role != ROLE_MEMBER && is_failing(host);
     if (shows_role && (host->health.state == HEALTH_GOOD || was_never_up)) return ROLE_BARRED;
+    if (comes_back_as_member(host, stake)) return ROLE_MEMBER;
     if (stake->role != ROLE_NONE && stake->role != ROLE_CLOSED) return stake->role;
     return was_taken_as_member(host) ? ROLE_MEMBER : ROLE_UNSEEN;
 }

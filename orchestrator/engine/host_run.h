@@ -154,8 +154,8 @@ struct proof_watch {
 
 struct soak_watch {
     bool was_climbing;
-    uint8_t unseen, doubted; /* Soaks. */
-    uint32_t returning;      /* Peers that were being restarted as it began. */
+    uint8_t unseen, doubted, suspected; /* Soaks. */
+    uint32_t returning;                 /* Peers that were being restarted as it began. */
     int64_t watch_ms;
     struct soak_trend trends[RESOURCE_COUNT];
 };
@@ -168,6 +168,7 @@ struct client_watch {
     struct requests window, unweighed, peers_before;
     double expected_failures; /* Had it failed as its peers did at each moment. */
     int64_t since_ms, suspect_ms;
+    int64_t requested_ms; /* When its count last rose. */
 };
 
 /* What a running host uses, and for how many peers. */
@@ -262,7 +263,8 @@ enum tally {
     TALLY_TURNED_AWAY, /* Carrying, but our probes may be what it refuses. */
     TALLY_STARTING,    /* Was stopped, and holds a slot. */
     TALLY_UNTOUCHED,   /* Gets traffic, and has had no turn. */
-    TALLY_WITNESS,     /* Of a bearing other than BEARING_NONE. */
+    TALLY_UP_TO_LOAD,  /* Of a bearing other than BEARING_NONE. */
+    TALLY_WITNESS,     /* The same, and not called broken by the operator. */
     TALLY_FALLEN,
     TALLY_UNTOUCHED_WITNESS,
     TALLY_UNTOUCHED_FALLEN,
@@ -342,6 +344,10 @@ static inline bool is_failing(const struct host_run *host) {
 /* By its probes or by its map. */
 static inline bool is_broken(const struct host_run *host) {
     return is_failing(host) || host->health.wrong_maps >= LOOKS_IN_A_ROW;
+}
+/* It has just begun to fail, and the operator has not said that the fault is its own. */
+static inline bool has_fallen_unblamed(const struct host_run *host) {
+    return host->health.bearing == BEARING_FALLEN && !host->kept->is_called_broken;
 }
 /* A process that has an identity and refuses connections may only be starting. */
 static inline bool has_no_process(const struct host_run *host) {

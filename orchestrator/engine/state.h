@@ -61,8 +61,9 @@ struct cohort {
 /* The real requests of a cell's hosts. */
 struct cell_clients {
     struct requests round_untouched, round_done;
-    struct requests peers; /* All along, of whichever were the peers to judge by. */
-    double peers_failing;  /* Their share of failures in the last round. */
+    struct requests peers;      /* All along, of whichever were the peers to judge by. */
+    double peers_failing;       /* Their share of failures in the last round. */
+    struct requests before_run; /* Of the hosts that it has taken on, as they were. */
     struct requests unsampled;
 };
 
@@ -142,7 +143,8 @@ struct capacity {
     enum resource tightest_resource;
     double counted_cost[RESOURCE_COUNT];
     int64_t counted_ms;
-    int64_t joined_ms; /* When a stopped host was last started. */
+    int64_t joined_ms;  /* When a stopped host was last started. */
+    int64_t arrived_ms; /* When such a host last gave its first answer. */
     int64_t blocked_since_ms;
     bool is_full;
     bool has_uncounted_pool;
@@ -216,7 +218,8 @@ struct engine {
 
     int64_t now_ms, deadline_ms;
     uint32_t serial;
-    uint32_t void_through; /* Readings up to this serial were asked for before a gap in time. */
+    uint32_t void_through;    /* Readings up to this serial were asked for before a gap in time. */
+    uint32_t unheard_through; /* And up to this one, before most hosts last ceased to be silent. */
     struct action *actions;
     size_t action_count, action_capacity;
     struct arena scratch; /* For this step's facts. */

@@ -4,7 +4,7 @@
 
 enum { RECENT_REQUESTS = 2 * TELLING_REQUESTS, TELLING_FAILURES = 5 };
 /* The logarithm of the odds against chance. */
-static const double SURE = 14;
+static const double SURE = 14, LIKELY = 3;
 static const double MOSTLY = 0.5, FEW = 0.1;
 
 struct requests requests_between(struct request_counts before, struct request_counts after) {
@@ -39,23 +39,26 @@ static double likely_at_most(struct requests requests) {
     return (requests.failed + 3 + 2 * sqrt(requests.failed)) / (requests.total + 3);
 }
 
-/* A small sample in which nothing failed must not blur a large one. */
+/* A small sample that agrees with a large one must not blur it. */
 static double usual_share(struct requests one, struct requests other) {
     const struct requests small = one.total < other.total ? one : other;
     const struct requests large = one.total < other.total ? other : one;
-    if (small.failed == 0) return likely_at_most(large);
-    return fmax(likely_at_most(small), likely_at_most(large));
+    const double share = likely_at_most(large), expected = share * small.total;
+    if (small.total < TELLING_REQUESTS) return share;
+    return fmax(share, small.failed <= expected + 2 * sqrt(expected) ? small.failed / small.total
+                                                                     : likely_at_most(small));
 }
 
-bool requests_fail_more(struct requests now, struct requests before, struct requests peers,
+enum rise requests_rise(struct requests now, struct requests before, struct requests peers,
                         double margin) {
     const double usual = usual_share(before, peers);
     const double allowed = (isnan(usual) ? MOSTLY : usual) + margin;
     const double total = fmax(now.total, now.failed), passed = total - now.failed;
-    if (now.failed < TELLING_FAILURES || now.failed <= allowed * total) return false;
+    if (now.failed < TELLING_FAILURES || now.failed <= allowed * total) return RISE_NONE;
     double log_odds = now.failed * log(now.failed / total / allowed);
     if (passed > 0) log_odds += passed * log(passed / total / (1 - allowed));
-    return log_odds > SURE;
+    if (log_odds > SURE) return RISE_SURE;
+    return log_odds > LIKELY ? RISE_LIKELY : RISE_NONE;
 }
 
 double requests_failed_percent(struct requests requests) {

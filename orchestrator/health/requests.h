@@ -17,8 +17,15 @@ void requests_add_recent(struct requests *recent, struct requests more);
 /* Whether so many of those fail, or so few, that it is a witness for or against the host. */
 bool requests_mostly_fail(struct requests recent);
 bool requests_mostly_pass(struct requests recent);
-/* Whether a share of failures is above both of the others by more than margin (0 to 1), and by more
- * than chance would give in a million tries. One of the two with too few requests is left out. */
-bool requests_fail_more(struct requests now, struct requests before, struct requests peers,
+
+enum rise {
+    RISE_NONE,
+    RISE_LIKELY, /* More than chance would give in twenty tries, */
+    RISE_SURE,   /* or in a million. */
+};
+
+/* Whether a share of failures is above both of the others by more than margin (0 to 1). One of the
+ * two with too few requests is left out. */
+enum rise requests_rise(struct requests now, struct requests before, struct requests peers,
                         double margin);
 double requests_failed_percent(struct requests requests);

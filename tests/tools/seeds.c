@@ -1,7 +1,8 @@
 /* seeds.c: holds made-up fleets to the rules, on every core.
  *   seeds FIRST LAST   counts the failures by kind, and prints the smallest example of each
  *   seeds SEED         prints that seed's scenario, cut down if it fails, and its trace
- *   seeds FILE         prints the trace of a scenario */
+ *   seeds FILE         prints the trace of a scenario
+ * With --clusters before them, the seeds are of clusters. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -15,6 +16,7 @@
 #include "tests/support/seeded.h"
 #include "tests/support/trial.h"
 
+enum { CALM_CLUSTER_ONE_IN = 5 };
 enum { MOST_HOSTS = 200, FILE_BYTES_MAX = 1 << 20, SEEDS_LISTED = 8, EXIT_USAGE = 2 };
 /* Cutting a scenario down plays it some hundreds of times. */
 enum { SHRUNK_STEPS_MAX = 30000 };
@@ -28,7 +30,10 @@ struct failures {
     size_t smallest_records;
 };
 
+typedef void scenario_maker(uint32_t seed, struct text *out);
+
 struct search {
+    scenario_maker *make_scenario;
     atomic_uint_fast64_t next_seed;
     uint32_t last_seed;
     pthread_mutex_t mutex;
@@ -53,11 +58,15 @@ static struct trial *play_out(const char *scenario, uint64_t step_limit) {
     return trial;
 }
 
-static void make_scenario(uint32_t seed, struct text *out) {
+static void make_fleet(uint32_t seed, struct text *out) {
     static const enum seeded_kind kinds[] = {
         SEEDED_CALM,   SEEDED_SHAPED,     SEEDED_STORMY,     SEEDED_STORMY,     SEEDED_STORMY,
         SEEDED_STORMY, SEEDED_MISLEADING, SEEDED_MISLEADING, SEEDED_MISLEADING, SEEDED_MISLEADING};
     seeded_scenario(seed, kinds[seed % COUNT_OF(kinds)], MOST_HOSTS, out);
+}
+
+static void make_cluster(uint32_t seed, struct text *out) {
+    seeded_cluster(seed, seed % CALM_CLUSTER_ONE_IN != 0, out);
 }
 
 static void note_failure(struct search *search, uint32_t seed, const struct violation *verdict,
@@ -87,7 +96,7 @@ static void *try_seeds(void *context) {
          seed = search->next_seed++) {
         text_format(last_words, sizeof last_words, "That was seed %u.\n", (uint32_t)seed);
         text_clear(&scenario);
-        make_scenario((uint32_t)seed, &scenario);
+        search->make_scenario((uint32_t)seed, &scenario);
         struct trial *trial = play_out(text_string(&scenario), STEPS_MAX);
 
         const struct violation verdict = trial_verdict(trial);
@@ -166,7 +175,7 @@ static void print_scenario(const char *scenario) {
     printf("\n");
 }
 
-static void print_kind(const struct failures *kind) {
+static void print_kind(scenario_maker *make_scenario, const struct failures *kind) {
     struct text scenario = {0};
     printf("\n# %u x %s: %s\n# Seed %u; also", kind->count, rule_names[kind->example.rule],
            kind->example.text, kind->smallest_seed);
@@ -179,9 +188,11 @@ static void print_kind(const struct failures *kind) {
     text_free(&scenario);
 }
 
-static int search_seeds(uint32_t first, uint32_t last) {
-    struct search search = {
-        .next_seed = first, .last_seed = last, .mutex = PTHREAD_MUTEX_INITIALIZER};
+static int search_seeds(scenario_maker *make_scenario, uint32_t first, uint32_t last) {
+    struct search search = {.make_scenario = make_scenario,
+                            .next_seed = first,
+                            .last_seed = last,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER};
     const size_t cores = uv_available_parallelism();
     pthread_t *threads = memory_new(cores, sizeof *threads);
     size_t started = 0;
@@ -192,7 +203,7 @@ static int search_seeds(uint32_t first, uint32_t last) {
     uint32_t failed = 0;
     for (size_t index = 0; index < search.kind_count; index++) {
         failed += search.kinds[index].count;
-        print_kind(&search.kinds[index]);
+        print_kind(make_scenario, &search.kinds[index]);
     }
     printf("\n%u of %u fleets broke a rule.\n", failed, last - first + 1);
     free(search.kinds);
@@ -211,7 +222,7 @@ static int print_trace(const char *scenario) {
     return verdict.rule != RULE_NONE;
 }
 
-static void print_seed(uint32_t seed, struct text *scenario) {
+static void print_seed(scenario_maker *make_scenario, uint32_t seed, struct text *scenario) {
     make_scenario(seed, scenario);
     shrink(scenario);
     print_scenario(text_string(scenario));
@@ -222,16 +233,22 @@ int main(int count, char **arguments) {
     struct error err;
     uint32_t first = 0, last = 0;
     (void)signal(SIGABRT, say_last_words);
+    scenario_maker *make_scenario = make_fleet;
+    if (count > 1 && text_equal(arguments[1], "--clusters")) {
+        make_scenario = make_cluster;
+        count--;
+        arguments++;
+    }
     const bool is_seed = count > 1 && count_parse(arguments[1], &first, &err) == 0;
     if (count == 3 && is_seed && count_parse(arguments[2], &last, &err) == 0 && first <= last)
-        return search_seeds(first, last);
+        return search_seeds(make_scenario, first, last);
     if (count != 2) {
-        (void)fputs("usage: seeds FIRST LAST | SEED | FILE\n", stderr);
+        (void)fputs("usage: seeds [--clusters] FIRST LAST | [--clusters] SEED | FILE\n", stderr);
         return EXIT_USAGE;
     }
     struct text scenario = {0};
     if (is_seed) {
-        print_seed(first, &scenario);
+        print_seed(make_scenario, first, &scenario);
     } else if (file_read_text(arguments[1], FILE_BYTES_MAX, &scenario, &err) != 0) {
         (void)fprintf(stderr, "%s\n", err.cause);
         return EXIT_USAGE;

@@ -34,6 +34,7 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
     if (!counts.is_known) return;
     const struct requests more = requests_between(watch->counts, counts);
     watch->counts = counts;
+    if (more.total > 0) watch->requested_ms = engine->now_ms;
     requests_add_recent(&watch->recent, more);
     add(&watch->in_run, more);
     add(&cell->unsampled, more);
@@ -59,6 +60,15 @@ void clients_forget_process(const struct engine *engine, struct host_run *host) 
     host->clients.recent = (struct requests){0};
     if (engine->settings->has_request_counts)
         host->clients.counts = (struct request_counts){.is_known = true};
+}
+
+/* With no traffic, as when its cell's has been shed, nothing else would ever clear its name. */
+void clients_forget_stale_failures(const struct engine *engine, struct host_run *host) {
+    struct client_watch *watch = &host->clients;
+    if (host->kept->state == HOST_PENDING && !host->kept->fails_clients &&
+        requests_mostly_fail(watch->recent) && watch->requested_ms < engine->capacity.arrived_ms &&
+        engine->now_ms > watch->requested_ms + LOOKS_IN_A_ROW * poll_ms(engine))
+        watch->recent = (struct requests){0};
 }
 
 /* The counters go back a long way, and may hold an old incident, so what the run has seen comes
@@ -96,9 +106,21 @@ static struct requests before_restart(const struct host_run *host) {
 }
 
 /* That a host failed most of its requests before is no excuse for failing them still. */
-static struct requests usual_for(const struct host_run *host) {
+static struct requests own_usual(const struct host_run *host) {
     const struct requests before = before_restart(host);
     return requests_mostly_fail(before) ? (struct requests){0} : before;
+}
+
+void clients_note_baseline(struct host_run *host) {
+    add(&host->cell->clients.before_run, own_usual(host));
+}
+
+/* A host with no record of its own is held to its cell's record. */
+static enum rise find_rise(const struct engine *engine, const struct host_run *host) {
+    const struct requests own = own_usual(host);
+    return requests_rise(host->clients.window,
+                         own.total < TELLING_REQUESTS ? host->cell->clients.before_run : own,
+                         peers_meanwhile(host), engine->settings->pace.max_error_percent / 100);
 }
 
 /* One that an earlier run left out may be there for this very fault. */
@@ -119,10 +141,11 @@ enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
     weigh(host);
     if (!is_on_trial(host) || is_under_load(host) || is_excusing(engine))
         clients_begin_watch(engine, host);
-    if (!requests_fail_more(watch->window, usual_for(host), peers_meanwhile(host),
-                            engine->settings->pace.max_error_percent / 100)) {
+    const enum rise rise = find_rise(engine, host);
+    if (rise != RISE_SURE) {
         watch->suspect_ms = 0;
-        if (host->kept->state == HOST_DONE && watch->window.total >= WINDOW_REQUESTS &&
+        if (host->kept->state == HOST_DONE && rise == RISE_NONE &&
+            watch->window.total >= WINDOW_REQUESTS &&
             engine->now_ms > watch->since_ms + soak_ms(engine))
             clients_begin_watch(engine, host);
         return CLIENTS_CONTENT;
@@ -134,6 +157,10 @@ enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
     }
     return host_await(engine, host, watch->suspect_ms + 2 * poll_ms(engine)) ? CLIENTS_HARMED
                                                                              : CLIENTS_UNSURE;
+}
+
+bool clients_seem_harmed(const struct engine *engine, const struct host_run *host) {
+    return find_rise(engine, host) != RISE_NONE;
 }
 
 static const char *share_text(struct engine *engine, struct requests requests) {

@@ -10,13 +10,19 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
 void clients_close_round(struct cell_run *cell);
 /* What was counted is of another process. */
 void clients_forget_process(const struct engine *engine, struct host_run *host);
+/* It may have failed them for want of a peer that has since been started. */
+void clients_forget_stale_failures(const struct engine *engine, struct host_run *host);
 /* How the host has fared so far, to be journaled before the run changes it. */
 struct requests clients_baseline(const struct host_run *host);
+/* Once that is in the journal. */
+void clients_note_baseline(struct host_run *host);
 
 /* Judging begins anew. */
 void clients_begin_watch(const struct engine *engine, struct host_run *host);
 enum clients_word { CLIENTS_CONTENT, CLIENTS_UNSURE, CLIENTS_HARMED };
 enum clients_word clients_watch(struct engine *engine, struct host_run *host);
+/* It likely fails more than it should, but more requests are needed to be sure. */
+bool clients_seem_harmed(const struct engine *engine, const struct host_run *host);
 /* For a host whose clients are harmed. */
 const char *clients_complaint(struct engine *engine, const struct host_run *host);
 /* Of a process with too few requests to judge: unsure if most have failed or still wait for an

@@ -151,10 +151,16 @@ static void judge_overlap(struct engine *engine, struct host_run *host, struct f
              host->kept->call.old_identity, host->kept->process));
 }
 
+static bool most_answer(const struct engine *engine) {
+    return peers_answer(engine->count[TALLY_ANSWERING], engine->count[TALLY_SILENT]);
+}
+
 void health_note(struct engine *engine, struct host_run *host, const struct host_look *look,
                  uint32_t serial) {
     struct health *health = &host->health;
     struct findings findings = {GATE_NONE, NULL};
+    if (engine->count[TALLY_SILENT] > 0 && !most_answer(engine))
+        engine->unheard_through = engine->serial;
     judge_probes(engine, host, look, &findings);
     if (verdict_is_bad(look->member.in_sync.verdict) && health->probes == VERDICT_PASS)
         find(engine, &findings, GATE_SYNC, look->member.in_sync.problem);
@@ -224,9 +230,10 @@ static unsigned find_witnesses(const struct engine *engine, const struct host_ru
     const bool was_replaced =
         was_restarted(host) || (was_called(host) && kept->call.stage_before == CALL_PROVEN);
     const bool is_ours = was_replaced && (kept->prior.was_broken || kept->state == HOST_FAILED);
+    const bool is_vouched_for =
+        is_in(host, BIT(HOST_DONE) | BIT(HOST_PENDING)) && balancer_check(engine, host) == CHECK_UP;
     const bool is_only_silent = host->health.contact == CONTACT_SILENT &&
-                                kept->state == HOST_DONE &&
-                                balancer_check(engine, host) == CHECK_UP;
+                                (is_vouched_for || host->health.serial <= engine->unheard_through);
     return (host->health.is_cold && !host->health.is_stopped ? BIT(WITNESS_PROCESS) : 0) |
            (is_ours && !is_only_silent && host->health.contact != CONTACT_REFUSED
                 ? BIT(WITNESS_PROCESS)
@@ -248,7 +255,7 @@ static struct condition judge(const struct engine *engine, const struct host_run
         .balancer =
             balancer_word_of(has_balancer(engine) ? &host->rotation.view : NULL, is_drained_by_us),
         .balancer_had_time = health->at_ms >= health->failing_since_ms + notice_ms(engine),
-        .peers_answer = peers_answer(engine->count[TALLY_ANSWERING], engine->count[TALLY_SILENT]),
+        .peers_answer = most_answer(engine) && health->serial > engine->unheard_through,
         .witnesses = health->probes == VERDICT_PASS ? 0 : find_witnesses(engine, host),
     });
 }
@@ -268,7 +275,7 @@ static bool may_be_overloaded(const struct engine *engine, const struct host_run
         (host->health.probes == VERDICT_PASS && cell->pacer.strain >= LOADED_STRAIN) ||
         host->health.complaint == COMPLAINT_SLOW || host->health.complaint == COMPLAINT_OVERLOADED;
     const bool has_admitted = engine->now_ms < cell->admitted_ms + LOADED_SOAKS * soak_ms(engine);
-    return cell->count[TALLY_WITNESS] < cell->setup->floor || (shows_load && has_admitted) ||
+    return cell->count[TALLY_UP_TO_LOAD] < cell->setup->floor || (shows_load && has_admitted) ||
            host->health.complaint == COMPLAINT_OVERLOADED;
 }
 
@@ -276,7 +283,7 @@ static enum bearing find_bearing(const struct engine *engine, const struct host_
     const struct health *health = &host->health;
     const bool is_out = has_balancer(engine) && host->rotation.view.open_servers == 0;
     if (is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_WARM) | BIT(HOST_FAILED)) ||
-        host->kept->is_called_broken || health->is_cold)
+        health->is_cold)
         return BEARING_NONE;
     if (health->serial == 0 || !balancer_is_read(engine)) return health->bearing;
     const bool is_down = !is_out && balancer_check(engine, host) == CHECK_DOWN;
@@ -307,7 +314,7 @@ void health_review(struct engine *engine, struct host_run *host) {
 int64_t health_excused_until_ms(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     const int64_t until_ms = engine->common_cause.excuses_until_ms;
-    if (health->bearing != BEARING_FALLEN)
+    if (!has_fallen_unblamed(host))
         return is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING) | BIT(HOST_WARM)) &&
                        !health->is_stopped
                    ? until_ms

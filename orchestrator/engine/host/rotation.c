@@ -50,6 +50,7 @@ void rotation_take_charge(struct engine *engine, struct host_run *host) {
     /* Once a host is back in others' hands, they may have changed it. */
     if (prior->is_noted && (is_ours || has_want(host) || text_equal(prior->memo, view->memo)))
         return;
+    const bool is_first = !prior->is_noted;
     const struct requests baseline = clients_baseline(host);
     outbox_record(
         engine, NULL, host,
@@ -65,6 +66,7 @@ void rotation_take_charge(struct engine *engine, struct host_run *host) {
                                         (!prior->is_noted &&
                                          (is_broken(host) || host->kept->is_called_broken)),
                       }});
+    if (is_first) clients_note_baseline(host);
 }
 
 void rotation_want(struct engine *engine, struct host_run *host, enum server_want want,

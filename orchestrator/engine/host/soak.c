@@ -20,7 +20,8 @@
 enum {
     WEIGHT_STEPS = 10,
     UNSEEN_SOAKS_MAX = 4,
-    DOUBTED_SOAKS_MAX = 2, /* In which only the assumed cost of a peer explains a climb. */
+    DOUBTED_SOAKS_MAX = 2,   /* In which only a doubtful cost of a peer explains a climb. */
+    SUSPECTED_SOAKS_MAX = 4, /* After which a likely rise in its failures is still not sure. */
     LEAST_LOOKS_A_SOAK = 8,
     MOST_LOOKS_A_SOAK = 60
 };
@@ -117,13 +118,15 @@ void soak_note_look(struct engine *engine, struct host_run *host, const struct h
 }
 
 /* Says how the host would reach a limit within the horizon, or NULL if it would not. Peers that
- * joined excuse their cost; one that is only assumed, only with trusts_assumption. */
+ * joined excuse their cost. Without trusts_cost, one that is only assumed excuses nothing, nor does
+ * any once the host has climbed by itself, since its leak may have been measured as that cost. */
 static const char *find_climb(struct engine *engine, const struct host_run *host,
-                              bool trusts_assumption) {
+                              bool trusts_cost) {
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         const struct soak_trend *trend = &host->soak.trends[resource];
         if (!watches_resource(engine, resource)) continue;
-        const bool is_excused = trusts_assumption || !capacity_is_assumed(engine, resource);
+        const bool is_excused =
+            trusts_cost || !(capacity_is_assumed(engine, resource) || host->soak.was_climbing);
         const double cost = is_excused ? capacity_peer_cost(engine, host, resource) : 0;
         const double returned =
             fmax(0, (double)host->soak.returning - engine->count[TALLY_RETURNING]);
@@ -183,9 +186,9 @@ static void ramp_weight(struct engine *engine, struct host_run *host) {
     }
 }
 
-/* One soak can climb by chance, as connections build up or as peers join; a leak goes on through
- * another. */
-static void judge_trend(struct engine *engine, struct host_run *host) {
+/* One soak can climb by chance, as connections build up or as peers join, or fail a few requests
+ * more; a leak or a bad build goes on through another. */
+static void judge_soak(struct engine *engine, struct host_run *host) {
     const char *climb = find_climb(engine, host, true);
     if (climb && host->soak.was_climbing) {
         host_fail(engine, host, AFTERWARDS_STAY_OUT, climb);
@@ -196,12 +199,15 @@ static void judge_trend(struct engine *engine, struct host_run *host) {
     } else if (host->soak.doubted++ < DOUBTED_SOAKS_MAX) {
         climb = find_climb(engine, host, false);
     }
-    if (!climb) {
+    const char *doubt = climb;
+    if (!doubt && clients_seem_harmed(engine, host) && host->soak.suspected++ < SUSPECTED_SOAKS_MAX)
+        doubt = clients_complaint(engine, host);
+    if (!doubt) {
         clients_close_watch(engine, host);
         host_step(engine, host, STEP_HOOK);
         return;
     }
-    outbox_notice(engine, NULL, host, SAY(engine, "%s; watching for another soak", climb));
+    outbox_notice(engine, NULL, host, SAY(engine, "%s; watching for another soak", doubt));
     begin_watch(engine, host);
 }
 
@@ -235,7 +241,7 @@ static void close_soak(struct engine *engine, struct host_run *host) {
     } else if (health->gate == GATE_NONE && was_unseen(engine, host)) {
         watch_again(engine, host);
     } else if (health->gate == GATE_NONE) {
-        if (!await_more_requests(engine, host)) judge_trend(engine, host);
+        if (!await_more_requests(engine, host)) judge_soak(engine, host);
     } else if (warmup_has_timed_out(engine, host)) {
         host_fail(
             engine, host, AFTERWARDS_STAY_OUT,

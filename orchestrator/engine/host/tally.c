@@ -47,8 +47,8 @@ static enum worth find_worth(const struct engine *engine, const struct host_run 
 static uint64_t witness_tallies(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
     const bool is_untouched = host->kept->call.stage == CALL_NONE;
-    const bool is_witness = health->bearing != BEARING_NONE,
-               has_fallen = health->bearing == BEARING_FALLEN;
+    const bool is_witness = health->bearing != BEARING_NONE && !host->kept->is_called_broken,
+               has_fallen = has_fallen_unblamed(host);
     /* Whatever befalls it later, a host that served while it turned us away has shown the probe to
      * be wrong. */
     const bool was_turned_away = counts_as(host, TALLY_TURNED_AWAY) &&
@@ -60,6 +60,7 @@ static uint64_t witness_tallies(const struct engine *engine, const struct host_r
     return bit_if(is_untouched && !is_in_flight(host) && gets_traffic(engine, host) &&
                       !health->is_stopped,
                   TALLY_UNTOUCHED) |
+           bit_if(health->bearing != BEARING_NONE, TALLY_UP_TO_LOAD) |
            bit_if(is_witness, TALLY_WITNESS) | bit_if(has_fallen, TALLY_FALLEN) |
            bit_if(is_untouched && is_witness, TALLY_UNTOUCHED_WITNESS) |
            bit_if(is_untouched && has_fallen, TALLY_UNTOUCHED_FALLEN) |

@@ -66,6 +66,7 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
         clients_note_counts(engine, host, look->requests);
         if (is_in(host, HOSTS_ADMITTED)) clients_close_round(host->cell);
     }
+    clients_forget_stale_failures(engine, host);
     if (host->health.is_of_new_process) capacity_forget_process(engine, host);
     tally_recount(engine, host);
     if (!was_peer && counts_as(host, TALLY_PEER)) capacity_note_self_start(engine);

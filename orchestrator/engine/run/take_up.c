@@ -4,6 +4,7 @@
 
 #include "engine/cell/cells.h"
 #include "engine/halt.h"
+#include "engine/host/clients.h"
 #include "engine/host/moves.h"
 #include "engine/outbox.h"
 #include "engine/run/operator.h"
@@ -19,6 +20,7 @@ static void take_up_host(struct engine *engine, struct host_run *host) {
     host->was_stopped = host->is_newcomer;
     if (engine->kept->found_all_well || kept->state == HOST_DONE)
         host->health.bearing = BEARING_WELL;
+    clients_note_baseline(host);
     host_enter_state(engine, host);
 }
 
