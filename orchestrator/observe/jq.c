@@ -128,10 +128,3 @@ void jq_answer_problem(const char *problem, struct text *answer) {
     escape_add_quoted(answer, ESCAPE_JSON, problem);
     text_add_char(answer, '}');
 }
-
-void jq_programs_free(struct jq_programs *programs) {
-    for (size_t i = 0; i < programs->by_source.count; i++) jq_teardown(&programs->states[i]);
-    free((void *)programs->states);
-    name_table_free(&programs->by_source);
-    arena_free(&programs->arena);
-}

@@ -12,7 +12,7 @@
 #define JQ_RESULTS "results"
 #define JQ_PROBLEM "problem"
 
-/* Each program is compiled once. Zeroed, it is empty and ready. */
+/* Each program is compiled once, and kept until the process ends. Zeroed, it is empty and ready. */
 struct jq_programs {
     struct name_table by_source;
     struct jq_state **states;
@@ -26,4 +26,3 @@ bool jq_check(const char *source, struct problem *problem);
 void jq_answer(struct jq_programs *programs, const char *source, const char *names,
                struct span reply, struct text *answer);
 void jq_answer_problem(const char *problem, struct text *answer);
-void jq_programs_free(struct jq_programs *programs);

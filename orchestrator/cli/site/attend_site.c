@@ -31,7 +31,7 @@ static int confirm_run(struct site_session *session, enum run_mode mode, struct 
     for (uint32_t i = 0; i < session->count; i++) {
         fleets += session->members[i].is_chosen;
         if (session->members[i].is_chosen)
-            hosts += session->members[i].job.fleet_lock.session.selected_count;
+            hosts += SESSION_OF(&session->members[i])->selected_count;
     }
     const char *deed = consent_deed(mode, session->request->only_stopped);
     return consent_to_hosts(session->lock.session.around.loop,

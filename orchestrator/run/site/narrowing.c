@@ -12,10 +12,6 @@ struct gathering {
     size_t count, capacity;
 };
 
-static const struct session *session_of(const struct member_fleet *member) {
-    return &member->job.fleet_lock.session;
-}
-
 static int gather(void *context, const char *name, struct error *err) {
     (void)err;
     struct gathering *own = context;
@@ -43,7 +39,7 @@ static int require_known(void *context, const char *name, struct error *err) {
     const struct site_session *session = context;
     for (uint32_t i = 0; i < session->count; i++) {
         const struct member_fleet *member = &session->members[i];
-        if (member->is_chosen && fleet_find_host(&session_of(member)->fleet, name) != NO_HOST)
+        if (member->is_chosen && fleet_find_host(&SESSION_OF(member)->fleet, name) != NO_HOST)
             return 0;
     }
     return error_set(err, ERROR_INPUT, "`relight hosts PLAN` lists the hosts and their fleets",
@@ -125,7 +121,7 @@ static int check_value(const struct site_session *session, const struct shared_f
                              "the hosts of %s are not known, so it may be among them",
                              member->entry->name);
         }
-        if (member->is_chosen) flag->add_part(session_of(member), value, &part);
+        if (member->is_chosen) flag->add_part(SESSION_OF(member), value, &part);
     }
     const bool is_taken = part.length > 0;
     text_free(&part);
@@ -143,7 +139,7 @@ static void narrow(struct site_session *session, struct member_fleet *member,
     size_t count = 0;
     for (size_t i = 0; i < all.count; i++) {
         text_clear(&part);
-        flag->add_part(session_of(member), all.items[i], &part);
+        flag->add_part(SESSION_OF(member), all.items[i], &part);
         if (part.length > 0) parts[count++] = arena_text(&session->arena, part.bytes);
     }
     text_free(&part);

@@ -6,10 +6,6 @@
 #include "model/wording.h"
 #include "plan/suspend_plan.h"
 
-static const struct session *session_of(const struct site_session *session, uint32_t fleet) {
-    return &session->members[fleet].job.fleet_lock.session;
-}
-
 /* ./restart is another program in another folder. */
 static void add_folder_if_it_matters(struct text *out, const struct plan *plan,
                                      const struct call *call) {
@@ -37,7 +33,7 @@ static int refuse(const struct site_session *session, uint32_t first, uint32_t s
     return error_at(err, entry->place, "keep that host in one of the two plans",
                     "%s of the fleet %s is a process of the fleet %s (line %u) too: one call "
                     "restarts both",
-                    session_of(session, second)->fleet.hosts[host].name, entry->name, other->name,
+                    SESSION_OF(&session->members[second])->fleet.hosts[host].name, entry->name, other->name,
                     other->place.line);
 }
 
@@ -47,7 +43,7 @@ int overlaps_refuse_shared_process(const struct site_session *session, struct er
     struct text process = {0};
     int rc = 0;
     for (uint32_t fleet = 0; fleet < session->count && rc == 0; fleet++) {
-        const struct session *own = session_of(session, fleet);
+        const struct session *own = SESSION_OF(&session->members[fleet]);
         for (host_id id = 0; id < own->fleet.host_count && rc == 0; id++) {
             uint32_t owner = fleet;
             text_clear(&process);
@@ -127,7 +123,7 @@ static double lowest_limit(const struct site_session *session, const struct text
                            const char *name) {
     double lowest = INFINITY;
     for (uint32_t fleet = 0; fleet < session->count; fleet++) {
-        const struct plan *plan = session_of(session, fleet)->plan;
+        const struct plan *plan = SESSION_OF(&session->members[fleet])->plan;
         for (size_t i = 0; i < pressures[fleet].count; i++)
             if (text_equal(pressures[fleet].items[i], name))
                 lowest = fmin(lowest, plan->guard_rules[plan->guards.count + i].limit);
@@ -138,7 +134,7 @@ static double lowest_limit(const struct site_session *session, const struct text
 /* One that aimed at a higher limit would keep the others held. */
 static const double *find_limits(struct site_session *session, const struct text_list *pressures,
                                  uint32_t fleet) {
-    const struct plan *plan = session_of(session, fleet)->plan;
+    const struct plan *plan = SESSION_OF(&session->members[fleet])->plan;
     double *limits = arena_new(&session->arena, plan->all_guards.count, sizeof *limits);
     for (size_t i = 0; i < pressures[fleet].count; i++)
         limits[plan->guards.count + i] =
@@ -151,8 +147,8 @@ void overlaps_find_sharers(struct site_session *session, enum run_mode mode) {
     struct text_list *suspended = arena_new(&arena, session->count, sizeof *suspended);
     struct text_list *pressures = arena_new(&arena, session->count, sizeof *pressures);
     for (uint32_t i = 0; i < session->count; i++) {
-        suspended[i] = describe_suspensions(session_of(session, i)->plan, mode, &arena);
-        pressures[i] = name_pressures(session_of(session, i)->plan, &arena);
+        suspended[i] = describe_suspensions(SESSION_OF(&session->members[i])->plan, mode, &arena);
+        pressures[i] = name_pressures(SESSION_OF(&session->members[i])->plan, &arena);
     }
     for (uint32_t i = 0; i < session->count; i++) {
         struct site_fleet *fleet = &session->site.fleets[i];

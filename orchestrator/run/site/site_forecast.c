@@ -99,7 +99,7 @@ static uint32_t count_hosts(const struct site_session *session) {
     uint32_t count = 0;
     for (uint32_t i = 0; i < session->count; i++)
         if (session->members[i].is_chosen)
-            count += session->members[i].job.fleet_lock.session.fleet.host_count;
+            count += SESSION_OF(&session->members[i])->fleet.host_count;
     return count;
 }
 

@@ -16,7 +16,7 @@ static struct text_list without_secrets(struct site_run *run) {
     for (size_t i = 0; i < run->overrides.count; i++) {
         bool is_secret = false;
         for (uint32_t at = 0; at < session->count; at++)
-            is_secret |= override_holds_secret(session->members[at].job.fleet_lock.session.plan,
+            is_secret |= override_holds_secret(SESSION_OF(&session->members[at])->plan,
                                                run->overrides.items[i]);
         if (!is_secret) shown[count++] = run->overrides.items[i];
     }
@@ -69,7 +69,7 @@ static struct fleet_order order_of(const struct member_fleet *member, struct are
                                 from_anywhere(fleet_lock_dir(&member->job.fleet_lock), arena),
                                 member->entry->written_needs,
                                 member->is_chosen,
-                                selected_names(&member->job.fleet_lock.session, arena),
+                                selected_names(SESSION_OF(member), arena),
                                 selection->hosts,
                                 selection->excluded,
                                 selection->cells,

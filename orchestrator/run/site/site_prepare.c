@@ -258,7 +258,7 @@ static int take_up_fleet(struct site_run *run, struct fleet_turn *turn, struct e
     if (run->kind == JOB_ABORT) return 0;
     if (has_unfinished_run(member)) return refuse_own_run(member, err);
     recall_order(run, member, &logged->order);
-    if (!member->has_hosts || selection_apply(&member->job.fleet_lock.session, err) == 0) return 0;
+    if (!member->has_hosts || selection_apply(SESSION_OF(member), err) == 0) return 0;
     return member_blame(member, err);
 }
 

@@ -8,7 +8,7 @@ static int select_hosts(struct site_session *session, struct error *err) {
     bool has_any = false;
     for (uint32_t i = 0; i < session->count; i++) {
         struct member_fleet *member = &session->members[i];
-        struct session *own = &member->job.fleet_lock.session;
+        struct session *own = SESSION_OF(member);
         if (member->is_chosen && member->has_hosts && selection_apply(own, err) != 0) {
             if (!selection_is_empty(own)) return member_blame(member, err);
             member->is_chosen = false;

@@ -62,14 +62,14 @@ static int open_member(struct site_session *session, struct member_fleet *member
     site_session_turn_to(session, member);
     if (fleet_lock_open(&member->job.fleet_lock, request, command, err) != 0)
         return error_locate(err, member->entry->place);
-    request->expected_plan_digest = member->job.fleet_lock.session.plan->digest;
+    request->expected_plan_digest = SESSION_OF(member)->plan->digest;
     return 0;
 }
 
 static const char *digest_of(struct site_session *session) {
     const char **lines = (const char **)arena_new(&session->arena, session->count, sizeof *lines);
     for (uint32_t i = 0; i < session->count; i++)
-        lines[i] = session->members[i].job.fleet_lock.session.plan->digest;
+        lines[i] = SESSION_OF(&session->members[i])->plan->digest;
     return canonical_digest(&session->arena,
                             text_list_join(&session->arena, session->plan->canonical,
                                            (struct text_list){lines, session->count}));
@@ -94,7 +94,7 @@ int site_session_load_plans(struct site_session *session, struct text_list names
 
 static int read_inventory(struct member_fleet *member, bool is_for_run, bool recovers,
                           struct error *err) {
-    struct session *own = &member->job.fleet_lock.session;
+    struct session *own = SESSION_OF(member);
     int rc = session_load_inventory(own, err);
     if (rc == 0 && is_for_run) missing_hosts_recall(own, recovers);
     if (rc == 0) rc = session_fit_fleet(own, &own->fleet, err);
@@ -109,7 +109,7 @@ static int read_inventory(struct member_fleet *member, bool is_for_run, bool rec
 /* An inventory may live in a fleet that is down. */
 static int try_inventory(struct member_fleet *member, struct inventory_wish wish,
                          struct error *err) {
-    const bool is_at_hand = plan_has_inventory_at_hand(member->job.fleet_lock.session.plan);
+    const bool is_at_hand = plan_has_inventory_at_hand(SESSION_OF(member)->plan);
     if (!is_at_hand && (!wish.reaches_out || !member->is_chosen)) return 0;
     if (read_inventory(member, wish.is_for_run && member->is_chosen, wish.recovers, err) == 0)
         return 0;
@@ -151,7 +151,7 @@ void site_session_arrange(struct site_session *session, enum run_mode mode) {
         fleets[i] = (struct site_fleet){
             .name = member->entry->name,
             .needs = member->entry->needs,
-            .patience_ms = plan_pace(member->job.fleet_lock.session.plan, mode)->stall_ms,
+            .patience_ms = plan_pace(SESSION_OF(member)->plan, mode)->stall_ms,
             .phase = member->is_chosen ? FLEET_WAITS : FLEET_IS_ONLY_READ,
         };
     }

@@ -13,6 +13,9 @@ struct member_fleet {
     bool has_hosts; /* Its inventory has been read. */
 };
 
+/* A macro, so that the session is const just when the member is. */
+#define SESSION_OF(member) (&(member)->job.fleet_lock.session)
+
 /* Whose inventory may be unreadable for now. One that is a list or a file never may. */
 enum excuse_for { EXCUSE_NO_FLEET, EXCUSE_DEPENDENTS, EXCUSE_ANY_FLEET };
 

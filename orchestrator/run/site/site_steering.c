@@ -62,7 +62,7 @@ static int obey_as_one(struct site_run *run, const struct control_request *reque
 static int try_tune(const struct fleet_turn *turn, const char *assignment, struct error *err) {
     const struct member_fleet *member = turn->member;
     struct tuning *tuning = tuning_new(
-        &(struct tuning_basis){member->job.fleet_lock.session.plan, member->request.overrides,
+        &(struct tuning_basis){SESSION_OF(member)->plan, member->request.overrides,
                                adapters_all(), .mode = turn->run->mode});
     const int rc = tuning_apply(tuning, assignment, err);
     tuning_free(tuning);
@@ -73,7 +73,7 @@ static int try_tune(const struct fleet_turn *turn, const char *assignment, struc
 static int check_for_later(const struct fleet_turn *turn, const struct control_request *request,
                            struct error *err) {
     const struct site_fleet *standing = turn->standing;
-    const struct plan *plan = turn->member->job.fleet_lock.session.plan;
+    const struct plan *plan = SESSION_OF(turn->member)->plan;
     const bool is_to_come =
         turn->member->is_chosen && (!standing->has_begun || turn->is_unfinished);
     const bool is_kept = request->kind == ACT_SKIP || request->kind == ACT_NOTE ||
@@ -93,7 +93,7 @@ static int obey_for_fleet(struct fleet_turn *turn, struct control_request reques
     struct text own_hosts = {0};
     int rc = 0;
     if ((request.kind == ACT_SKIP || request.kind == ACT_BROKEN) && !request.fleet) {
-        narrowing_add_own_hosts(&member->job.fleet_lock.session.fleet, request.subject, &own_hosts);
+        narrowing_add_own_hosts(&SESSION_OF(member)->fleet, request.subject, &own_hosts);
         request.subject = own_hosts.bytes;
         if (!request.subject) rc = error_set(err, ERROR_INPUT, "", "it has none of those hosts");
     }
