@@ -147,52 +147,6 @@ static const bool *find_needs_of_peers(const struct balancers *balancers,
     return needs_peer;
 }
 
-/* How the hosts of one cell stand in the balancers. */
-struct presence {
-    uint32_t whole;
-    uint32_t partial; /* Open in some servers, and closed in others. */
-    host_id a_partial;
-    bool has_selected;
-};
-
-static void report_partial(const struct balancers *balancers, const struct cell *cell,
-                           uint32_t floor, const struct presence *presence,
-                           struct findings *findings) {
-    if (!presence->has_selected || presence->partial == 0) return;
-    if (floor == 0 || presence->whole > floor) return;
-    findings_add(findings, presence->whole == 0 ? FINDING_FAULT : FINDING_WARNING, "floor",
-                 balancers->members[0].use->place,
-                 "a restart would wait on the floor of %u in cell %s: %u hosts, such as %s, are "
-                 "out of a backend or balancer that others serve in, and so do not count",
-                 floor, cell->name, presence->partial,
-                 balancers->around->fleet->hosts[presence->a_partial].name);
-    findings_advise(findings, "put them back, or name the backends that each host serves in, as "
-                              "backends: [\"{{cell}}\"] does");
-}
-
-/* The floor relies only on a host whose servers are all open. */
-static void review_partial_hosts(const struct balancers *balancers, const struct floors *floors,
-                                 struct findings *findings) {
-    const struct fleet *fleet = balancers->around->fleet;
-    struct presence *cells = memory_new((size_t)fleet->cell_count + 1, sizeof *cells);
-    for (host_id host = 0; host < fleet->host_count; host++) {
-        const struct server_view *view = &balancers->views[host];
-        struct presence *presence = &cells[fleet->hosts[host].cell];
-        presence->has_selected |= !balancers->selected || balancers->selected[host];
-        if (view->open_servers == 0) continue;
-        if (view->open_servers == view->servers) {
-            presence->whole++;
-        } else if (presence->partial++ == 0) {
-            presence->a_partial = host;
-        }
-    }
-    for (cell_id cell = 0; cell < fleet->cell_count; cell++) {
-        report_partial(balancers, &fleet->cells[cell], floors->cells[cell].floor, &cells[cell],
-                       findings);
-    }
-    free(cells);
-}
-
 /* Under the threshold the balancer ignores health, so a drained or cold host would get traffic. */
 static void review_panic(const struct balancers *balancers, const struct balancer_facts *facts,
                          const struct floors *floors, struct findings *findings) {
@@ -273,10 +227,8 @@ void balancers_review(struct balancers *balancers, bool is_live, struct findings
         needs.was_read = is_live && !member->problem;
         review_member(member, &needs, &floors, findings);
     }
-    if (is_live && findings_count(findings, FINDING_FAULT) == faults) {
+    if (is_live && findings_count(findings, FINDING_FAULT) == faults)
         review_absences(balancers, findings);
-        if (!balancers->skips_floor) review_partial_hosts(balancers, &floors, findings);
-    }
     arena_free(&arena);
     review_ramps(balancers, &needs, findings);
     if (plan->shutdown && plan->shutdown->grace_ms > 0) {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "check/programs.h"
+#include "engine/run/dead_end.h"
+#include "live/reads/balancer_set.h"
 #include "live/reads/survey.h"
 
 /* The others are read only if these show a fault. */
@@ -55,9 +57,12 @@ static int try_hosts(struct survey_request request, const struct run_setup *setu
     return rc;
 }
 
-static int check_readings(const struct plan *plan, const struct adapter_context *around,
-                          const struct run_setup *setup, struct text_list waivers,
-                          struct error *err) {
+int preflight_try_readings(const struct preflight *preflight, struct error *err) {
+    const struct plan *plan = preflight->plan;
+    const struct adapter_context *around = preflight->around;
+    const struct run_setup *setup = preflight->setup;
+    const struct text_list waivers = preflight->waivers;
+    if (setup->mode != MODE_RESTART) return 0;
     bool compares_maps = plan->membership != NULL;
     for (size_t i = 0; i < waivers.count; i++)
         compares_maps &= !text_equal(waivers.items[i], "membership");
@@ -74,18 +79,37 @@ static int check_readings(const struct plan *plan, const struct adapter_context 
     return rc;
 }
 
-int preflight_run(const struct plan *plan, const struct adapter_context *around,
-                  const struct run_setup *setup, const struct probe_trial *trial,
-                  struct error *err) {
-    struct findings findings = {0};
-    bool *selected = arena_new(&findings.arena, setup->fleet->host_count, sizeof *selected);
+static void review_balancers(const struct preflight *preflight, struct findings *findings) {
+    const struct run_setup *setup = preflight->setup;
+    struct balancers *balancers = preflight->balancers;
+    const size_t faults = findings_count(findings, FINDING_FAULT);
+    balancers_review(balancers, true, findings);
+    if (findings_count(findings, FINDING_FAULT) > faults) return;
+    struct engine_settings settings = plan_engine_settings(preflight->plan, setup->mode);
+    settings.balancer = balancers_traits(balancers);
+    struct error err;
+    if (balancers_set_floors(balancers, setup->mode, setup->hosts, (struct run_cell *)setup->cells,
+                             &err) != 0 ||
+        (settings.balancer.is_present && !balancers->skips_floor &&
+         dead_end_refuse(&settings, setup, balancers->views, &err) != 0))
+        findings_add_error(findings, "floor", &err);
+}
+
+void preflight_review(const struct preflight *preflight, struct findings *findings) {
+    const struct run_setup *setup = preflight->setup;
+    bool *selected = arena_new(&findings->arena, setup->fleet->host_count, sizeof *selected);
     for (host_id host = 0; host < setup->fleet->host_count; host++)
         selected[host] = setup->hosts[host].is_selected;
-    const struct review review = {
-        .plan = plan, .around = around, .selected = selected, .findings = &findings};
+    const struct review review = {.plan = preflight->plan,
+                                  .around = preflight->around,
+                                  .selected = selected,
+                                  .findings = findings};
+    review_balancers(preflight, findings);
     review_local_programs(&review, setup->mode);
     if (setup->mode == MODE_RESTART || setup->mode == MODE_RETIRE) review_fixed_groups(&review);
-    review_turned_away(&review, trial);
+    review_turned_away(&review, &(struct probe_trial){preflight->balancers, setup->hosts,
+                                                      preflight->waivers, preflight->broken,
+                                                      .is_urgent = setup->mode == MODE_RECOVER});
     host_id first = 0;
     while (first + 1 < setup->fleet->host_count && !setup->hosts[first].is_selected) first++;
     if (setup->mode == MODE_RETIRE) {
@@ -93,8 +117,4 @@ int preflight_run(const struct plan *plan, const struct adapter_context *around,
     } else {
         review_restarter(&review);
     }
-    int rc = findings_refuse(&findings, err);
-    findings_free(&findings);
-    if (rc != 0 || setup->mode != MODE_RESTART) return rc;
-    return check_readings(plan, around, setup, trial->waivers, err);
 }

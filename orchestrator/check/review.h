@@ -29,9 +29,9 @@ void review_go_without(const struct review *review, const char *topic, const cha
 void review_readings(const struct review *review);
 /* The part of that which reads every member of a cluster, selected or not. */
 void review_members(const struct review *review, struct observer *observer);
-/* The part of that which asks whether the plan's restart would be allowed. */
+/* Whether the plan's restart would be allowed. */
 void review_restarter(const struct review *review);
-/* And the part that asks whether the plan's stop would last, on one host. */
+/* Whether the plan's stop would last, on one host. */
 void review_stop(const struct review *review, host_id host, enum run_mode mode);
 
 #define REMEDY_OUT_OF_REACH \

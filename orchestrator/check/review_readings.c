@@ -234,7 +234,6 @@ void review_readings(const struct review *review) {
     review_request_counts(review, &survey);
     review_members(review, observer);
     review_unit(review, &survey);
-    review_restarter(review);
     for (uint32_t guard = 0; guard < plan->all_guards.count; guard++) {
         struct inquiry inquiry = {.review = review, .index = guard};
         observer_read_guard(observer, guard, on_guard, &inquiry);

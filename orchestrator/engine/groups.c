@@ -102,14 +102,17 @@ void groups_note_places(struct engine *engine, struct host_run *host,
     }
 }
 
+static bool is_shown(enum role role) {
+    return role == ROLE_MEMBER || role == ROLE_BARRED || role == ROLE_BACKUP;
+}
+
 /* A member that someone takes out altogether in mid-run is a loss like any other. */
 static bool is_closed_by_others(const struct host_run *host, const struct stake *stake) {
     if (!stake->place.is_closed) return false;
     if (stake->role == ROLE_CLOSED) return true;
     if (is_in_custody(host) || has_want(host) || is_in_flight(host) || host->is_unreconciled)
         return false;
-    return host->rotation.view.open_servers > 0 || stake->role == ROLE_NONE ||
-           stake->role == ROLE_UNSEEN;
+    return host->rotation.view.open_servers > 0 || !is_shown(stake->role);
 }
 
 /* The journal shows that it was up in each of its backends when the run took it. */
@@ -143,8 +146,13 @@ static enum role find_role(const struct host_run *host, const struct stake *stak
     const bool was_never_up = stake->role != ROLE_MEMBER && is_failing(host);
     if (shows_role && (host->health.state == HEALTH_GOOD || was_never_up)) return ROLE_BARRED;
     if (comes_back_as_member(host, stake)) return ROLE_MEMBER;
-    if (stake->role != ROLE_NONE && stake->role != ROLE_CLOSED) return stake->role;
-    return was_taken_as_member(host) ? ROLE_MEMBER : ROLE_UNSEEN;
+    if (is_shown(stake->role)) return stake->role;
+    const bool is_new = stake->role == ROLE_NONE || stake->role == ROLE_CLOSED;
+    if (is_new && was_taken_as_member(host)) return ROLE_MEMBER;
+    if (is_in(host, HOSTS_OUT)) return ROLE_TAKEN;
+    const bool is_trusted =
+        view->check == CHECK_SHAKY && host->worth == WORTH_GOOD && !stake->place.is_down;
+    return is_trusted ? ROLE_ON_TRUST : ROLE_UNSEEN;
 }
 
 static void count_role(const struct host_run *host, struct stake *stake) {
@@ -189,8 +197,6 @@ static struct share find_share(const struct host_run *host, const struct stake *
             ordered_percent * (WHOLE - count_min(WHOLE, rotation->view.withheld_percent)) / WHOLE;
         break;
     case GROUP_BACKEND:
-        if (stake->role == ROLE_UNSEEN && is_in(host, HOSTS_OUT))
-            return (struct share){.at_work = 1};
         if (stake->role == ROLE_NONE || stake->role == ROLE_CLOSED || stake->place.is_down)
             return (struct share){0};
         if (stake->role == ROLE_MEMBER)
@@ -232,19 +238,22 @@ bool groups_recount(struct host_run *host) {
     return has_changed;
 }
 
+static void presume_members(struct role_sum *members, const struct role_sum *others) {
+    members->weight += others->weight;
+    members->need += others->need;
+    if (others->hosts > 0 && others->heaviest > members->heaviest)
+        members->heaviest = others->heaviest;
+}
+
 /* A backend keeps the same part of its weight as the cells do of their hosts, and a whole host's at
  * least, but can always spare its heaviest. Where some are barred by design, one that was never
  * seen up may be barred too. */
 int64_t group_need(const struct group *group) {
     if (group->kind != GROUP_BACKEND) return group->need;
     struct role_sum all = group->roles[ROLE_MEMBER];
-    if (group->roles[ROLE_BARRED].hosts == 0) {
-        all.weight += group->roles[ROLE_UNSEEN].weight;
-        all.need += group->roles[ROLE_UNSEEN].need;
-        if (group->roles[ROLE_UNSEEN].hosts > 0 &&
-            group->roles[ROLE_UNSEEN].heaviest > all.heaviest)
-            all.heaviest = group->roles[ROLE_UNSEEN].heaviest;
-    }
+    presume_members(&all, &group->roles[ROLE_ON_TRUST]);
+    presume_members(&all, &group->roles[ROLE_TAKEN]);
+    if (group->roles[ROLE_BARRED].hosts == 0) presume_members(&all, &group->roles[ROLE_UNSEEN]);
     const int64_t one = all.need > 0 ? all.heaviest * WHOLE : 0;
     const int64_t need = all.need / WHOLE > one ? all.need / WHOLE : one;
     const int64_t rest = all.weight - all.heaviest;
@@ -252,7 +261,7 @@ int64_t group_need(const struct group *group) {
     return need < most ? need : most;
 }
 
-static bool can_spare(const struct host_run *host, const struct stake *stake, bool begins) {
+bool group_can_spare(const struct host_run *host, const struct stake *stake, bool begins) {
     const struct group *group = stake->group;
     /* One that serves also waits until the last is back; those that do not may have to return
      * together. */
@@ -261,15 +270,9 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
                (group->sum.at_work == 0 && (host->worth == WORTH_NONE || group->sum.present == 0));
     if (host->worth == WORTH_NONE) return true;
     if (group->kind == GROUP_BACKEND) {
-        /* A balancer that has just started sends traffic before its first check shows a role. */
-        const bool may_be_member = stake->role == ROLE_UNSEEN && begins &&
-                                   host->rotation.view.check == CHECK_SHAKY &&
-                                   host->worth == WORTH_GOOD && !stake->place.is_down;
-        if (stake->role != ROLE_MEMBER && stake->role != ROLE_BACKUP && !may_be_member) return true;
-        /* A host that an earlier controller took out may be the only other member. */
-        if (stake->role == ROLE_MEMBER && group->roles[ROLE_MEMBER].hosts == 1 &&
-            group->sum.at_work > 0 && host->cell->setup->floor > 0)
-            return false;
+        if (stake->role != ROLE_MEMBER && stake->role != ROLE_ON_TRUST &&
+            stake->role != ROLE_BACKUP)
+            return true;
         const bool is_last = group->sum.present == stake->share.present;
         const int64_t backups = group->roles[ROLE_BACKUP].hosts;
         if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;
@@ -288,7 +291,7 @@ static bool can_spare(const struct host_run *host, const struct stake *stake, bo
 
 struct group *groups_find_refusal(const struct host_run *host, bool begins) {
     for (uint32_t index = 0; index < host->stake_count; index++) {
-        if (!can_spare(host, &host->stakes[index], begins)) return host->stakes[index].group;
+        if (!group_can_spare(host, &host->stakes[index], begins)) return host->stakes[index].group;
     }
     return NULL;
 }
@@ -317,9 +320,12 @@ const char *group_describe(struct arena *arena, const struct group *group) {
         if (group->sum.present <= 1 && group->roles[ROLE_CLOSED].hosts > 0)
             return arena_format(
                 arena, "a second server in %s, where someone else has the others out", group->name);
+        if (group->sum.present <= 1 && group->roles[ROLE_BACKUP].hosts > 0)
+            return arena_format(arena, "a second server in %s, or a backup that is up",
+                                group->name);
         if (group->least_hosts > 0 && group->sum.active <= group->least_hosts)
             return arena_format(
-                arena, "a host to spare in %s (%d serve, and a rule in the balancer needs %d)",
+                arena, "a host to spare in %s (%d serve, and a rule on their number needs %d)",
                 group->name, group->sum.active, group->least_hosts);
         return arena_format(arena,
                             "a host to spare in %s (a weight of %.4g serves, and %.4g must stay%s)",

@@ -10,9 +10,12 @@ enum group_kind { GROUP_CELL, GROUP_BACKEND, GROUP_LABEL, GROUP_MACHINE, GROUP_Q
 enum role {
     ROLE_NONE, /* It is retired, or has left the backend. */
     ROLE_MEMBER,
-    ROLE_UNSEEN, /* It has been down or out ever since the run began. */
-    ROLE_BARRED, /* Down here by design, as a replica is among the writers. */
-    ROLE_CLOSED, /* Someone else keeps it out of this backend, which is not counting on it. */
+    /* Of these three, no check has yet shown whether it is a member. */
+    ROLE_ON_TRUST, /* A balancer that has just started sends it traffic all the same. */
+    ROLE_TAKEN,    /* The run has it out, perhaps since an earlier controller. */
+    ROLE_UNSEEN,   /* It has been down or out ever since the run began. */
+    ROLE_BARRED,   /* Down here by design, as a replica is among the writers. */
+    ROLE_CLOSED,   /* Someone else keeps it out of this backend, which is not counting on it. */
     ROLE_BACKUP,
     ROLE_COUNT,
 };
@@ -24,7 +27,7 @@ struct share {
     int64_t silent;  /* Of carrying, what may as well be gone: nobody has an answer from it. */
     int32_t present; /* In service, if only as an idle backup; on a machine, warm and waiting. */
     int32_t active;  /* Present in a backend, and no backup. */
-    int32_t at_work; /* It is between its drain and its gates. */
+    int32_t at_work; /* On a machine: between its drain and its gates. */
 };
 
 struct role_sum {
@@ -63,8 +66,9 @@ void groups_note_places(struct engine *engine, struct host_run *host,
 /* After the host's tallies have been worked out. Says whether its shares have changed. */
 bool groups_recount(struct host_run *host);
 int64_t group_need(const struct group *group);
-/* The first group that cannot do without the host, or NULL. begins is for a host that would take
- * a new turn. */
+/* begins is for a host that would take a new turn. */
+bool group_can_spare(const struct host_run *host, const struct stake *stake, bool begins);
+/* The first group that cannot, or NULL. */
 struct group *groups_find_refusal(const struct host_run *host, bool begins);
 /* Whether the host is down in more of its backends than before, and not as others are by design. */
 bool groups_find_host_down(const struct host_run *host);

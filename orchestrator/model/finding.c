@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/name_table.h"
 #include "base/text.h"
 
 enum { FINDING_BYTES_MAX = 1024 };
@@ -33,6 +34,18 @@ void findings_advise(struct findings *findings, const char *format, ...) {
 void findings_add_error(struct findings *findings, const char *topic, const struct error *err) {
     findings_add(findings, FINDING_FAULT, topic, NOWHERE, "%s", err->cause);
     if (err->remedy[0] != '\0') findings_advise(findings, "%s", err->remedy);
+}
+
+void findings_drop_repeats(struct findings *findings) {
+    struct name_table said = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->count; i++) {
+        if (name_table_get(&said, findings->items[i].text, NULL)) continue;
+        name_table_put(&said, findings->items[i].text, 0);
+        findings->items[kept++] = findings->items[i];
+    }
+    findings->count = kept;
+    name_table_free(&said);
 }
 
 size_t findings_count(const struct findings *findings, enum finding_level level) {

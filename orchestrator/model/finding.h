@@ -37,6 +37,8 @@ void findings_add(struct findings *findings, enum finding_level level, const cha
 /* Says what to do about the finding added last. */
 void findings_advise(struct findings *findings, const char *format, ...) PRINTF_LIKE(2, 3);
 void findings_add_error(struct findings *findings, const char *topic, const struct error *err);
+/* Keeps the first of those that say the same. */
+void findings_drop_repeats(struct findings *findings);
 size_t findings_count(const struct findings *findings, enum finding_level level);
 /* Returns -1 with the first fault in *err, or 0 when there is none. */
 int findings_refuse(const struct findings *findings, struct error *err);

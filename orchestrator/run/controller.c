@@ -21,7 +21,7 @@ void controller_open(struct controller *controller, struct fleet_lock *fleet_loc
     controller->around.inventory = plan->hosts.source;
 }
 
-int controller_preflight(struct controller *controller, struct error *err) {
+int controller_open_balancers(struct controller *controller, struct error *err) {
     if (balancers_open(controller->plan, &controller->around, &controller->balancers, err) != 0)
         return -1;
     const struct run_setup *setup = &controller->header.setup;
@@ -33,7 +33,7 @@ int controller_preflight(struct controller *controller, struct error *err) {
     balancers_select(controller->balancers, needs_server);
     if (!policy_needs_room_above_floor(setup->mode, is_resumed))
         balancers_skip_floor(controller->balancers);
-    return balancers_preflight(controller->balancers, err);
+    return 0;
 }
 
 bool controller_aborts(const struct controller *controller) {

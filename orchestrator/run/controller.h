@@ -50,8 +50,8 @@ struct controller {
 void controller_open(struct controller *controller, struct fleet_lock *fleet_lock,
                      const struct plan *plan, struct text_list overrides,
                      const struct fleet *fleet);
-/* Opens and reads the balancers. */
-int controller_preflight(struct controller *controller, struct error *err);
+/* Tells them what the run needs of them, and does not read them yet. */
+int controller_open_balancers(struct controller *controller, struct error *err);
 /* The acts that the request stands for. Returns how many. */
 size_t controller_opening_acts(struct controller *controller, struct control_request **acts);
 /* Refuses one of them that names what the run lacks. */

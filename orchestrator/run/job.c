@@ -171,15 +171,28 @@ static void warn_of_obstacles(struct job *job) {
     }
 }
 
-int job_dry_run(struct job *job, struct error *err) {
+int job_review(struct job *job, struct findings *findings, struct error *err) {
     struct error ignored;
     last_run_free(&job->last);
     (void)last_run_find_here(&job->fleet_lock, &job->last, &ignored);
-    if (load_fleet(job, err) != 0 || new_run_prepare(job, err) != 0) return -1;
+    return new_run_review(job, findings, err);
+}
+
+int job_forecast(struct job *job, const struct findings *findings, struct error *err) {
+    if (new_run_approve(job, findings, err) != 0) return -1;
     if (!job->fleet_lock.lock) warn_of_obstacles(job);
     forecasting_prepare(&job->controller);
     forecasting_take(&job->controller);
     return 0;
+}
+
+int job_dry_run(struct job *job, struct error *err) {
+    struct findings findings = {0};
+    int rc = load_fleet(job, err);
+    if (rc == 0) rc = job_review(job, &findings, err);
+    if (rc == 0) rc = job_forecast(job, &findings, err);
+    findings_free(&findings);
+    return rc;
 }
 
 void job_start_over(struct job *job) {

@@ -44,6 +44,10 @@ int job_take_fleet(struct job *job, struct error *err);
 int job_next(struct job *job, struct controller **next, struct error *err);
 /* In place of that: makes the job's controller ready, with a forecast and without the lock. */
 int job_dry_run(struct job *job, struct error *err);
+/* Its two halves, for a caller that has loaded the fleet and wants every finding. The second
+ * refuses the run if there is a fault among them. */
+int job_review(struct job *job, struct findings *findings, struct error *err);
+int job_forecast(struct job *job, const struct findings *findings, struct error *err);
 /* Closes the controller, so that job_next begins anew, perhaps as another kind. */
 void job_start_over(struct job *job);
 void job_close(struct job *job);

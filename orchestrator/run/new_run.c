@@ -76,19 +76,32 @@ int new_run_arrange(struct job *job, struct controller *controller, struct error
     return policy_check_run(session->request, controller->run_digest, err);
 }
 
-int new_run_prepare(struct job *job, struct error *err) {
+static struct preflight preflight_of(const struct controller *controller) {
+    return (struct preflight){
+        controller->plan,      &controller->around,          &controller->header.setup,
+        controller->balancers, controller->request->waivers, controller->broken};
+}
+
+int new_run_review(struct job *job, struct findings *findings, struct error *err) {
     struct controller *controller = &job->controller;
-    if (new_run_arrange(job, controller, err) != 0) return -1;
-    if (controller->request->is_offline)
-        return balancers_open(controller->plan, &controller->around, &controller->balancers, err);
-    const struct run_setup *setup = &controller->header.setup;
-    if (controller_preflight(controller, err) != 0 ||
-        balancers_set_floors(controller->balancers, job->mode, setup->hosts,
-                             (struct run_cell *)setup->cells, err) != 0) {
+    if (new_run_arrange(job, controller, err) != 0 ||
+        controller_open_balancers(controller, err) != 0)
         return -1;
-    }
-    const struct probe_trial trial = {controller->balancers, setup->hosts,
-                                      controller->request->waivers, controller->broken,
-                                      .is_urgent = job->mode == MODE_RECOVER};
-    return preflight_run(controller->plan, &controller->around, setup, &trial, err);
+    const struct preflight preflight = preflight_of(controller);
+    if (!controller->request->is_offline) preflight_review(&preflight, findings);
+    return 0;
+}
+
+int new_run_approve(struct job *job, const struct findings *findings, struct error *err) {
+    const struct preflight preflight = preflight_of(&job->controller);
+    if (findings_refuse(findings, err) != 0) return -1;
+    return job->controller.request->is_offline ? 0 : preflight_try_readings(&preflight, err);
+}
+
+int new_run_prepare(struct job *job, struct error *err) {
+    struct findings findings = {0};
+    int rc = new_run_review(job, &findings, err);
+    if (rc == 0) rc = new_run_approve(job, &findings, err);
+    findings_free(&findings);
+    return rc;
 }

@@ -168,6 +168,11 @@ static int stand_in_for_new_run(struct job *job, struct error *err) {
                      job->last.id.text);
 }
 
+static int read_balancers(struct controller *controller, struct error *err) {
+    if (controller_open_balancers(controller, err) != 0) return -1;
+    return balancers_preflight(controller->balancers, err);
+}
+
 int resumed_run_prepare(struct job *job, enum turn turn, struct error *err) {
     struct controller *controller = &job->controller;
     struct run_setup *setup = &controller->header.setup;
@@ -180,7 +185,7 @@ int resumed_run_prepare(struct job *job, enum turn turn, struct error *err) {
                              : stand_in_for_new_run(job, err)) != 0)
         return -1;
     if (controller_check_acts(controller, err) != 0 || agree_on_plan(job, err) != 0 ||
-        controller_preflight(controller, err) != 0) {
+        read_balancers(controller, err) != 0) {
         return -1;
     }
     wait_out_calls(job);
@@ -224,7 +229,7 @@ int resumed_run_prepare_abort(struct job *job, struct error *err) {
     struct controller *controller = &job->controller;
     if (take_up(job, TURN_ABORT, err) != 0) return prepare_to_close(job, err);
     if (check_origin(controller, err) != 0) return -1;
-    if (controller_preflight(controller, err) != 0) return prepare_to_close(job, err);
+    if (read_balancers(controller, err) != 0) return prepare_to_close(job, err);
     if (has_file_changed(controller)) job->approver.show_change(controller);
     wait_out_calls(job);
     return 0;

@@ -10,8 +10,7 @@ from harness.cold_hosts import at_each_restart, cold_hosts, ports, restarts, war
 from harness.load import Load
 from harness.nginx import Nginx, lines
 from harness.plans import plan_for
-from harness.pools import CHECKED, Pool, carrying, plan, servers, settings
-from harness.waiting import wait_until
+from harness.pools import CHECKED, Pool, await_checks, carrying, plan, servers, settings
 
 
 @pytest.fixture
@@ -72,23 +71,20 @@ def test_the_canary_is_the_first_in_order_before_the_balancers_first_checks(
     assert run.wait_for("transition", to="draining")["host"] == "s1"
 
 
-def test_a_backend_keeps_its_last_server_beside_a_host_that_a_person_holds(
+def test_a_backend_keeps_its_last_server_when_a_person_takes_the_other_in_mid_run(
     hosts, haproxy, relight, write_plan
 ):
-    small = Pool("small", servers(hosts[:2]))
+    small = Pool("small", servers(hosts[1:3], first=2))
     proxy = haproxy(f"{Pool('web', servers(hosts))}{small}")
-    wait_until(
-        lambda: proxy.status("web", "s1") == proxy.status("small", "s1") == "UP",
-        "s1's first checks",
-    )
-    proxy.change("set server web/s2 state maint;set server small/s2 state maint")
-    path = write_plan(plan(hosts, proxy, pace={"min_serving": 1}))
+    await_checks(proxy)
+    hosts[0].on_restart(lambda: proxy.change("set server small/s3 state maint"))
+    path = write_plan(plan(hosts, proxy, pace={"min_serving": 1, "order": ["s1"]}))
     with Load(small.url) as load:
-        run = relight.start("restart", path, "--yes", "--json", "--hosts=s1")
+        run = relight.start("restart", path, "--yes", "--json", "--hosts=s[1-2]")
         assert "a second server in backend small" in run.wait_for("waiting", on="floor")["reason"]
-        proxy.change("set server web/s2 state ready;set server small/s2 state ready")
+        proxy.change("set server small/s3 state ready")
         run.expect(0)
-    assert restarts(hosts) == [1, 0, 0, 0] and load.failures == []
+    assert restarts(hosts) == [1, 1, 0, 0] and load.failures == []
 
 
 def test_a_host_in_slowstart_counts_by_its_weight(stand_in, haproxy, relight, write_plan):

@@ -33,7 +33,7 @@ def test_a_reading_that_fails_everywhere_is_a_fault_and_on_one_host_a_warning(
     host = stand_in()
     path = write_plan(plan_for([host.port, free_port()]))
     run = relight("check", path, "--live", "--json").expect(0)
-    assert topics(run, "warning") == {"identity", "probes"}
+    assert topics(run, "warning") - {"run"} == {"identity", "probes"}
     run = relight("check", path, "--live", "--json", "--set=identity.json=/bot").expect(2)
     assert topics(run, "fault") == {"identity"}
     assert host.restarts == 0

@@ -154,8 +154,9 @@ def test_check_reads_the_real_interval_and_hash_type(hosts, haproxy, relight, wr
     proxy = haproxy(backend("web", hosts, "weight 100 check", header))
     path = write_plan(plan(hosts, [proxy.socket], **SLOW_START))
     warnings = relight("check", path, "--live", "--json").expect(0).find("finding", level="warning")
-    remedies = [warning["remedy"] for warning in warnings if warning["topic"] != "reload"]
+    remedies = [warning["remedy"] for warning in warnings if warning["topic"] == "timing"]
     assert remedies == ["set soak to 12s or more"]
+    assert "slow start" not in [warning["topic"] for warning in warnings]
 
 
 def share_config(hosts, share_map, options=""):
@@ -236,7 +237,7 @@ def test_hosts_split_between_backends_are_refused_until_the_plan_names_each_cell
         proxy.change(f"set server {name} state maint")
     before = states(proxy)
     path = write_plan(plan(hosts, [proxy.socket]))
-    assert "would wait on the floor" in relight("restart", path, "--yes").expect(2).stderr
+    assert "s1 is out of backend edge_b" in relight("restart", path, "--yes").expect(2).stderr
     relight("recover", path, "--yes").expect(0)
 
     by_cell = plan(hosts, [proxy.socket], {"backends": ["edge_{{cell}}"]})

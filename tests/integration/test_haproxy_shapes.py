@@ -290,7 +290,7 @@ def test_a_rule_that_counts_servers_is_never_set_off(hosts, haproxy, relight, wr
         relight("restart", path, "--yes").expect(0)
     assert restarts(hosts) == [1] * 4 and load.failures == []
     proxy.reload(Pool("web", rule.format(4) + servers(hosts)))
-    assert "nbsrv(web)" in relight("restart", path, "--yes").expect(2).stderr
+    assert "a rule on their number needs 4" in relight("restart", path, "--yes").expect(2).stderr
 
 
 def test_a_host_that_asks_for_no_clients_with_a_404_is_left_to_its_keeper(

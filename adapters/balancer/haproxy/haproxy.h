@@ -86,14 +86,3 @@ void haproxy_review(const void *self, const struct balancer_needs *needs,
 void haproxy_review_shape(const struct haproxy_instance *instance,
                           const struct balancer_needs *needs, struct findings *findings);
 void haproxy_explain_absence(const void *self, host_id host, struct findings *findings);
-
-/* What the rules on `nbsrv` ask of a backend. Zeroed where that is no more than one server, which a
- * floor keeps anyway, or more than it has. */
-struct server_rule {
-    uint32_t least_servers;
-    uint32_t own_servers;   /* The fleet's, whatever their state. Neither count has backups. */
-    uint32_t other_servers; /* Those of the rest that are usable. */
-};
-
-struct server_rule haproxy_server_rule(const struct haproxy_instance *instance,
-                                       uint32_t backend_id);

@@ -105,7 +105,8 @@ static bool review_tracking(const struct survey *survey, const struct haproxy_se
 
 /* A host that is out everywhere may be one that the run brings back first. */
 static bool can_stand_in(const struct survey *survey, const struct haproxy_server *other) {
-    if (other->host == NO_HOST) return other->view.open_servers > 0 && !other->is_unresolved;
+    if (other->host == NO_HOST)
+        return other->view.open_servers > 0 && other->view.check != CHECK_DOWN;
     return other->view.open_servers > 0 ||
            survey->instance->owner->views[other->host].open_servers == 0;
 }
@@ -128,24 +129,6 @@ static bool review_sole_server(const struct survey *survey, const struct haproxy
     }
     findings_add_sole_server(survey->findings, survey->place, server->name, "backend",
                              backend->name);
-    return true;
-}
-
-static bool review_server_rule(const struct survey *survey, const struct haproxy_server *server) {
-    if (server->host == NO_HOST || !survey->needs->needs_peer[server->host] || server->is_backup ||
-        server->view.open_servers == 0) {
-        return false;
-    }
-    const struct server_rule rule = haproxy_server_rule(survey->instance, server->backend);
-    if (rule.least_servers == 0 || rule.own_servers + rule.other_servers > rule.least_servers)
-        return false;
-    findings_add(survey->findings, FINDING_FAULT, "floor", survey->place,
-                 "a rule on nbsrv(%s) acts once fewer than %u servers are usable, so draining %s "
-                 "would set it off",
-                 survey->table->backends[server->backend].name, rule.least_servers, server->name);
-    findings_advise(survey->findings,
-                    "add a server or lower the rule's count; if the rule does no harm, "
-                    "--set pace.min_serving=0 --set pace.batch=1");
     return true;
 }
 
@@ -250,9 +233,8 @@ static void review_peers(const struct survey *survey) {
 void haproxy_review_shape(const struct haproxy_instance *instance,
                           const struct balancer_needs *needs, struct findings *findings) {
     static server_review_fn *const reviews[] = {
-        review_twin,        review_address,     review_namesake,
-        review_tracking,    review_sole_server, review_left_out,
-        review_persistence, review_forgetting,  review_server_rule,
+        review_twin,        review_address,  review_namesake,    review_tracking,
+        review_sole_server, review_left_out, review_persistence, review_forgetting,
     };
     const struct haproxy_table *table = &instance->table;
     const struct survey survey = {instance, table, needs, instance->owner->plan->place, findings};

@@ -14,22 +14,20 @@ struct server_key haproxy_key(const struct haproxy_instance *instance,
                                haproxy_short_name(server)};
 }
 
-struct server_rule haproxy_server_rule(const struct haproxy_instance *instance,
-                                       uint32_t backend_id) {
-    const struct haproxy_backend *backend = &instance->table.backends[backend_id];
-    struct server_rule rule = {0};
-    if (!name_table_get(&instance->config.least_servers, backend->name, &rule.least_servers) ||
-        rule.least_servers < 2)
-        return (struct server_rule){0};
+/* What a rule on nbsrv needs of the fleet. One that all servers together set off guards nothing. */
+static uint16_t count_least_hosts(const struct haproxy_instance *instance,
+                                  const struct haproxy_backend *backend) {
+    uint32_t least = 0, own = 0, others = 0;
+    if (!name_table_get(&instance->config.least_servers, backend->name, &least) || least < 2)
+        return 0;
     for (uint32_t i = 0; i < backend->server_count; i++) {
         const struct haproxy_server *server = &instance->table.servers[backend->first_server + i];
         if (server->is_backup) continue;
         const bool is_usable = server->view.open_servers > 0 && server->view.check != CHECK_DOWN;
-        rule.own_servers += server->host != NO_HOST;
-        rule.other_servers += server->host == NO_HOST && is_usable;
+        own += server->host != NO_HOST;
+        others += server->host == NO_HOST && is_usable;
     }
-    return rule.least_servers <= rule.own_servers + rule.other_servers ? rule
-                                                                       : (struct server_rule){0};
+    return least <= own + others ? (uint16_t)(least - count_min(least, others)) : 0;
 }
 
 /* The same backend in two HAProxies has two sets of clients, and so two floors. */
@@ -43,9 +41,7 @@ static struct backend_place *name_places(struct haproxy_instance *instance) {
             name = arena_format(&haproxy->memos, "%s at %s", name, instance->socket.label);
         }
         places[i] = backend_book_find(&haproxy->backend_book, name);
-        const struct server_rule rule = haproxy_server_rule(instance, (uint32_t)i);
-        places[i].least_hosts =
-            (uint16_t)(rule.least_servers - count_min(rule.least_servers, rule.other_servers));
+        places[i].least_hosts = count_least_hosts(instance, &table->backends[i]);
     }
     return places;
 }

@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include "check/programs.h"
-#include "check/turned_away.h"
 #include "cli/command.h"
 #include "cli/commands/inspection.h"
 #include "cli/output.h"
 #include "live/reads/balancers.h"
 #include "report/wrap.h"
-#include "run/session.h"
+#include "run/job.h"
 
 enum { TEXT_COLUMN = 21, REMEDY_COLUMN = 24 };
 
@@ -98,22 +97,58 @@ static int conclude(const struct findings *findings, const struct options *optio
     return EXIT_BAD_INPUT;
 }
 
-static void try_readings(const struct session *session, struct review review,
-                         const struct balancers *balancers) {
+static void review_balancers(const struct review *review, bool is_live) {
+    struct balancers *balancers = NULL;
+    struct error err;
+    if (balancers_open(review->plan, review->around, &balancers, &err) == 0) {
+        balancers_select(balancers, review->selected);
+        balancers_review(balancers, is_live, review->findings);
+    } else {
+        findings_add_error(review->findings, "balancer", &err);
+    }
+    balancers_close(balancers);
+}
+
+static void try_readings(const struct session *session, struct review review) {
     struct text state_dir = {0};
     struct run_host *custody = inspection_read_custody(session, &state_dir);
     review.custody = custody;
-    if (balancers)
-        review_turned_away(&review,
-                           &(struct probe_trial){.balancers = balancers, .hosts = custody});
     review_readings(&review);
-    review_local_programs(&review, MODE_RESTART);
     review_remote_program(&review);
     free(custody);
     text_free(&state_dir);
 }
 
-static int check(struct session *session, const struct options *options, struct error *err) {
+static void review_ending(struct job *job, struct findings *findings) {
+    struct forecasting *forecasting = &job->controller.forecasting;
+    const struct sim_result *result = &forecasting->forecast.typical.result;
+    struct error err;
+    forecasting->is_brief = true;
+    if (job_forecast(job, findings, &err) != 0) {
+        findings_add_error(findings, "run", &err);
+    } else if (!result->has_ended || result->outcome == RUN_DONE) {
+        findings_add(findings, FINDING_OK, "run", NOWHERE, "nothing is seen to stop a restart");
+    } else {
+        findings_add(findings, FINDING_WARNING, "run", NOWHERE, "a restart would %s: %s",
+                     result->outcome == RUN_FAILED ? "end in trouble" : "halt", result->reason);
+        findings_advise(findings, "`relight restart PLAN --dry-run` says more");
+    }
+}
+
+/* A dry run of a restart, with every reading tried between its review and its forecast. */
+static void review_live(struct job *job, const struct review *review) {
+    struct error err;
+    if (job_review(job, review->findings, &err) != 0) {
+        review_balancers(review, true);
+        findings_add_error(review->findings, "run", &err);
+    }
+    try_readings(&job->fleet_lock.session, *review);
+    if (findings_count(review->findings, FINDING_FAULT) == 0) review_ending(job, review->findings);
+    findings_drop_repeats(review->findings);
+}
+
+static int check(struct job *job, const struct options *options, struct error *err) {
+    struct session *session = &job->fleet_lock.session;
     bool is_live = option_given(options, FLAG_LIVE);
     if (!is_live && option_given(options, FLAG_STARTED_BEFORE))
         return error_set(err, ERROR_INPUT, "add --live",
@@ -122,22 +157,18 @@ static int check(struct session *session, const struct options *options, struct 
     if (is_live && session_load_live_fleet(session, false, err) != 0) return -1;
     if (!is_live && reads_hosts && session_load_fleet(session, err) != 0) return -1;
     struct findings findings = {0};
-    struct review review = {
+    const struct review review = {
         .plan = session->plan,
         .around = &session->around,
         .selected = reads_hosts ? session->selected : NULL,
         .findings = &findings,
     };
     review_plan(&review);
-    struct balancers *balancers = NULL;
-    if (balancers_open(session->plan, &session->around, &balancers, err) == 0) {
-        balancers_select(balancers, review.selected);
-        balancers_review(balancers, is_live, &findings);
+    if (is_live) {
+        review_live(job, &review);
     } else {
-        findings_add_error(&findings, "balancer", err);
+        review_balancers(&review, false);
     }
-    if (is_live) try_readings(session, review, balancers);
-    balancers_close(balancers);
     print_by_topic(&findings, option_given(options, FLAG_JSON));
     int status = conclude(&findings, options);
     findings_free(&findings);
@@ -145,10 +176,12 @@ static int check(struct session *session, const struct options *options, struct 
 }
 
 static int run(const struct options *options, struct error *err) {
-    struct session session = {0};
-    int status = session_open(&session, &options->request, err);
-    if (status == 0) status = check(&session, options, err);
-    session_close(&session);
+    struct job job = {.kind = JOB_NEW_RUN, .mode = MODE_RESTART};
+    int status = option_given(options, FLAG_LIVE)
+                     ? fleet_lock_open(&job.fleet_lock, &options->request, "check", err)
+                     : session_open(&job.fleet_lock.session, &options->request, err);
+    if (status == 0) status = check(&job, options, err);
+    job_close(&job);
     return status;
 }
 

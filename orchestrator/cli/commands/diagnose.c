@@ -5,6 +5,7 @@
 
 #include "base/host_set.h"
 #include "base/text.h"
+#include "check/preflight.h"
 #include "cli/commands/inspection.h"
 #include "cli/output.h"
 #include "cli/views/groups_view.h"
@@ -48,6 +49,7 @@ struct diagnosis_run {
     struct cluster_view groups; /* Zeroed for a fleet that is no cluster. */
     double usual_latency_ms;
     uint32_t counts[CAUSE_COUNT];
+    const char *refusal; /* Why `recover` would not begin, with the remedy; or NULL. */
     const char *balancer_problem;
     const char *authority_problem;
     struct arena arena;
@@ -152,8 +154,9 @@ static uint32_t judge_round(struct diagnosis_run *diagnosis, bool balancer_had_t
     triage_cluster(&diagnosis->groups, &diagnosis->cluster, diagnosis->hosts);
     for (host_id id = 0; id < inspection->session.fleet.host_count; id++) {
         if (!inspection->hosts[id]) continue;
-        const struct triage_host *host = &diagnosis->hosts[id];
+        struct triage_host *host = &diagnosis->hosts[id];
         struct case_note *note = &diagnosis->notes[id];
+        if (diagnosis->refusal && host->next_step != NEXT_NOTHING) host->next_step = NEXT_REFUSE;
         struct host_signs signs = {.look = host->look,
                                    .view = host->view,
                                    .balancer_had_time = balancer_had_time,
@@ -278,6 +281,8 @@ static void print_text(const struct diagnosis_run *diagnosis) {
     print_groups(diagnosis);
     if (diagnosis->balancer_problem)
         output_prose("The balancer could not be read: %s", diagnosis->balancer_problem);
+    else if (diagnosis->refusal)
+        output_prose("`relight recover` would be refused: %s", diagnosis->refusal);
     if (diagnosis->authority_problem)
         output_prose("No map could be judged: %s", diagnosis->authority_problem);
     if (diagnosis->restarts.unfinished_run)
@@ -337,6 +342,7 @@ static void print_json(const struct diagnosis_run *diagnosis, bool has_trouble) 
                   causes, "balancer_problem", output_string(diagnosis->balancer_problem),
                   "authority_problem", output_string(diagnosis->authority_problem),
                   "unfinished_run", output_string(diagnosis->restarts.unfinished_run));
+    json_object_set_new(summary, "refusal", output_string(diagnosis->refusal));
     groups_view_add_field(summary, &diagnosis->groups, &diagnosis->cluster);
     output_event("summary", summary);
 }
@@ -371,6 +377,22 @@ static void arrange_recovery(struct diagnosis_run *diagnosis) {
         (struct run_setup){.mode = MODE_RECOVER, .fleet = fleet, .hosts = hosts, .cells = cells};
 }
 
+static void review_recovery(struct diagnosis_run *diagnosis) {
+    const struct session *session = &diagnosis->inspection.session;
+    struct findings findings = {0};
+    struct error err;
+    balancers_select(diagnosis->balancers, diagnosis->inspection.hosts);
+    balancers_skip_floor(diagnosis->balancers);
+    preflight_review(&(struct preflight){.plan = session->plan,
+                                         .around = &session->around,
+                                         .setup = &diagnosis->setup,
+                                         .balancers = diagnosis->balancers},
+                     &findings);
+    if (findings_refuse(&findings, &err) != 0)
+        diagnosis->refusal = arena_format(&diagnosis->arena, "%s; %s", err.cause, err.remedy);
+    findings_free(&findings);
+}
+
 static int diagnose_fleet(struct diagnosis_run *diagnosis) {
     const struct inspection *inspection = &diagnosis->inspection;
     const uint32_t host_count = inspection->session.fleet.host_count;
@@ -384,7 +406,7 @@ static int diagnose_fleet(struct diagnosis_run *diagnosis) {
     if (last_restarts_read(&diagnosis->restarts, &inspection->session, inspection->state_dir.bytes,
                            &err) != 0)
         output_warning("what the last run restarted is not known: %s", err.cause);
-    balancers_select(diagnosis->balancers, inspection->hosts);
+    review_recovery(diagnosis);
     examine(diagnosis);
     int status = inspection_is_interrupted() ? EXIT_INTERRUPTED : conclude(diagnosis);
     for (host_id host = 0; host < host_count; host++) text_free(&diagnosis->notes[host].evidence);

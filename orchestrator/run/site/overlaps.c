@@ -33,8 +33,8 @@ static int refuse(const struct site_session *session, uint32_t first, uint32_t s
     return error_at(err, entry->place, "keep that host in one of the two plans",
                     "%s of the fleet %s is a process of the fleet %s (line %u) too: one call "
                     "restarts both",
-                    SESSION_OF(&session->members[second])->fleet.hosts[host].name, entry->name, other->name,
-                    other->place.line);
+                    SESSION_OF(&session->members[second])->fleet.hosts[host].name, entry->name,
+                    other->name, other->place.line);
 }
 
 int overlaps_refuse_shared_process(const struct site_session *session, struct error *err) {

@@ -61,9 +61,9 @@ static int obey_as_one(struct site_run *run, const struct control_request *reque
 
 static int try_tune(const struct fleet_turn *turn, const char *assignment, struct error *err) {
     const struct member_fleet *member = turn->member;
-    struct tuning *tuning = tuning_new(
-        &(struct tuning_basis){SESSION_OF(member)->plan, member->request.overrides,
-                               adapters_all(), .mode = turn->run->mode});
+    struct tuning *tuning =
+        tuning_new(&(struct tuning_basis){SESSION_OF(member)->plan, member->request.overrides,
+                                          adapters_all(), .mode = turn->run->mode});
     const int rc = tuning_apply(tuning, assignment, err);
     tuning_free(tuning);
     return rc;

@@ -3,6 +3,7 @@
 from harness.cold_hosts import ports
 from harness.plans import plan_for
 from harness.ports import free_port
+from harness.waiting import wait_until
 
 CHECKED = "weight 100 check inter 100ms rise 1 fall 2"
 
@@ -32,6 +33,11 @@ class Pool:
 def plan(hosts, proxy, haproxy_keys=None, **keys):
     balancer = {"haproxy": {"sockets": [proxy.socket], **(haproxy_keys or {})}}
     return plan_for(ports(hosts), balancer=balancer, **keys)
+
+
+def await_checks(proxy):
+    """Until no server is on its way up or down, as in "UP 1/2"."""
+    wait_until(lambda: all("/" not in row["status"] for row in proxy.stat().values()), "checks")
 
 
 def settings(proxy):
