@@ -120,7 +120,7 @@ if ((EUID == 0)); then
     echo "Installing with apt-get, and leaving no service running or enabled: ${missing[*]}"
     install_as_root "${missing[@]}"
 elif command -v sudo >/dev/null; then
-    echo "Using sudo, since these packages are missing: ${missing[*]}"
+    echo "Using sudo, since packages are missing."
     exec sudo "$0" "$@"
 else
     echo "These packages are missing: ${missing[*]}" >&2

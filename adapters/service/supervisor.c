@@ -1,7 +1,10 @@
 /* supervisor.c: the PID of a program under supervisord as a host's identity. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "adapters/service/query.h"
+
+#define DENIED "Permission denied"
 
 struct supervisor_plan {
     struct service_plan service;
@@ -34,6 +37,11 @@ static bool judge(const char *program, struct span output, struct text *out) {
     struct span line = span_cut(&rest, '\n');
     uint64_t pid = 0;
     if (line.length == 0) return false;
+    if (memmem(line.bytes, line.length, DENIED, strlen(DENIED))) {
+        text_add(out,
+                 "supervisor's socket is closed to this account; add `sudo: true` to identity");
+        return false;
+    }
     if (!read_pid(line, &pid)) {
         text_add_format(out, "supervisor does not run %s: %.*s", program, SPAN_SHOWN(line));
         return false;

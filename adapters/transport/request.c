@@ -306,6 +306,17 @@ static void describe_url(struct text *out, const char *url) {
     text_add(out, at ? at + 1 : authority);
 }
 
+/* As a plan would write it in double quotes. */
+static void describe_sent(struct text *out, const char *bytes) {
+    char *copy = memory_text(bytes);
+    text_add_char(out, '"');
+    for (char *rest = copy; rest;) {
+        escape_add(out, ESCAPE_JSON, strsep(&rest, "\r"));
+        text_add(out, rest ? "\\r" : "\"");
+    }
+    free(copy);
+}
+
 void request_describe(struct text *out, const struct call *call, const struct scope *scope,
                       const struct ssh_settings *ssh) {
     struct request request;
@@ -318,7 +329,7 @@ void request_describe(struct text *out, const struct call *call, const struct sc
         text_add_format(out, "connect to %s", request.target);
         if (call->tcp_keys && call->tcp_keys->send) {
             text_add(out, " and send ");
-            escape_add_quoted(out, ESCAPE_JSON, request.input);
+            describe_sent(out, request.input);
         }
     } else {
         if (request.way == WAY_SSH) {

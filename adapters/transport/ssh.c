@@ -174,8 +174,7 @@ static bool retry_dropped(struct job *job) {
 
 static const char *advice_on(enum ssh_failure failure) {
     if (failure == SSH_STRANGER)
-        return " (if the host's key is rightly new, put it in known_hosts; ssh-keygen -R removes "
-               "an old one)";
+        return " (known_hosts lacks its key, or has another; ssh to it once by hand)";
     return failure == SSH_DROPPED ? " (sshd may be turning logins away: see its MaxStartups and "
                                     "PerSourcePenaltyExemptList)"
                                   : "";

@@ -221,8 +221,8 @@ void balancers_review(struct balancers *balancers, bool is_live, struct findings
         if (is_live && member->problem) {
             findings_add(findings, FINDING_FAULT, "balancer", member->use->place, "%s",
                          member->problem);
-            findings_advise(findings, "check that it runs, and that this user can reach it from "
-                                      "here at that address");
+            findings_advise(findings, "check that it runs at that address, and that this account "
+                                      "may use it; a socket usually needs root or its group");
         }
         needs.was_read = is_live && !member->problem;
         review_member(member, &needs, &floors, findings);

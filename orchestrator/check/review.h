@@ -35,4 +35,4 @@ void review_restarter(const struct review *review);
 void review_stop(const struct review *review, host_id host, enum run_mode mode);
 
 #define REMEDY_OUT_OF_REACH \
-    "mend the way to the host that the cause names: its name, route, host key or login"
+    "check the host's name, the route to it, its host key and this account's login there"

@@ -64,18 +64,19 @@ static void review_looks(const struct review *review, const struct survey *surve
     const struct plan *plan = review->plan;
     const struct fleet *fleet = review->around->fleet;
     struct place headroom = plan->headroom ? plan->headroom->place : NOWHERE;
-    struct tally identity = {
-        "identity", "the identity can be read",
-        "correct identity, which must give a value that changes with each start",
-        .place = plan->identity.place};
+    struct tally identity = {"identity", "the identity can be read",
+                             "correct identity; it can be {systemd: UNIT}, {supervisor: PROGRAM}, "
+                             "or any call whose answer "
+                             "changes with each start",
+                             .place = plan->identity.place};
     struct tally probes = {"probes", "the probes pass",
                            "correct the probe; or, if the fleet is down, run `relight diagnose`",
                            .place = plan->probes.items[0].place};
     struct tally maps = {"membership", "the map is right",
                          "make membership.host list the same names as the authority",
                          .place = plan->membership ? plan->membership->place : NOWHERE};
-    struct tally threads = {"headroom", "threads can be read",
-                            "correct the readings of use and limit", .place = headroom};
+    struct tally threads = {"headroom", "threads can be read", "correct headroom, or leave it out",
+                            .place = headroom};
     struct tally descriptors = {"headroom", "descriptors can be read", threads.remedy,
                                 .place = headroom};
     for (host_id host = 0; host < fleet->host_count; host++) {
@@ -90,6 +91,8 @@ static void review_looks(const struct review *review, const struct survey *surve
         count(&threads, name, uses[RESOURCE_THREADS].verdict, uses[RESOURCE_THREADS].problem);
         count(&descriptors, name, uses[RESOURCE_FDS].verdict, uses[RESOURCE_FDS].problem);
     }
+    if (identity.failed > 0 && text_equal(identity.first_problem, threads.first_problem))
+        threads.remedy = descriptors.remedy = "mend identity first, since the cause is the same";
     report(&identity, review->findings);
     report(&probes, review->findings);
     if (plan->membership && survey->authority_problem) {

@@ -98,6 +98,12 @@ static void show_plan_line(char sign, const char *line) {
     text_free(&safe);
 }
 
+/* As they are sorted, but with a key's old value before its new one. */
+static int compare(const char *old, const char *new) {
+    const int order = strcmp(old, new);
+    return order > 0 && strncmp(old, new, strcspn(old, "=") + 1) == 0 ? -1 : order;
+}
+
 static void show_change(const struct controller *controller) {
     struct text_list old = controller->past.controller.plan_lines;
     struct text_list new = controller->plan->canonical;
@@ -105,7 +111,7 @@ static void show_change(const struct controller *controller) {
     bool has_lost_secret = false;
     show("The plan has changed since the run last read it:", "\n");
     for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
-        int order = i == old.count ? 1 : j == new.count ? -1 : strcmp(old.items[i], new.items[j]);
+        int order = i == old.count ? 1 : j == new.count ? -1 : compare(old.items[i], new.items[j]);
         if (order != 0 && changes++ < CHANGES_SHOWN) {
             show_plan_line(order < 0 ? '-' : '+', order < 0 ? old.items[i] : new.items[j]);
         }

@@ -76,7 +76,8 @@ void help_add_overview(struct text *out, const struct command *const *known) {
         text_format(number, sizeof number, "%d", (int)exit_meanings[i].status);
         add_row(out, STATUS_COLUMNS, number, exit_meanings[i].meaning);
     }
-    text_add(out, "\n`relight help COMMAND` shows a command's flags and an example.\n");
+    text_add(out, "\n`relight help COMMAND` shows a command's flags and an example.\n"
+                  "`relight schema --format md` describes every key of a plan.\n");
 }
 
 void help_add_command(struct text *out, const struct command *command) {

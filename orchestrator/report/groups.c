@@ -20,7 +20,7 @@ static void add_order(struct text *out, const struct progress *progress) {
         text_add_format(&names, "%s%s", index > 0 ? ", " : "",
                         progress->header->setup.fleet->hosts[progress->restart_order[index]].name);
     if (count > shown) text_add_format(&names, ", and %u more", count - shown);
-    if (count > 0) safe_line_add(out, "Order: %s", text_string(&names));
+    if (count > 0) safe_line_add(out, "Hosts, in order: %s", text_string(&names));
     text_free(&names);
 }
 

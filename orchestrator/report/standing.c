@@ -90,7 +90,7 @@ void standing_add_service(struct text *out, const struct progress *progress) {
 
 void standing_add_cell(struct text *out, const struct progress *progress, cell_id cell) {
     const struct cell *about = &progress->header->setup.fleet->cells[cell];
-    text_add_format(out, "%s: ", about->name);
+    if (progress->header->setup.fleet->cell_count > 1) text_add_format(out, "%s: ", about->name);
     add_service(out, standing_among(&progress->cells[cell], 1), about->size, is_moving(progress));
 }
 

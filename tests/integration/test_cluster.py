@@ -85,7 +85,7 @@ def test_every_command_shows_the_groups_the_roles_and_the_order(relight, write_p
     assert summary["order"] == ["s2", "s3", "s1"]
     for command in ("status", "report"):
         shown = relight(command, path).expect(0).stdout.replace("\\", "")
-        assert "leader s2; in sync s[1,3]" in shown and "Order: s2, s3, s1" in shown
+        assert "leader s2; in sync s[1,3]" in shown and "Hosts, in order: s2, s3, s1" in shown
 
 
 def test_status_names_the_group_that_holds_a_host(relight, write_plan, stand_in):

@@ -61,6 +61,10 @@ def names(relight, plan):
     return [host["name"] for host in relight("hosts", plan, "--json").expect(0).events]
 
 
+def test_init_names_the_key_on_each_line_to_fill_in(relight):
+    assert " port: the port that the service" in relight("init").expect(0).stdout
+
+
 def test_init_writes_a_plan_that_loads_and_never_overwrites(relight, tmp_path):
     told = relight("init", "--hosts", "fe[1-2]", "--json").expect(0).find("init")[0]
     text = (tmp_path / "plan.yaml").read_text()

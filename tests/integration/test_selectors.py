@@ -131,6 +131,14 @@ def test_a_socket_is_read_up_to_a_mark_or_to_its_end(probe, processes, tmp_path)
     assert "timed out" in probe(redis, {**asking("PING\r\n"), "timeout": "300ms"})
 
 
+def test_a_dry_run_shows_what_is_sent_as_the_plan_writes_it(relight, write_plan):
+    plan = {"version": 1, "name": "edge", "hosts": {"list": "a"}, "vars": {"port": 1}}
+    plan |= {"restart": {"command": ["true"]}, "identity": "none", "pace": {"min_serving": 0}}
+    plan["probes"] = [{"name": "ping", **asking("PING\r\n")}]
+    run = relight("restart", write_plan(plan), "--dry-run", "--offline").expect(0)
+    assert r'and send "PING\r\n"' in run.stdout
+
+
 def test_a_value_cannot_add_a_line_to_what_is_sent(probe, stand_in):
     host = stand_in()
     assert "{{path}}" in probe(host, asking("GET {{path}}\r\n\r\n"), vars={"path": "/work\r\n"})

@@ -249,6 +249,21 @@ def test_supervisor_proves_a_restart(supervised, relight, lines):
     assert "no such process" in relight("check", path, "--live", misspelt).expect(2).stderr
 
 
+def test_a_closed_socket_is_not_taken_for_a_stopped_program(relight, write_plan, tmp_path):
+    """No socket is closed to root, so a script says what supervisorctl 4.2 says to others."""
+    script = tmp_path / "supervisorctl"
+    script.write_text(
+        "#!/bin/sh\necho \"error: <class 'PermissionError'>, [Errno 13] Permission denied\"; exit 1"
+    )
+    script.chmod(0o755)
+    identity = {"supervisor": {"program": "web", "local": True, "timeout": "30s"}}
+    path = write_plan(plan_for([free_port()], restart={"command": ["true"]}, identity=identity))
+
+    run = relight("check", path, "--live", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+
+    assert "add `sudo: true`" in run.expect(2).stdout and "does not run" not in run.stdout
+
+
 def test_a_new_wrapper_beside_the_old_server_proves_no_restart(supervised, relight, cleanup):
     lingering = "command=sh -c 'SERVER || exec sleep 600'"
     path, ports = supervised(lingering, warmup={"timeout": "3s"})

@@ -125,9 +125,13 @@ static void on_reply(void *context, const struct reply *reply) {
     if (reply->kind != REPLY_OK) {
         /* The master socket answers, and then stays open. */
         bool may_be_master = reply->kind == REPLY_LOST && talk->effect != EFFECT_CHANGES;
-        text_format(
-            talk->problem, sizeof talk->problem, "HAProxy at %s: %s%s", label, reply->problem,
-            may_be_master ? "; if that is its master socket (-S), name a `stats socket`" : "");
+        /* A failed connection's problem begins with the address too. */
+        bool is_named =
+            text_starts_with(reply->problem, label) && reply->problem[strlen(label)] == ':';
+        text_format(talk->problem, sizeof talk->problem, "HAProxy at %s%s%s%s",
+                    is_named ? "" : label, is_named ? "" : ": ", reply->problem,
+                    may_be_master ? "; if that is its master socket (-S), name a `stats socket`"
+                                  : "");
     } else if (!keep_answers(talk, reply)) {
         text_format(talk->problem, sizeof talk->problem,
                     "HAProxy at %s: the answer was cut short, or is not HAProxy's: \"%.*s\"", label,

@@ -130,7 +130,12 @@ static json_t *list_guesses(const char *text) {
     return guesses;
 }
 
-static void tell(const char *path, uint32_t host_count, const json_t *guesses) {
+static const char *key_on_line(const char *text, int line) {
+    while (--line > 0) text = strchr(text, '\n') + 1;
+    return text + strspn(text, " -{");
+}
+
+static void tell(const char *path, const char *text, uint32_t host_count, const json_t *guesses) {
     const char *lead = json_array_size(guesses) > 0 ? " Fill in:" : "";
     if (host_count > 0)
         output_prose("Wrote %s, for %u host%s.%s", path, host_count, plural(host_count), lead);
@@ -138,7 +143,9 @@ static void tell(const char *path, uint32_t host_count, const json_t *guesses) {
         output_prose("Wrote %s.%s", path, lead);
     for (size_t i = 0; i < json_array_size(guesses); i++) {
         const json_t *guess = json_array_get(guesses, i);
-        output_prose("  line %-3d %s", (int)json_integer_value(json_object_get(guess, "line")),
+        const int line = (int)json_integer_value(json_object_get(guess, "line"));
+        const char *key = key_on_line(text, line);
+        output_prose("  line %-3d %.*s: %s", line, (int)strcspn(key, ":"), key,
                      json_string_value(json_object_get(guess, "what")));
     }
     struct text word = {0};
@@ -178,7 +185,7 @@ static int write_plan(struct arena *arena, const struct options *options, struct
         output_event("init", json_pack("{s:o, s:i, s:O}", "plan", output_string(path), "hosts",
                                        (int)host_count, "fill_in", guesses));
     else if (rc == 0)
-        tell(path, host_count, guesses);
+        tell(path, text_string(&text), host_count, guesses);
     json_decref(guesses);
     text_free(&text);
     return rc;

@@ -57,8 +57,8 @@ static void add_verdict(struct text *out, const struct site_session *session,
     } else if (touched == 0) {
         safe_line_add(out, "It would touch no host.");
     } else {
-        safe_line_add(out, "It would take %u host%s through in about %s (p50), or up to %s (p95).",
-                      touched, plural(touched), rough_duration_text(forecast->p50_ms).text,
+        safe_line_add(out, "%u host%s would take about %s (p50), or up to %s (p95).", touched,
+                      plural(touched), rough_duration_text(forecast->p50_ms).text,
                       rough_duration_text(forecast->p95_ms).text);
     }
     for (uint32_t i = 0; i < session->count; i++) {

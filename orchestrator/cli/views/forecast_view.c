@@ -109,12 +109,11 @@ static void add_verdict(struct text *out, const struct forecasting *forecasting)
     } else if (typical->touched_hosts == 0) {
         text_add_format(out, "It would touch no host: %s.\n", reason_of(forecasting));
     } else {
-        text_add_format(
-            out,
-            "It would take %u host%s through in about %s (p50), or up to %s (p95), going by %s.\n",
-            typical->touched_hosts, plural(typical->touched_hosts),
-            rough_duration_text(forecast->p50_ms).text, rough_duration_text(forecast->p95_ms).text,
-            forecasting->assumed.basis);
+        text_add_format(out,
+                        "%u host%s would take about %s (p50), or up to %s (p95), going by %s.\n",
+                        typical->touched_hosts, plural(typical->touched_hosts),
+                        rough_duration_text(forecast->p50_ms).text,
+                        rough_duration_text(forecast->p95_ms).text, forecasting->assumed.basis);
         if (forecasting->assumed.is_guess)
             text_add(out, "That is a guess, since no run is on record.\n");
     }
