@@ -15,7 +15,8 @@ void secrets_blank(struct text *text);
 void secrets_blank_credentials(struct text *text);
 /* Adds the start of a reply as one line of about max_bytes at most, with secrets blanked. */
 void secrets_excerpt(struct text *out, const char *bytes, size_t length, size_t max_bytes);
-/* Whether a label or a var of this name may hold one, which is enough to keep it off the disk. */
+/* Whether a label or a var of this name may hold one, which is enough to keep it off the disk.
+ * Plans' digests depend on the answer, so its words cannot change. */
 bool secrets_name_suggests(const char *name);
 /* Whether the name all but says so: DB_PASSWORD and X-Api-Key do; PWD and keyspace do not. */
 bool secrets_name_says(const char *name);

@@ -13,7 +13,8 @@ struct flattening {
     size_t capacity;
 };
 
-/* Catches what no key table can flag: a var named for a credential, or one inside a URL. */
+/* Catches what no key table can flag: a var named for a credential, or one inside a URL.
+ * Stored digests depend on these signs, so they stay apart from those of secrets_name_says. */
 static bool looks_secret(const char *path, const char *value) {
     static const char *const signs[] = {"password", "passwd", "secret",        "token",
                                         "api_key",  "apikey", "authorization", "credential"};

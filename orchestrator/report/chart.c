@@ -12,7 +12,7 @@ enum { VALUE_TICKS_MAX = 5, TIME_TICKS_MAX = 6, SPARKLINE_LENGTH = 32 };
 static const char *const pens[] = {"first", "second"};
 
 struct scale {
-    int64_t span_ms;
+    struct chart_area area;
     double bottom, top;
     double step;
 };
@@ -40,7 +40,7 @@ static double round_step(double least) {
 /* It starts at 0, unless that would press the lines into its upper half. */
 static struct scale scale_of(const struct chart *chart) {
     static const double least_range = 1e-6;
-    struct scale scale = {.span_ms = 1};
+    struct scale scale = {.area = {LEFT, RIGHT, TOP, BOTTOM, chart->start_ms, .span_ms = 1}};
     double lowest = INFINITY;
     double highest = 0;
     for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
@@ -48,7 +48,7 @@ static struct scale scale_of(const struct chart *chart) {
         if (!chart_line_is_known(line)) continue;
         lowest = fmin(lowest, series_whole(line->series).low);
         highest = fmax(highest, series_whole(line->series).high);
-        scale.span_ms = ms_max(scale.span_ms, line->end_ms);
+        scale.area.span_ms = ms_max(scale.area.span_ms, line->end_ms);
     }
     if (highest < least_range) highest = 1;
     bool starts_at_zero = lowest <= highest / 2 || highest - lowest < least_range;
@@ -59,15 +59,15 @@ static struct scale scale_of(const struct chart *chart) {
     return scale;
 }
 
-static double x_of(struct scale scale, int64_t offset_ms) {
-    return LEFT + (RIGHT - LEFT) * (double)offset_ms / (double)scale.span_ms;
+double chart_x(struct chart_area area, int64_t offset_ms) {
+    return area.left + (area.right - area.left) * (double)offset_ms / (double)area.span_ms;
 }
 
 static double y_of(struct scale scale, double value) {
     return BOTTOM - (BOTTOM - TOP) * fmax(value - scale.bottom, 0) / (scale.top - scale.bottom);
 }
 
-int64_t chart_time_step_ms(int64_t span_ms) {
+static int64_t time_step_ms(int64_t span_ms) {
     static const int64_t steps_s[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
                                       600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
     for (size_t index = 0; index < COUNT_OF(steps_s); index++) {
@@ -77,18 +77,23 @@ int64_t chart_time_step_ms(int64_t span_ms) {
     return (span_ms / TIME_TICKS_MAX / MS_PER_DAY + 1) * MS_PER_DAY;
 }
 
-void chart_add_time_mark(struct text *out, double x, struct chart_span span, int64_t time_ms,
-                         int64_t step_ms) {
-    struct short_text date = date_text(time_ms);
-    const char *label = date.text + (step_ms < MS_PER_DAY ? sizeof "2020-11-25" : sizeof "2020");
-    text_add_format(out,
-                    "<line x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
-                    "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%.*s</text>\n",
-                    x, x, span.top, span.bottom + 4, x, span.bottom + 18,
-                    step_ms < MS_PER_MINUTE ? 8 : 5, label);
+void chart_add_time_axis(struct text *out, struct chart_area area) {
+    const int64_t step_ms = time_step_ms(area.span_ms);
+    for (int64_t offset_ms = (step_ms - area.start_ms % step_ms) % step_ms;
+         offset_ms <= area.span_ms; offset_ms += step_ms) {
+        const double x = chart_x(area, offset_ms);
+        struct short_text date = date_text(area.start_ms + offset_ms);
+        const char *label =
+            date.text + (step_ms < MS_PER_DAY ? sizeof "2020-11-25" : sizeof "2020");
+        text_add_format(out,
+                        "<line x1=\"%.1f\" x2=\"%.1f\" y1=\"%d\" y2=\"%d\"/>"
+                        "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%.*s</text>\n",
+                        x, x, area.top, area.bottom + 4, x, area.bottom + 18,
+                        step_ms < MS_PER_MINUTE ? 8 : 5, label);
+    }
 }
 
-static void add_axes(struct text *out, const struct chart *chart, struct scale scale) {
+static void add_axes(struct text *out, struct scale scale) {
     double steps = fmin(round((scale.top - scale.bottom) / scale.step), VALUE_TICKS_MAX + 2);
     for (int tick = 0; tick <= steps; tick++) {
         double value = scale.bottom + tick * scale.step;
@@ -98,11 +103,7 @@ static void add_axes(struct text *out, const struct chart *chart, struct scale s
                         "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
                         LEFT, RIGHT, y, y, LEFT - 6, y + 4, value);
     }
-    int64_t step_ms = chart_time_step_ms(scale.span_ms);
-    for (int64_t offset_ms = (step_ms - chart->start_ms % step_ms) % step_ms;
-         offset_ms <= scale.span_ms; offset_ms += step_ms)
-        chart_add_time_mark(out, x_of(scale, offset_ms), (struct chart_span){TOP, BOTTOM},
-                            chart->start_ms + offset_ms, step_ms);
+    chart_add_time_axis(out, scale.area);
 }
 
 static void add_path(struct text *out, const struct chart_line *line, struct scale scale) {
@@ -111,7 +112,7 @@ static void add_path(struct text *out, const struct chart_line *line, struct sca
     for (uint32_t index = 0; index < series->count; index++) {
         const struct slice *slice = &series->slices[index];
         if (!slice->is_set) continue;
-        double x = x_of(scale, index * series_slice_ms(series));
+        double x = chart_x(scale.area, index * series_slice_ms(series));
         if (is_drawing && !line->is_smooth) text_add_format(out, "H%.1f", x);
         if (!isnan(slice->low)) {
             text_add_format(out, "%c%.1f %.1f", is_drawing ? 'L' : 'M', x,
@@ -121,7 +122,7 @@ static void add_path(struct text *out, const struct chart_line *line, struct sca
         }
         is_drawing = !isnan(slice->last);
     }
-    if (is_drawing) text_add_format(out, "H%.1f", x_of(scale, line->end_ms));
+    if (is_drawing) text_add_format(out, "H%.1f", chart_x(scale.area, line->end_ms));
 }
 
 void chart_add_svg(struct text *out, const struct chart *chart) {
@@ -140,7 +141,7 @@ void chart_add_svg(struct text *out, const struct chart *chart) {
                     WIDTH, HEIGHT);
     escape_add(out, ESCAPE_HTML, chart->title);
     text_add(out, "\">\n");
-    add_axes(out, chart, scale);
+    add_axes(out, scale);
     for (size_t index = 0; index < COUNT_OF(chart->lines); index++) {
         if (!chart_line_is_known(&chart->lines[index])) continue;
         text_add_format(out, "<path class=\"%s\" d=\"", pens[index]);

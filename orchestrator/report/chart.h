@@ -29,10 +29,11 @@ void chart_add_svg(struct text *out, const struct chart *chart);
  * time. */
 void chart_add_sparkline(struct text *out, const struct chart_line *line);
 
-/* For another kind of chart: the round step of a time axis, and one of its marks. */
-struct chart_span {
-    int top, bottom;
+/* Where a stretch of time lies in an SVG, for this and other kinds of chart. */
+struct chart_area {
+    int left, right, top, bottom;
+    int64_t start_ms, span_ms;
 };
-int64_t chart_time_step_ms(int64_t span_ms);
-void chart_add_time_mark(struct text *out, double x, struct chart_span span, int64_t time_ms,
-                         int64_t step_ms);
+double chart_x(struct chart_area area, int64_t offset_ms);
+/* Adds lines and labels at round times. */
+void chart_add_time_axis(struct text *out, struct chart_area area);

@@ -10,20 +10,8 @@
 enum { WIDTH = 1040, LEFT = 130, RIGHT = 1010, LANE_HEIGHT = 30, GAP = 8, AXIS_HEIGHT = 22 };
 enum { NAME_BYTES_SHOWN = 18, COLUMNS = 48 };
 
-static double x_of(const struct lanes *lanes, int64_t offset_ms) {
-    return LEFT + (RIGHT - LEFT) * (double)offset_ms / (double)lanes->span_ms;
-}
-
-static void add_time_axis(struct text *out, const struct lanes *lanes, int bottom) {
-    const int64_t step_ms = chart_time_step_ms(lanes->span_ms);
-    for (int64_t offset_ms = (step_ms - lanes->start_ms % step_ms) % step_ms;
-         offset_ms <= lanes->span_ms; offset_ms += step_ms)
-        chart_add_time_mark(out, x_of(lanes, offset_ms), (struct chart_span){0, bottom},
-                            lanes->start_ms + offset_ms, step_ms);
-}
-
 /* A slice shows its lowest value, so that no dip is lost. */
-static void add_serving(struct text *out, const struct lanes *lanes, const struct lane *lane,
+static void add_serving(struct text *out, struct chart_area area, const struct lane *lane,
                         int bottom) {
     const struct series *series = lane->serving;
     bool is_drawing = false;
@@ -31,30 +19,29 @@ static void add_serving(struct text *out, const struct lanes *lanes, const struc
     for (uint32_t index = 0; index < series->count; index++) {
         const struct slice *slice = &series->slices[index];
         if (!slice->is_set || isnan(slice->last)) continue;
-        const double x = x_of(lanes, lane->from_ms + index * series_slice_ms(series));
+        const double x = chart_x(area, lane->from_ms + index * series_slice_ms(series));
         if (!is_drawing) text_add_format(out, "M%.1f %d", x, bottom);
         is_drawing = true;
         text_add_format(out, "H%.1fV%.1fV%.1f", x, bottom - LANE_HEIGHT * slice->low / lane->hosts,
                         bottom - LANE_HEIGHT * slice->last / lane->hosts);
     }
-    if (is_drawing) text_add_format(out, "H%.1fV%dZ", x_of(lanes, lane->to_ms), bottom);
+    if (is_drawing) text_add_format(out, "H%.1fV%dZ", chart_x(area, lane->to_ms), bottom);
     text_add(out, "\"/>\n");
 }
 
-static void add_lane(struct text *out, const struct lanes *lanes, const struct lane *lane,
-                     int top) {
+static void add_lane(struct text *out, struct chart_area area, const struct lane *lane, int top) {
     const int middle = top + LANE_HEIGHT / 2;
     struct short_text name;
     text_format(name.text, NAME_BYTES_SHOWN + 1, "%s", lane->name);
     text_add_format(out, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">", LEFT - GAP, middle + 4);
     escape_add(out, ESCAPE_HTML, name.text);
     text_add_format(out, "</text><path class=\"waited\" d=\"M%d %dH%.1f\"/>\n", LEFT, middle,
-                    x_of(lanes, lane->serving ? lane->from_ms : lanes->span_ms));
+                    chart_x(area, lane->serving ? lane->from_ms : area.span_ms));
     if (!lane->serving) return;
-    const double from = x_of(lanes, lane->from_ms);
+    const double from = chart_x(area, lane->from_ms);
     text_add_format(out, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\"/>", from, top,
-                    fmax(x_of(lanes, lane->to_ms) - from, 2), LANE_HEIGHT);
-    add_serving(out, lanes, lane, top + LANE_HEIGHT);
+                    fmax(chart_x(area, lane->to_ms) - from, 2), LANE_HEIGHT);
+    add_serving(out, area, lane, top + LANE_HEIGHT);
 }
 
 static void add_svg(struct report_page *page, const struct lanes *lanes) {
@@ -62,9 +49,10 @@ static void add_svg(struct report_page *page, const struct lanes *lanes) {
     text_add_format(
         page->out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"The fleets over time\">\n",
         WIDTH, bottom + AXIS_HEIGHT);
-    add_time_axis(page->out, lanes, bottom);
+    const struct chart_area area = {LEFT, RIGHT, 0, bottom, lanes->start_ms, lanes->span_ms};
+    chart_add_time_axis(page->out, area);
     for (size_t i = 0; i < lanes->count; i++)
-        add_lane(page->out, lanes, &lanes->items[i], GAP + (int)i * (LANE_HEIGHT + GAP));
+        add_lane(page->out, area, &lanes->items[i], GAP + (int)i * (LANE_HEIGHT + GAP));
     text_add(page->out, "</svg>\n");
     page_paragraph(page, "note",
                    "A box is a fleet's run, filled as high as the share of its hosts that served; "
