@@ -279,6 +279,7 @@ static void apply_transition(struct keeper *keeper, struct kept_host *host,
         run->failures.hopeless_in_a_row = 0;
         host->was_cut_short = false;
         break;
+    case HOST_DONE: run->has_soaked_a_restart |= host->call.stage == CALL_PROVEN; break;
     case HOST_FAILED:
         charge_failure(keeper, host, fact);
         host->was_cut_short |= from == HOST_WARMING;

@@ -104,6 +104,7 @@ static void count_host(struct engine *engine, const struct host_run *host, enum 
     if (fits >= capacity->fits) return;
     capacity->fits = fits;
     capacity->tightest = host->id;
+    capacity->counted_reading = host->health.serial;
     capacity->tightest_resource = resource;
 }
 

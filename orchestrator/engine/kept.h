@@ -130,6 +130,7 @@ struct kept_run {
     uint32_t canaries_passed;
     bool has_canary_passed;
     bool has_touched_a_host;
+    bool has_soaked_a_restart;
     bool
         found_all_well; /* In its first survey, and no operator has resumed it past a halt since. */
     bool was_surveyed;

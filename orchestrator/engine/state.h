@@ -146,6 +146,8 @@ struct capacity {
     int64_t joined_ms;  /* When a stopped host was last started. */
     int64_t arrived_ms; /* When such a host last gave its first answer. */
     int64_t blocked_since_ms;
+    uint32_t blocked_serial;  /* Readings after this one were asked for with no peer on its way. */
+    uint32_t counted_reading; /* The serial of the tightest host's, from which fits comes. */
     bool is_full;
     bool has_uncounted_pool;
     bool has_false_peer; /* Readings may count a silent host that has since proved stopped. */
@@ -252,7 +254,6 @@ struct engine {
     double host_ms; /* A running mean, from the start of a drain until warm. */
     struct common_cause common_cause;
     struct suspending suspending;
-    bool has_soaked_a_restart; /* Under this controller. */
     char *site_hold;           /* What another fleet has it wait for, or NULL. */
     const double *site_limits; /* As in its site_word. */
     bool has_pace_of_site;
@@ -345,6 +346,13 @@ static inline uint32_t canary_count(const struct engine *engine) {
     return engine->policy.stops_hosts
                ? 0
                : amount_round_up(engine->settings->pace.canary, engine->selected_count);
+}
+/* A recovery's canary passes, and shows a cure, once it is warm. That is too little for a host that
+ * has served clients and is not seen to fail them: it has something to lose to a bad build. */
+static inline bool risks_its_clients(const struct engine *engine, const struct host_run *host) {
+    const struct client_watch *watch = &host->clients;
+    return !engine->kept->has_soaked_a_restart && watch->counts.total > watch->counts.failed &&
+           !requests_mostly_fail(watch->recent);
 }
 static inline bool is_past_canary(const struct engine *engine) {
     return engine->kept->has_canary_passed || canary_count(engine) == 0;

@@ -1,6 +1,7 @@
 """Starting stopped hosts, in fleets that list their members in different ways."""
 
 import threading
+import time
 
 import pytest
 
@@ -76,7 +77,13 @@ def test_recover_starts_what_fits_and_no_more(
 
 def test_hosts_that_pay_for_their_whole_map_at_once_all_start(stand_in, relight, write_plan):
     mesh = Mesh(stand_in, 0, lists_stopped=True)
-    mesh.metrics = metrics(threads=THREAD_LIMIT - 5)
+
+    def metrics_that_lag_at_the_first_peer(_):
+        if len(mesh.running) == 2:
+            time.sleep(0.6)
+        return metrics(threads=THREAD_LIMIT - 5)
+
+    mesh.metrics = metrics_that_lag_at_the_first_peer
     relight.run("recover", write_plan(mesh.plan()), "--yes").expect(0)
     assert mesh.starts == len(NAMES)
 

@@ -186,8 +186,9 @@ def test_a_recovery_does_not_leave_a_build_that_fails_clients_back_in_service(
     assert (line["cause"], line["restart_helps"]) == ("fails_since_restart", "no")
 
 
+@pytest.mark.parametrize("pause_seconds", [0.01, 0.3], ids=["busy", "quiet"])
 def test_a_recovery_does_not_swap_hosts_that_serve_for_a_build_that_only_pleases_the_probe(
-    new_shop, behind_haproxy, relight, write_plan
+    pause_seconds, new_shop, behind_haproxy, relight, write_plan
 ):
     shop = new_shop(8)
     shop.build = {"/load": 500}
@@ -195,8 +196,8 @@ def test_a_recovery_does_not_swap_hosts_that_serve_for_a_build_that_only_pleases
         host.faults = {"/work": 500}
     proxy = behind_haproxy(shop)
     path = write_plan(shop.plan(balancer=proxy.key, pace={"soak": "5s"}))
-    with Load(proxy.url, clients=8) as load:
-        wait_until(lambda: load.successes > 200, "the usual traffic")
+    with Load(proxy.url, 8, pause_seconds):
+        wait_until(lambda: all(host.requests > 1 for host in shop.hosts), "the usual traffic")
         run = relight("recover", path, "--yes", "--json").expect(3)
     assert "real requests" in run.summary["reason"] and shop.restarts == [1] + [0] * 7
 

@@ -33,6 +33,14 @@ static enum wait_kind find_obstacle(const struct engine *engine, const struct ce
     return count_at_store(engine, cell) >= cell->window->limit ? WAIT_WINDOW : WAIT_NOTHING;
 }
 
+/* However slowly it answers, the host that bounds the fleet is asked with all its peers in. */
+static bool has_heard_tightest(struct engine *engine) {
+    const struct capacity *capacity = &engine->capacity;
+    if (isnan(capacity->fits) || capacity->counted_reading > capacity->blocked_serial) return true;
+    looks_ask_now(engine, &engine->hosts[capacity->tightest]);
+    return false;
+}
+
 /* Says whether a stopped host may start. Calls the fleet full once it is sure that none will fit.
  */
 static bool await_room(struct engine *engine, const struct cell_run *cell) {
@@ -50,11 +58,15 @@ static bool await_room(struct engine *engine, const struct cell_run *cell) {
     wake_cell_at(engine, cell, engine->now_ms + again_ms);
     const bool is_settled = capacity_settled_peers(engine) == capacity_peers(engine) &&
                             engine->count[TALLY_IN_SLOT] == 0;
-    if (capacity->blocked_since_ms == 0 || !is_settled) capacity->blocked_since_ms = engine->now_ms;
+    if (capacity->blocked_since_ms == 0 || !is_settled) {
+        capacity->blocked_since_ms = engine->now_ms;
+        capacity->blocked_serial = engine->serial;
+    }
     if (!is_settled && capacity->joining.count > 0) note_progress(engine, engine->now_ms);
     if (room == ROOM_FOR_NONE && is_settled &&
         engine->now_ms >
-            looks_await_sweep(engine, capacity->blocked_since_ms + 2 * poll_ms(engine)))
+            looks_await_sweep(engine, capacity->blocked_since_ms + 2 * poll_ms(engine)) &&
+        has_heard_tightest(engine))
         capacity->is_full = true;
     return false;
 }
@@ -102,13 +114,10 @@ static bool awaits_peers(struct engine *engine, const struct cell_run *cell,
            !cell_await(engine, cell, cell->started_ms + notice_peers_ms);
 }
 
-/* The canary of a recovery passes once it is warm, which is too little for a host whose clients are
- * well served: that one has something to lose to a bad build. */
 static bool awaits_a_soak(const struct engine *engine, const struct host_run *host) {
-    return host->worth == WORTH_CARRYING && !engine->has_soaked_a_restart &&
+    return host->worth == WORTH_CARRYING && risks_its_clients(engine, host) &&
            is_past_canary(engine) && canary_count(engine) > 0 &&
-           engine->count[TALLY_IN_FLIGHT] > engine->count[TALLY_YIELDED] &&
-           host->clients.recent.total > 0 && !requests_mostly_fail(host->clients.recent);
+           engine->count[TALLY_IN_FLIGHT] > engine->count[TALLY_YIELDED];
 }
 
 static struct host_run *take_running(struct engine *engine, struct cell_run *cell,

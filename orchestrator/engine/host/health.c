@@ -213,7 +213,9 @@ void health_forgive(struct host_run *host) {
 /* A blip that ended just as the other host was restarted would have let this one pass by now. */
 static bool is_cured_elsewhere(const struct engine *engine, const struct host_run *host) {
     const struct health *health = &host->health;
-    if (health->failure == 0 || requests_mostly_pass(host->clients.recent)) return false;
+    if (health->failure == 0 || requests_mostly_pass(host->clients.recent) ||
+        risks_its_clients(engine, host))
+        return false;
     for (size_t index = 0; index < CURES_MAX; index++) {
         const struct kept_cure *cure = &engine->kept->cures[index];
         if (cure->failure == health->failure && health->at_ms > cure->at_ms + poll_ms(engine) &&

@@ -275,7 +275,6 @@ void soak_advance(struct engine *engine, struct host_run *host) {
     } else if (host->step == STEP_CLOSING) {
         if (has_look) close_soak(engine, host);
     } else if (hooks_pass(engine, host->cell, host, HOOK_AFTER_HOST)) {
-        engine->has_soaked_a_restart |= was_restarted(host);
         host->cell->cohort.is_cold = false;
         host->cell->cohort.lost_in_a_row = 0;
         host_move(engine, host, HOST_DONE, NULL);

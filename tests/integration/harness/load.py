@@ -10,15 +10,16 @@ class Load:
     """A context manager. On entry, requests are already succeeding. `url` may be a function
     that picks one for each request."""
 
-    def __init__(self, url, clients=4):
+    def __init__(self, url, clients=4, pause_seconds=0.01):
         self.successes = 0
         self.failures = []
         self._url = url if callable(url) else lambda: url
+        self._pause_seconds = pause_seconds
         self._ending = threading.Event()
         self._threads = [threading.Thread(target=self._send) for _ in range(clients)]
 
     def _send(self):
-        while not self._ending.wait(0.01):
+        while not self._ending.wait(self._pause_seconds):
             try:
                 status = http_get(self._url()).status
             except OSError as error:
