@@ -486,6 +486,18 @@ static void build_that_fails_only_clients_halts_at_the_canary_which_is_taken_out
     }
 }
 
+static void bad_build_gets_no_further_than_the_canary_on_a_request_a_minute(void **state) {
+    (void)state;
+    for (uint32_t seed = 0; seed < 8; seed++) {
+        char scenario[128];
+        text_format(scenario, sizeof scenario,
+                    "seed %u; hosts 8; cells %u; clients 1/m; host 0-7 bad_build", seed,
+                    seed % 2 ? 8U : 1U);
+        struct trial *trial = watch(scenario, RUN_HALTED, "requests");
+        EXPECT(trial, restarts_of(trial, 1, 7) == 0);
+    }
+}
+
 static void hosts_own_counts_stop_a_bad_build_where_there_is_no_balancer(void **state) {
     (void)state;
     struct trial *trial =
@@ -580,6 +592,7 @@ int main(void) {
         cmocka_unit_test(hosts_of_one_machine_restart_one_at_a_time),
         cmocka_unit_test(hosts_of_one_machine_share_its_limits),
         cmocka_unit_test(build_that_fails_only_clients_halts_at_the_canary_which_is_taken_out),
+        cmocka_unit_test(bad_build_gets_no_further_than_the_canary_on_a_request_a_minute),
         cmocka_unit_test(hosts_own_counts_stop_a_bad_build_where_there_is_no_balancer),
         cmocka_unit_test(every_soak_is_judged_on_requests_and_a_failed_host_gets_its_hook),
         cmocka_unit_test(fleet_where_some_requests_always_fail_still_rolls),

@@ -34,6 +34,7 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
     if (!counts.is_known) return;
     const struct requests more = requests_between(watch->counts, counts);
     watch->counts = counts;
+    engine->has_had_clients |= counts.total > 0;
     if (more.total > 0) watch->requested_ms = engine->now_ms;
     requests_add_recent(&watch->recent, more);
     add(&watch->in_run, more);
@@ -187,8 +188,17 @@ enum clients_word clients_first_impression(const struct engine *engine,
     /* A balancer counts a request once it is answered, and until then as a session. */
     const int32_t open = engine->settings->has_request_counts ? 0 : host->rotation.view.sessions;
     const double unserved = seen.failed + fmax(open, 0), served = seen.total - seen.failed;
-    if (unserved < OMINOUS_REQUESTS || unserved <= served) return CLIENTS_CONTENT;
+    if (unserved < OMINOUS_REQUESTS) return seen.failed > served ? CLIENTS_UNSURE : CLIENTS_CONTENT;
+    if (unserved <= served) return CLIENTS_CONTENT;
     return served > 0 ? CLIENTS_UNSURE : CLIENTS_HARMED;
+}
+
+bool clients_are_awaited(const struct engine *engine, const struct host_run *host) {
+    const bool speaks_for_the_rest = !engine->kept->has_soaked_a_restart &&
+                                     canary_count(engine) > 0 && engine->count[TALLY_TO_DO] > 0;
+    return speaks_for_the_rest && engine->has_had_clients && host->clients.counts.is_known &&
+           host->clients.window.total == 0 && soak_ms(engine) > 0 && !is_ending(engine) &&
+           was_restarted(host) && !is_under_load(host) && !host->rotation.view.is_idle_backup;
 }
 
 void clients_close_watch(struct engine *engine, const struct host_run *host) {

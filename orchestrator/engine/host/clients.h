@@ -29,5 +29,7 @@ const char *clients_complaint(struct engine *engine, const struct host_run *host
  * answer, and harmed if all do. */
 enum clients_word clients_first_impression(const struct engine *engine,
                                            const struct host_run *host);
+/* A canary that has met no request, in a fleet that gets some, has shown nothing yet. */
+bool clients_are_awaited(const struct engine *engine, const struct host_run *host);
 /* At the end of a soak: warns, once a run, if its requests could not have shown a fault. */
 void clients_close_watch(struct engine *engine, const struct host_run *host);

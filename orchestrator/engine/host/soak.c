@@ -22,6 +22,7 @@ enum {
     UNSEEN_SOAKS_MAX = 4,
     DOUBTED_SOAKS_MAX = 2,   /* In which only a doubtful cost of a peer explains a climb. */
     SUSPECTED_SOAKS_MAX = 4, /* After which a likely rise in its failures is still not sure. */
+    UNVISITED_SOAKS_MAX = 4, /* In which a canary waits for its first request. */
     LEAST_LOOKS_A_SOAK = 8,
     MOST_LOOKS_A_SOAK = 60
 };
@@ -202,6 +203,8 @@ static void judge_soak(struct engine *engine, struct host_run *host) {
     const char *doubt = climb;
     if (!doubt && clients_seem_harmed(engine, host) && host->soak.suspected++ < SUSPECTED_SOAKS_MAX)
         doubt = clients_complaint(engine, host);
+    if (!doubt && clients_are_awaited(engine, host) && host->soak.unvisited++ < UNVISITED_SOAKS_MAX)
+        doubt = "no real request has reached it yet";
     if (!doubt) {
         clients_close_watch(engine, host);
         host_step(engine, host, STEP_HOOK);
