@@ -155,7 +155,7 @@ struct proof_watch {
 struct soak_watch {
     bool was_climbing;
     uint8_t unseen, doubted, suspected, unvisited; /* Soaks. */
-    uint32_t returning;                 /* Peers that were being restarted as it began. */
+    uint32_t returning; /* Peers that were being restarted as it began. */
     int64_t watch_ms;
     struct soak_trend trends[RESOURCE_COUNT];
 };

@@ -184,6 +184,14 @@ static void host_that_only_the_operator_calls_broken_is_restarted(void **state) 
 
 /* Common causes */
 
+static void serving_hosts_that_are_wrongly_called_broken_wait_for_the_canarys_soak(void **state) {
+    (void)state;
+    struct trial *trial =
+        watch("mode recover; hosts 8; clients 20/m; host 0-7 bad_build; at 0s broken 0-7",
+              RUN_HALTED, "requests");
+    EXPECT(trial, trial->result.restarts == 1 && trial->result.serving == 7);
+}
+
 static void probe_that_is_turned_away_everywhere_changes_nothing(void **state) {
     (void)state;
     struct trial *trial =
@@ -564,6 +572,7 @@ int main(void) {
         cmocka_unit_test(nine_hosts_that_hang_behind_a_green_check_need_the_operators_word),
         cmocka_unit_test(operators_word_outlives_the_controller),
         cmocka_unit_test(host_that_only_the_operator_calls_broken_is_restarted),
+        cmocka_unit_test(serving_hosts_that_are_wrongly_called_broken_wait_for_the_canarys_soak),
         cmocka_unit_test(probe_that_is_turned_away_everywhere_changes_nothing),
         cmocka_unit_test(token_that_expires_in_mid_run_halts_it_and_sheds_nothing),
         cmocka_unit_test(roll_waits_out_a_dependency_that_blips),

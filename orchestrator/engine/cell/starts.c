@@ -115,8 +115,8 @@ static bool awaits_peers(struct engine *engine, const struct cell_run *cell,
 }
 
 static bool awaits_a_soak(const struct engine *engine, const struct host_run *host) {
-    return host->worth == WORTH_CARRYING && risks_its_clients(engine, host) &&
-           is_past_canary(engine) && canary_count(engine) > 0 &&
+    return host->worth != WORTH_NONE && risks_its_clients(engine, host) && is_past_canary(engine) &&
+           canary_count(engine) > 0 &&
            engine->count[TALLY_IN_FLIGHT] > engine->count[TALLY_YIELDED];
 }
 
