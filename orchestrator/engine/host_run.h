@@ -51,9 +51,12 @@ struct health {
     bool is_of_new_process;                      /* All of the look, and not only the identity. */
     uint8_t bad_looks, wrong_maps, closed_looks; /* In a row, up to LOOKS_IN_A_ROW. */
     uint8_t
-        overlap_looks; /* Still to come without the old process, which answered after the new. */
-    uint8_t looks;     /* Since the survey began, up to UINT8_MAX. */
-    uint32_t serial;   /* Of the look's ticket; 0 with none. */
+        overlap_looks;  /* Still to come without the old process, which answered after the new. */
+    uint8_t lone_looks; /* Bad ones since a peer has passed where it fails, up to LOOKS_IN_A_ROW. */
+    bool has_passed;    /* This process has passed its probes. */
+    uint32_t failing_serial; /* Looks with a later one were asked for while it kept failing. */
+    uint8_t looks;           /* Since the survey began, up to UINT8_MAX. */
+    uint32_t serial;         /* Of the look's ticket; 0 with none. */
     uint32_t held, missing;
     int64_t progress;
     int64_t at_ms, map_at_ms;
@@ -246,10 +249,12 @@ enum tally {
     TALLY_UNSURE,      /* Selected and pending, but we can neither touch it nor call it good. */
     TALLY_IN_FLIGHT,
     TALLY_IN_SLOT,
+    TALLY_COMING_UP, /* In a slot, and past its drain. */
     TALLY_YIELDED,
     TALLY_CANARY, /* Holds a canary's turn. */
     TALLY_WARM,
-    TALLY_BLOCKED, /* Warm, but something other than the pacer keeps it out. */
+    TALLY_BLOCKED,    /* Warm, but something other than the pacer keeps it out. */
+    TALLY_FAILS_IDLE, /* Warm, and failing with no traffic and no sign of load. */
     TALLY_ON_DECK,
     TALLY_SOAKING,
     TALLY_ENTERING,  /* Admitted, but the balancer has not been told yet. */

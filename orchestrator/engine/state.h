@@ -100,6 +100,8 @@ struct cell_run {
     struct cohort cohort;
     struct cell_clients clients;
     uint32_t stride, peer_turn; /* For cell_scattered. */
+    uint32_t passed_serial; /* Of the latest look at which one of its hosts passed its probes. */
+    int64_t idle_failed_ms; /* When a host last ceased to count as TALLY_FAILS_IDLE. */
     int64_t unsure_since_ms;
     int64_t first_held_ms; /* Since when a later host could have gone first, or 0. */
     int64_t admitted_ms,
@@ -165,8 +167,9 @@ enum survey_stage {
 
 /* How this controller winds the run down. */
 struct ending {
-    char *interruption; /* Why it was asked to leave, if that came before any halt; else NULL. */
-    int64_t give_up_ms; /* Until then, hosts in flight are finished. */
+    char *interruption;  /* Why it was asked to leave, if that came before any halt; else NULL. */
+    int64_t give_up_ms;  /* Until then, hosts in flight are finished. */
+    int64_t finished_ms; /* When it last found no work left. */
     bool has_given_up;
 };
 
@@ -174,6 +177,7 @@ struct common_cause {
     int64_t since_ms;           /* 0 while there is none. */
     int64_t first_ms, ended_ms; /* One that returns before a soak can pass is the same trouble. */
     int64_t excuses_until_ms;
+    uint32_t witnesses; /* When it was told. */
     bool needs_review, is_told;
 };
 

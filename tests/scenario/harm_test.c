@@ -238,6 +238,24 @@ static void dependency_that_stays_away_halts_the_run_with_no_host_blamed(void **
     EXPECT(trial, trial->result.restarts <= 4 && trial->result.duration_ms >= 20 * MS_PER_MINUTE);
 }
 
+static void outage_in_a_short_cell_costs_one_restart_at_most(void **state) {
+    (void)state;
+    struct trial *trial = watch("mode recover; hosts 24; pace.batch 4; host 0-11 broken\n"
+                                "balancer.check 1s; at 60s dependency_outage both for 4m",
+                                RUN_DONE, "");
+    EXPECT(trial, trial->result.restarts <= 12 + 1);
+}
+
+static void outage_that_idle_hosts_share_is_not_taken_for_overload(void **state) {
+    (void)state;
+    struct trial *trial = watch("mode recover; hosts 24; pace.batch 50%; host 0-11 broken\n"
+                                "pace.rate 2/m; balancer.check 1s\n"
+                                "at 150s dependency_outage both for 4m",
+                                RUN_DONE, "");
+    EXPECT(trial, trial->result.restarts == 12);
+    EXPECT(trial, count_intents(trial, CHANGE_HOLD, 150000, 400000) == 0);
+}
+
 enum { DEATH_MS = 40000 };
 static uint32_t restarts_under_the_floor;
 
@@ -577,6 +595,8 @@ int main(void) {
         cmocka_unit_test(token_that_expires_in_mid_run_halts_it_and_sheds_nothing),
         cmocka_unit_test(roll_waits_out_a_dependency_that_blips),
         cmocka_unit_test(dependency_that_stays_away_halts_the_run_with_no_host_blamed),
+        cmocka_unit_test(outage_in_a_short_cell_costs_one_restart_at_most),
+        cmocka_unit_test(outage_that_idle_hosts_share_is_not_taken_for_overload),
         cmocka_unit_test(hosts_that_die_in_mid_run_are_missed_before_the_next_restart),
         cmocka_unit_test(lost_quorum_starts_the_dead_and_leaves_the_survivors),
         cmocka_unit_test(dead_machines_do_not_keep_stopped_hosts_down),

@@ -183,7 +183,8 @@ static bool is_only_way_to_know(const struct checker *checker, const struct watc
         const bool is_steady =
             !new_process_has(truth, QUIRK_CRASH_LOOPS) && truth->phase != PROCESS_DOWN;
         const bool is_watched =
-            checker->settings->balancer.is_present && checker->setup->hosts[id].is_selected;
+            (checker->settings->balancer.is_present || evidence_shows_serving(checker, other)) &&
+            checker->setup->hosts[id].is_selected;
         if (is_steady && (other->seen.has_shown_headroom || (truth->is_serving && is_watched)))
             return false;
     }

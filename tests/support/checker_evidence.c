@@ -102,10 +102,12 @@ void evidence_note_look(struct checker *checker, const struct event *event) {
         look->probes.verdict == VERDICT_FAIL || look->probes.verdict == VERDICT_UNKNOWN;
     if (look->probes.verdict == VERDICT_PASS) {
         seen->has_passed = true;
+        seen->passed_boot = seen->asked_boot;
         checker->has_cure |= host->did.failed_when_called &&
                              (host->truth->restarts > host->did.restarts_before_call ||
                               host->truth->crashes > host->did.crashes_before_call);
     }
+    if (seen->bad_looks == 0) seen->failing_since_ms = seen->asked_ms;
     seen->bad_looks = is_bad ? seen->bad_looks + 1 : 0;
     if (seen->bad_looks >= BAD_LOOKS_TO_BE_BROKEN) {
         seen->has_looked_bad |= !host->journal.has_prior;

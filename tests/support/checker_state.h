@@ -17,7 +17,8 @@ struct evidence {
     bool was_up;             /* In the balancer, since the controller woke. */
     uint64_t requests;       /* As last counted. */
     bool has_passed;         /* Its probes, since the controller woke. */
-    uint32_t bad_looks;
+    uint32_t bad_looks, passed_boot;
+    int64_t failing_since_ms;
     bool is_refusing, is_silent;
     bool is_cold; /* The process that served is gone, and no other has passed since. */
     int64_t progress, progress_ms;       /* The most of its map since the last call, and when. */

@@ -203,9 +203,35 @@ static bool makes_plain_progress(const struct checker *checker, const struct wor
                ms_max(host->booted_ms, checker->awake_ms) + poll_blindness_ms(checker);
 }
 
+/* Even where an outage looks like overload, one restart is enough to show which it is. */
+static void check_restart_in_outage(struct checker *checker, const struct watched_host *host) {
+    const struct world *world = checker->world;
+    const struct evidence *seen = &host->seen;
+    const bool fell_in_outage = world->outages_seen[WATCHER_PROBES] > 0 && seen->has_passed &&
+                                seen->passed_boot == host->truth->boot && seen->bad_looks > 0 &&
+                                seen->failing_since_ms >= world->outage_began_ms;
+    if (!fell_in_outage || !process_is_sound(world, host->truth) || host->truth->quirks != 0 ||
+        host->truth->ailment != AILMENT_NONE || host->is_called_broken || seen->is_cold ||
+        checker->waived_until_ms[CHECK_PROBES] > 0)
+        return;
+    bool is_on_trial = false;
+    for (uint32_t index = 0; index < host->truth->cell->size; index++) {
+        const struct watched_host *other = &checker->hosts[host->truth->cell->hosts[index]->id];
+        const enum host_state state = other->journal.state;
+        if (other->truth->lie == LIE_PASSES || other->truth->lied_ms >= world->outage_began_ms)
+            return;
+        is_on_trial |= other != host && (state == HOST_RESTARTING || state == HOST_WARMING) &&
+                       !other->did.has_yielded;
+    }
+    if (is_on_trial)
+        checker_fail(checker, RULE_COMMON_CAUSE, host,
+                     "is restarted in an outage, before another restart has shown that to help");
+}
+
 void check_gentler_steps(struct checker *checker, const struct watched_host *host) {
     const struct world_host *truth = host->truth;
     const struct world *world = checker->world;
+    if (checker->setup->mode == MODE_RECOVER) check_restart_in_outage(checker, host);
     if (checker->setup->mode != MODE_RECOVER || host->did.calls > 0 || truth->phase == PROCESS_DOWN)
         return;
     if (checker->setup->only_stopped && !host->seen.is_refusing)

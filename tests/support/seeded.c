@@ -147,8 +147,9 @@ static void draw_hosts(struct draft *draft) {
     for (uint32_t group = draft->mode == MODE_RECOVER ? 1 + below(draft, 2) : 0; group > 0;
          group--) {
         const uint32_t kinds = draft->has_membership ? AILMENT_WRONG_MAP : AILMENT_STOPPED;
-        const char *ailment = ailment_words[1 + below(draft, kinds)];
-        put_hosts(draft, chance(draft, 0.4) ? 1 : between(draft, 0.1, 0.9), ailment);
+        const uint32_t ailment = 1 + below(draft, kinds);
+        draft->has_wrong_maps |= ailment == AILMENT_WRONG_MAP;
+        put_hosts(draft, chance(draft, 0.4) ? 1 : between(draft, 0.1, 0.9), ailment_words[ailment]);
     }
     if (draft->mode <= MODE_RECOVER && chance(draft, 0.2) && draft->hosts > 2)
         put_hosts(draft, 0.3, "unselected good");

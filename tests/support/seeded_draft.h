@@ -12,7 +12,7 @@ struct draft {
     enum run_mode mode;
     uint32_t hosts, cells;
     double soak_ms, poll_ms, span_ms;
-    bool has_balancer, has_ramp, has_membership, has_identity, has_limits;
+    bool has_balancer, has_ramp, has_membership, has_identity, has_limits, has_wrong_maps;
     bool may_stall; /* Or halt: with no fault at all, and rightly. */
 };
 

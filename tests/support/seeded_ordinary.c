@@ -48,8 +48,9 @@ void draw_shape(struct draft *draft) {
     if (draft->has_balancer && chance(draft, 0.2))
         put_time(draft, "balancer.slow_start", draft->soak_ms * between(draft, 0.2, 2));
     if (chance(draft, 0.15)) {
-        /* A rack's broken hosts may be in a cell whose turn is yet to come. */
-        draft->may_stall |= draft->mode == MODE_RECOVER && draft->cells > 1;
+        /* A host that serves with a wrong map waits for its rack, whose broken hosts may be in a
+         * cell whose turn is yet to come. */
+        draft->may_stall |= draft->has_wrong_maps && draft->cells > 1;
         draw_groups(draft, "label rack r");
         put_number(draft, "pace.per_label rack", 1 + below(draft, 2), "");
     }

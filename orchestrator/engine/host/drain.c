@@ -268,6 +268,14 @@ static void prepare_restart(struct engine *engine, struct host_run *host) {
     }
 }
 
+/* A cell whose hosts have all fallen may have been crushed, or have lost what they depend on. Rest
+ * may mend either, and after that one restart at a time shows whether restarts do. */
+static bool awaits_proof_of_cure(struct engine *engine, const struct host_run *host) {
+    if (!engine->policy.is_recovery || !health_may_share_fault(host)) return false;
+    return !host_await(engine, host, host->health.failing_since_ms + soak_ms(engine)) ||
+           host->cell->count[TALLY_COMING_UP] > 0;
+}
+
 static void take_last_look(struct engine *engine, struct host_run *host) {
     const bool has_look = looks_keep_fresh(engine, host, poll_ms(engine));
     if (!confirm_still_out(engine, host) || !has_look) return;
@@ -277,7 +285,9 @@ static void take_last_look(struct engine *engine, struct host_run *host) {
         note_progress(engine, host->health.map_grew_ms);
         wake_host_at(engine, host, rest_until_ms(engine, host));
         break;
-    case NEED_RESTART: prepare_restart(engine, host); break;
+    case NEED_RESTART:
+        if (!awaits_proof_of_cure(engine, host)) prepare_restart(engine, host);
+        break;
     case NEED_MET: warmup_begin(engine, host, "the earlier restart has taken effect"); break;
     case NEED_NONE:
         warmup_begin(engine, host, "out of the traffic it is well, so it needs no restart");

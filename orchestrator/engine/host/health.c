@@ -151,6 +151,17 @@ static void judge_overlap(struct engine *engine, struct host_run *host, struct f
              host->kept->call.old_identity, host->kept->process));
 }
 
+static void compare_with_peers(const struct engine *engine, struct host_run *host, uint32_t serial,
+                               bool kept_failing) {
+    struct health *health = &host->health;
+    struct cell_run *cell = host->cell;
+    const bool passes = health->probes == VERDICT_PASS;
+    if (passes) cell->passed_serial = count_max(cell->passed_serial, serial);
+    if (passes || !kept_failing) health->failing_serial = engine->serial;
+    health->lone_looks = streak(health->lone_looks, cell->passed_serial > health->failing_serial);
+    health->has_passed = passes || (health->has_passed && !health->is_cold);
+}
+
 static bool most_answer(const struct engine *engine) {
     return peers_answer(engine->count[TALLY_ANSWERING], engine->count[TALLY_SILENT]);
 }
@@ -161,10 +172,12 @@ void health_note(struct engine *engine, struct host_run *host, const struct host
     struct findings findings = {GATE_NONE, NULL};
     if (engine->count[TALLY_SILENT] > 0 && !most_answer(engine))
         engine->unheard_through = engine->serial;
+    const bool kept_failing = health->bad_looks >= LOOKS_IN_A_ROW;
     judge_probes(engine, host, look, &findings);
     if (verdict_is_bad(look->member.in_sync.verdict) && health->probes == VERDICT_PASS)
         find(engine, &findings, GATE_SYNC, look->member.in_sync.problem);
     judge_identity(engine, health, look, &findings);
+    compare_with_peers(engine, host, serial, kept_failing);
     judge_map(engine, health, look, &findings);
     judge_headroom(engine, health, look, &findings);
     if (health->probes == VERDICT_PASS) health->passed_at_limit = health->is_at_limit;
@@ -262,11 +275,19 @@ static struct condition judge(const struct engine *engine, const struct host_run
     });
 }
 
+/* Load does not explain that. Those with no traffic are also the first to be seen well again. */
+static bool idle_hosts_share_fault(const struct engine *engine, const struct cell_run *cell) {
+    return cell->count[TALLY_FAILS_IDLE] > 0 ||
+           (is_excusing(engine) && cell->idle_failed_ms >= engine->common_cause.first_ms);
+}
+
 /* In a recovery, hosts that the balancer gives up on under load are what the valves are for. */
 static bool may_be_overloaded(const struct engine *engine, const struct host_run *host) {
     const struct cell_run *cell = host->cell;
     const enum server_check check = balancer_check(engine, host);
     if (!engine->policy.is_recovery) return false;
+    if (idle_hosts_share_fault(engine, cell) && host->health.complaint == COMPLAINT_PLAIN)
+        return false;
     if (cell->ramp.is_active) return true;
     if (check != CHECK_SHAKY && check != CHECK_DOWN) return false;
     /* A server that a reload has let in on trust is shaky too. */
@@ -333,6 +354,14 @@ int64_t health_excused_until_ms(const struct engine *engine, const struct host_r
 
 bool health_is_excused(const struct engine *engine, const struct host_run *host) {
     return engine->now_ms < health_excused_until_ms(engine, host);
+}
+
+bool health_may_share_fault(const struct host_run *host) {
+    /* The first such look may have been on its way as a common cause ended. */
+    enum { LONE_LOOKS = 2 };
+    const struct health *health = &host->health;
+    return health->probes != VERDICT_PASS && health->has_passed && !health->is_at_limit &&
+           health->lone_looks < LONE_LOOKS && !host->kept->is_called_broken;
 }
 
 bool health_is_condemned(const struct engine *engine, const struct host_run *host) {

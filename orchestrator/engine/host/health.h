@@ -25,3 +25,5 @@ bool health_is_undecided(const struct host_run *host);
 bool health_has_other_process(const struct host_run *host);
 /* Why the gates are closed. Never NULL. */
 const char *health_problem(const struct host_run *host);
+/* It was well, and since it fell no host of its cell has been seen to pass while it fails. */
+bool health_may_share_fault(const struct host_run *host);

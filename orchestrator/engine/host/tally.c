@@ -160,6 +160,11 @@ static uint64_t pending_tallies(const struct engine *engine, const struct host_r
            bit_if(host->worth == WORTH_CARRYING, TALLY_ONE_WITNESS);
 }
 
+static bool fails_plainly(const struct health *health) {
+    return health->probes == VERDICT_FAIL && health->complaint == COMPLAINT_PLAIN &&
+           !health->is_cold;
+}
+
 static uint64_t flight_tallies(const struct engine *engine, const struct host_run *host) {
     const struct rotation *rotation = &host->rotation;
     const bool is_changing =
@@ -178,9 +183,12 @@ static uint64_t flight_tallies(const struct engine *engine, const struct host_ru
            bit_if(is_in(host, HOSTS_IN_SLOT) && !host->has_yielded, TALLY_IN_SLOT) |
            bit_if(is_in(host, HOSTS_IN_SLOT) && !host->has_yielded && host->was_stopped,
                   TALLY_STARTING) |
+           bit_if(is_in(host, BIT(HOST_RESTARTING) | BIT(HOST_WARMING)) && !host->has_yielded,
+                  TALLY_COMING_UP) |
            bit_if(host->has_yielded, TALLY_YIELDED) |
            bit_if(!host->has_yielded && !host->kept->has_passed_canary, TALLY_CANARY) |
            bit_if(is_warm, TALLY_WARM) | bit_if(is_blocked, TALLY_BLOCKED) |
+           bit_if(is_warm && fails_plainly(&host->health), TALLY_FAILS_IDLE) |
            bit_if(is_warm && host->is_on_deck && !is_blocked, TALLY_ON_DECK) |
            bit_if(host->kept->state == HOST_SOAKING, TALLY_SOAKING) |
            bit_if(host->kept->state == HOST_SOAKING && rotation->aim == AIM_OWED &&
@@ -259,6 +267,7 @@ void tally_recount(struct engine *engine, struct host_run *host) {
     if (changed & WITNESS_TALLIES) engine->common_cause.needs_review = true;
     if (changed & ~tallies & (TALLY_BIT(TALLY_RELIED) | TALLY_BIT(TALLY_CARRYING)))
         host->lost_ms = engine->now_ms;
+    if (changed & ~tallies & TALLY_BIT(TALLY_FAILS_IDLE)) cell->idle_failed_ms = engine->now_ms;
     if (changed & ~tallies & TALLY_BIT(TALLY_STARTING)) cell->started_ms = engine->now_ms;
     wake_cell(engine, cell);
 }

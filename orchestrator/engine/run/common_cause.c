@@ -31,6 +31,14 @@ static void wake_fallen_hosts(struct engine *engine) {
     }
 }
 
+/* A host that comes round stays a witness. */
+static const char *describe_end(const struct engine *engine) {
+    return are_most(engine->count[TALLY_WITNESS], engine->common_cause.witnesses)
+               ? "the hosts that failed together are well again"
+               : "going on: the hosts that failed together now seem overloaded, or at fault "
+                 "themselves";
+}
+
 void common_cause_review(struct engine *engine) {
     struct common_cause *cause = &engine->common_cause;
     if (!cause->needs_review) return;
@@ -41,8 +49,7 @@ void common_cause_review(struct engine *engine) {
         const int64_t lasted_ms = engine->now_ms - cause->since_ms;
         cause->excuses_until_ms =
             engine->now_ms + ms_min(grace_ms(engine), lasted_ms + poll_ms(engine));
-        if (cause->is_told)
-            outbox_notice(engine, NULL, NULL, "the hosts that failed together are well again");
+        if (cause->is_told) outbox_notice(engine, NULL, NULL, describe_end(engine));
         cause->since_ms = 0;
         cause->ended_ms = engine->now_ms;
         cause->is_told = false;
@@ -64,6 +71,7 @@ void common_cause_advance(struct engine *engine) {
     if (!has_common_cause(engine) || engine->ending.has_given_up) return;
     if (!cause->is_told && run_await(engine, cause->since_ms + poll_ms(engine))) {
         cause->is_told = true;
+        cause->witnesses = engine->count[TALLY_WITNESS];
         outbox_notice(engine, NULL, NULL,
                       SAY(engine, "holding the run: %s", status_common_cause(engine)));
     }

@@ -2,6 +2,7 @@
 
 #include "engine/capacity.h"
 #include "engine/halt.h"
+#include "engine/host/health.h"
 #include "engine/host/hooks.h"
 #include "engine/outbox.h"
 #include "engine/run/cluster.h"
@@ -57,6 +58,24 @@ static void halt_if_unfinished(struct engine *engine) {
     }
 }
 
+/* A host that was called done, and has since begun to fail, gets its three looks, and the time to
+ * come round from a common cause. Those that begin later do not, or a large fleet would never be
+ * through. */
+static bool awaits_verdict(struct engine *engine) {
+    struct ending *ending = &engine->ending;
+    if (ending->finished_ms < engine->progress_ms)
+        ending->finished_ms = ms_max(engine->now_ms, engine->progress_ms);
+    for (host_id id = 0; id < engine->host_count && !engine->policy.stops_hosts; id++) {
+        const struct host_run *host = &engine->hosts[id];
+        if (host->kept->state == HOST_DONE &&
+            (host->health.state == HEALTH_SUSPECT ||
+             (is_failing(host) && health_is_excused(engine, host))) &&
+            host->health.failing_since_ms <= ending->finished_ms)
+            return true;
+    }
+    return false;
+}
+
 bool ending_advance(struct engine *engine) {
     struct ending *ending = &engine->ending;
     const bool has_inherited_work = engine->count[TALLY_INHERITED] > 0 &&
@@ -67,7 +86,7 @@ bool ending_advance(struct engine *engine) {
         if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
             has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
-        if (cluster_awaits_stragglers(engine)) return false;
+        if (cluster_awaits_stragglers(engine) || awaits_verdict(engine)) return false;
         halt_if_unfinished(engine);
         return !is_ending(engine);
     }
