@@ -146,7 +146,8 @@ struct drain_watch {
     bool was_down; /* When the drain began, so it has no traffic to wait for. */
     bool has_timed_out;
     int64_t out_since_ms, roll_ms;
-    int64_t quiet_since_ms; /* 0 while it has sessions. */
+    uint64_t arrivals_when_out; /* The requests that the balancer had given it by then. */
+    int64_t quiet_since_ms;     /* 0 while it has sessions. */
 };
 
 struct proof_watch {

@@ -89,11 +89,13 @@ def test_a_backend_keeps_its_last_server_when_a_person_takes_the_other_in_mid_ru
 
 def test_a_host_in_slowstart_counts_by_its_weight(stand_in, haproxy, relight, write_plan):
     hosts = cold_hosts(stand_in, 6)
-    proxy = haproxy(Pool("web", servers(hosts, f"{CHECKED} slowstart 2s")))
+    web = Pool("web", servers(hosts, f"{CHECKED} slowstart 2s"))
+    proxy = haproxy(web)
     weights = at_each_restart(hosts, lambda: carrying(proxy, "web"))
     path = write_plan(plan(hosts, proxy, pace={"min_serving": 4, "batch": 2, "canary": 0}))
-    relight("restart", path, "--yes").expect(0)
-    assert restarts(hosts) == [1] * 6 and min(weights) >= 400
+    with Load(web.url) as load:
+        relight("restart", path, "--yes").expect(0)
+    assert restarts(hosts) == [1] * 6 and min(weights) >= 400 and load.failures == []
 
 
 def test_the_floor_of_a_backend_is_a_share_of_its_weight(hosts, haproxy, relight, write_plan):
@@ -142,8 +144,11 @@ def test_an_old_hold_that_a_reload_brings_back_is_lifted(
     assert "still has web/s1 in maint" in warnings(relight, path)
 
 
+@pytest.mark.parametrize(
+    "binding", ["use-server s1 if TRUE", "cookie id insert\n  http-request set-header Cookie id=s1"]
+)
 def test_clients_bound_to_a_host_finish_their_requests_before_its_restart(
-    hosts, haproxy, relight, write_plan
+    binding, hosts, haproxy, relight, write_plan
 ):
     def slow(_):
         before = hosts[0].restarts
@@ -151,8 +156,8 @@ def test_clients_bound_to_a_host_finish_their_requests_before_its_restart(
         return "ok" if hosts[0].restarts == before else (500, "cut short")
 
     hosts[0].routes["/load"] = slow
-    web = Pool("web", f"  use-server s1 if TRUE\n{servers(hosts)}")
-    path = write_plan(plan(hosts, haproxy(web), drain={"quiet": "3s", "timeout": "4s"}))
+    web = Pool("web", f"  {binding}\n{servers(hosts, CHECKED + ' cookie s{number}')}")
+    path = write_plan(plan(hosts, haproxy(web), drain={"quiet": "100ms", "timeout": "4s"}))
     with Load(web.url) as load:
         relight("restart", path, "--yes", "--hosts=s1").expect(0)
     assert hosts[0].restarts == 1 and load.failures == []

@@ -2,6 +2,7 @@
 
 import socketserver
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -260,11 +261,11 @@ def test_writers_and_readers_are_healthy_and_roll(hosts, haproxy, relight, write
         return carrying(proxy, "writers"), carrying(proxy, "readers")
 
     wait_until(lambda: weights() == (100, 300), "the roles")
-    path = write_plan(plan(hosts, proxy))
+    before, path = settings(proxy), write_plan(plan(hosts, proxy))
     with Load(readers.url) as reading:
         with Load(writers.url) as writing:
             relight("recover", path, "--yes").expect(0)
-        assert restarts(hosts) == [0] * 4 and writing.failures == []
+        assert restarts(hosts) == [0] * 4 and writing.failures == [] and settings(proxy) == before
         relight("restart", path, "--yes").expect(0)
     assert restarts(hosts) == [1] * 4 and reading.failures == [] and weights() == (100, 300)
 
@@ -399,3 +400,22 @@ def test_tcp_mode_with_sessions_cut_at_a_fall_loses_no_request(hosts, haproxy, r
     with Load(web.url) as load:
         relight("restart", path, "--yes").expect(0)
     assert restarts(hosts) == [1] * 4 and load.failures == []
+
+
+def test_a_request_that_began_before_a_reload_and_the_run_is_not_cut_short(
+    hosts, haproxy, relight, write_plan
+):
+    may_end = threading.Event()
+    hosts[0].routes["/load"] = lambda _: may_end.wait(60) and str(hosts[0].restarts)
+    web = Pool("web", f"  use-server s1 if TRUE\n{servers(hosts)}")
+    proxy = haproxy(web)
+    path = write_plan(plan(hosts, proxy, {"reload_linger": "10m"}))
+    with ThreadPoolExecutor() as client:
+        reply = client.submit(http_get, web.url, timeout=90)
+        wait_until(lambda: hosts[0].hits("/load"), "the request")
+        proxy.reload()
+        run = relight.start("restart", path, "--yes", "--json", "--hosts=s1")
+        run.wait_until(lambda: "open sessions: 1" in run.stdout or hosts[0].restarts, "the drain")
+        may_end.set()
+        assert reply.result() == (200, "0")
+    run.expect(0)

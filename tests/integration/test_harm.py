@@ -66,6 +66,17 @@ def open_servers(proxy):
     return sum(state == 0 for state, _, _ in settings(proxy).values())
 
 
+def test_a_wrong_token_is_refused_and_sheds_nothing(new_shop, behind_haproxy, relight, write_plan):
+    shop = new_shop(8)
+    shop.faults = {"/work": 401}
+    proxy = behind_haproxy(shop)
+    path = write_plan(shop.plan(balancer=proxy.key, traffic=TRAFFIC))
+    with Load(proxy.url) as load:
+        for flag in ("--dry-run", "--yes"):
+            assert "401" in relight("recover", path, flag).expect(2).stderr
+    assert load.failures == [] and not any(shop.restarts) and open_servers(proxy) == 8
+
+
 @pytest.mark.parametrize("command", [["restart"], ["recover", "--broken=s[1-3]"]])
 def test_a_token_that_expires_in_mid_run_halts_it_and_sheds_nothing(
     command, new_shop, behind_haproxy, relight, write_plan
@@ -362,3 +373,34 @@ def test_a_green_fleet_that_a_restart_cures_recovers_unaided(
         wait_until(lambda: load.successes > successes + 50, "more requests")
     assert shop.restarts == [1] * 8 and len(load.failures) == failures
     assert steps == {"restart": names(shop.hosts)}
+
+
+@pytest.mark.cluster
+@pytest.mark.timeout(600)
+def test_hosts_that_die_in_mid_run_are_missed_over_ssh_too(sshd, relight, write_plan, tmp_path):
+    """A host is a file that holds its identity, and is gone while it does not serve. The first
+    restart kills 95, and each notes how many serve at its worst moment."""
+    folder = tmp_path / "hosts"
+    folder.mkdir()
+    hosts = [{"name": f"s{number}", "address": "127.0.0.1"} for number in range(1, 401)]
+    for host in hosts:
+        (folder / host["name"]).write_text("old\n")
+    own = f"{folder}/" + "{{name}}"
+    doomed = " ".join(host["name"] for host in hosts[305:])
+    restart = (
+        f"cd {folder}; rm -f {own} {doomed}; sleep 1; ls | wc -l >> ../serving; echo new > {own}"
+    )
+    reading = {"ssh": f"cat {own}", "timeout": "2m"}
+    path = write_plan(
+        {
+            "hosts": {"list": hosts},
+            "ssh": sshd().plan,
+            "restart": {"ssh": restart, "timeout": "2m"},
+            "identity": reading,
+            "probes": [reading],
+            "pace": {"min_serving": 300, "batch": "25%", "rate": "1000/s", "soak": "100ms"},
+        }
+    )
+    relight.start("restart", path, "--yes", "--hosts=s[1-12]").wait(590).expect(0)
+    serving = [int(line) for line in (tmp_path / "serving").read_text().split()]
+    assert len(serving) == 12 and min(serving) >= 300

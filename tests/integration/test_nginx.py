@@ -152,3 +152,29 @@ def test_a_hashed_upstream_in_a_zone_rolls_with_its_aliases(
     for entry, host in zip(entries, hosts + seconds):
         entry["labels"] = {**entry["labels"], "serves_on": host.port}
     assert_rolls_unnoticed(relight, write_plan(plan), f"{nginx.url}/load", hosts)
+
+
+def test_an_old_master_that_still_serves_during_an_upgrade_is_refused(
+    hosts, nginx, processes, new_folder, relight, write_plan
+):
+    """nginx upgrades itself only as a daemon, so a second one stands for the old master."""
+    old = Nginx(processes, new_folder("old"), lines(hosts))
+    (nginx.folder / "nginx.pid.oldbin").write_text(f"{old.process.pid}\n")
+    path = write_plan(plan_for(ports(hosts), balancer=nginx.plan()))
+    assert_refused(relight, path, hosts, f"old master {old.process.pid}", "QUIT")
+    old.process.kill()
+    relight("check", path, "--live").expect(0)
+
+
+def test_a_file_for_each_server_rolls_only_if_the_cells_floor_covers_the_upstream(
+    hosts, nginx, relight, write_plan
+):
+    files = [nginx.folder / f"{number}.server" for number in range(4)]
+    for file, host in zip(files, hosts):
+        file.write_text(lines([host]))
+    nginx.upstream.write_text("include *.server;")
+    nginx.reload(http="upstream two { include [01].server; }")
+    path = write_plan(plan_for(ports(hosts), balancer=[nginx.plan(file=file) for file in files]))
+    assert_refused(relight, path, hosts, f"upstream two has 127.0.0.1:{hosts[0].port}", "one file")
+    nginx.reload()
+    assert_rolls_unnoticed(relight, path, f"{nginx.url}/load", hosts)

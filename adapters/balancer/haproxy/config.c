@@ -207,6 +207,19 @@ static bool add_file_or_folder(struct text *text, const char *path) {
     return was_read;
 }
 
+static void note_replaced(struct haproxy_config *config, struct span arguments) {
+    config->replaced_pids = arena_new(&config->arena, arguments.length, sizeof(uint64_t));
+    for (bool is_in_list = false; arguments.length > 0;) {
+        const struct span word = span_cut(&arguments, '\0');
+        uint64_t pid = 0;
+        if (is_in_list && span_whole_number(word, &pid)) {
+            config->replaced_pids[config->replaced_count++] = pid;
+        } else {
+            is_in_list = span_is(word, "-sf");
+        }
+    }
+}
+
 void haproxy_config_load(struct haproxy_config *config, uint64_t pid) {
     struct arena arena = {0};
     struct text command_line = {0};
@@ -215,6 +228,7 @@ void haproxy_config_load(struct haproxy_config *config, uint64_t pid) {
     bool is_whole = add_file(&command_line, arena_format(&arena, "%s/cmdline", process));
     struct span arguments = {command_line.bytes, command_line.length};
     is_whole = is_whole && span_mentions(span_cut(&arguments, '\0'), "haproxy");
+    if (is_whole) note_replaced(config, arguments);
     while (is_whole && arguments.length > 0) {
         if (!span_is(span_cut(&arguments, '\0'), "-f")) continue;
         const char *path = span_cut(&arguments, '\0').bytes;

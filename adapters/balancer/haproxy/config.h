@@ -24,6 +24,8 @@ struct haproxy_config {
     size_t peer_count;       /* In its largest `peers` section, itself included. */
     const char *state_file;  /* The global one, or NULL. */
     struct text saved_state; /* What that holds, if it can be read. */
+    uint64_t *replaced_pids; /* The processes that this one was told to let finish, by -sf. */
+    size_t replaced_count;
     struct arena arena;
 };
 

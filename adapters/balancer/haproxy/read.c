@@ -7,6 +7,7 @@
 #include <uv.h>
 
 #include "adapters/balancer/haproxy/haproxy.h"
+#include "base/units.h"
 
 enum { ANSWER_INFO, ANSWER_STAT, ANSWER_STATE, ANSWER_MAP };
 
@@ -71,20 +72,30 @@ static void pair_cells_with_backends(struct haproxy_instance *instance) {
 }
 
 /* Any host that the old process could send to may still have a request from it. */
-static void note_reload(struct haproxy_instance *instance) {
+static void begin_lingering(struct haproxy_instance *instance, uint64_t old_pid, int64_t ago_ms) {
     struct haproxy *haproxy = instance->owner;
-    haproxy->reloaded = true;
     bool follows_another = instance->lingers_until_ms != NULL;
-    instance->old_pid = instance->is_visible && !follows_another ? instance->info.pid : 0;
+    instance->old_pid = follows_another ? 0 : old_pid;
     if (!follows_another) {
         instance->lingers_until_ms = memory_new(haproxy->names.host_count, sizeof(int64_t));
     }
-    instance->lingering_ends_ms = now_ms(haproxy) + haproxy->plan->reload_linger_ms;
+    instance->lingering_ends_ms = now_ms(haproxy) - ago_ms + haproxy->plan->reload_linger_ms;
     for (size_t i = 0; i < instance->table.server_count; i++) {
         const struct haproxy_server *server = &instance->table.servers[i];
         if (server->host == NO_HOST) continue;
         if (server->view.open_servers == 0 && server->view.sessions == 0) continue;
         instance->lingers_until_ms[server->host] = instance->lingering_ends_ms;
+    }
+}
+
+/* A deploy often reloads HAProxy just before it restarts the hosts. */
+static void note_earlier_reload(struct haproxy_instance *instance) {
+    const struct haproxy_config *config = &instance->config;
+    const int64_t ago_ms = (int64_t)(instance->info.uptime_seconds % UINT32_MAX) * MS_PER_SECOND;
+    for (size_t i = 0; i < config->replaced_count; i++) {
+        if (ago_ms < instance->owner->plan->reload_linger_ms &&
+            process_exists(config->replaced_pids[i]))
+            begin_lingering(instance, config->replaced_pids[i], ago_ms);
     }
 }
 
@@ -138,7 +149,8 @@ static int take_reading(struct haproxy_instance *instance, struct error *err) {
         return -1;
     }
     bool was_reloaded = is_another_process(&instance->info, &info);
-    if (was_reloaded) note_reload(instance);
+    if (was_reloaded) begin_lingering(instance, instance->is_visible ? instance->info.pid : 0, 0);
+    instance->owner->reloaded |= was_reloaded;
     /* A host in another slot has lost our orders, just as in a reload. */
     instance->owner->reloaded |=
         haproxy_slots_follow(&instance->slots, &table, &instance->owner->names, was_reloaded);
@@ -149,7 +161,8 @@ static int take_reading(struct haproxy_instance *instance, struct error *err) {
     haproxy_table_free(&instance->table);
     instance->table = table;
     pair_cells_with_backends(instance);
-    if (is_first) learn_settings(instance);
+    if (is_first || was_reloaded) learn_settings(instance);
+    if (is_first) note_earlier_reload(instance);
     return 0;
 }
 

@@ -113,27 +113,61 @@ static bool has_peer(const struct nginx *nginx, const struct nginx_loaded_server
     return false;
 }
 
-static void review_sole_servers(const struct nginx *nginx, const struct balancer_needs *needs,
-                                struct nginx_loaded *loaded, struct findings *findings) {
+/* Each file keeps a floor among its own lines. For a line that is alone in its file there is only
+ * the cell's, which does if the upstream has that whole cell. */
+static bool lacks_floor(const struct nginx *nginx, const struct nginx_loaded_server *servers,
+                        size_t count, host_id host) {
+    const struct fleet *fleet = nginx->around->fleet;
+    const cell_id cell = fleet->hosts[host].cell;
+    uint32_t of_cell = 0, elsewhere = 0;
+    for (size_t i = 0; i < count; i++) {
+        const host_id other = nginx_find_host(nginx, servers[i].line.address);
+        if (other == NO_HOST) continue;
+        if (other != host && servers[i].is_in_our_file) return false;
+        of_cell += fleet->hosts[other].cell == cell;
+        elsewhere += other != host;
+    }
+    return elsewhere > 0 && of_cell < fleet->cells[cell].size;
+}
+
+/* Returns whether it added a finding. */
+static bool review_upstream(const struct nginx *nginx, const struct balancer_needs *needs,
+                            const struct nginx_loaded_server *servers, size_t count,
+                            struct findings *findings) {
+    for (size_t i = 0; i < count; i++) {
+        const struct nginx_server *line = &servers[i].line;
+        const host_id host = nginx_find_host(nginx, line->address);
+        if (!servers[i].is_in_our_file || line->is_down || host == NO_HOST ||
+            !needs->needs_peer[host])
+            continue;
+        const bool is_sole = !has_peer(nginx, servers, count, host);
+        if (!is_sole && !lacks_floor(nginx, servers, count, host)) continue;
+        const char *server = arena_format(&findings->arena, "%.*s", SPAN_SHOWN(line->address));
+        const char *upstream = arena_format(&findings->arena, "%.*s", SPAN_SHOWN(line->upstream));
+        if (is_sole) {
+            findings_add_sole_server(findings, nginx->filled.place, server, "upstream", upstream);
+            return true;
+        }
+        findings_add(findings, FINDING_FAULT, "floor", nginx->filled.place,
+                     "upstream %s has %s in another file than its other servers, so no floor would "
+                     "keep them from being out together",
+                     upstream, server);
+        findings_advise(findings, "put that upstream's servers in one file, or restart one host at "
+                                  "a time with --set pace.min_serving=0 --set pace.batch=1");
+        return true;
+    }
+    return false;
+}
+
+static void review_upstreams(const struct nginx *nginx, const struct balancer_needs *needs,
+                             const struct nginx_loaded *loaded, struct findings *findings) {
     const struct nginx_loaded_server *servers = loaded->servers;
     for (size_t first = 0, end = 0; first < loaded->server_count; first = end) {
         while (end < loaded->server_count &&
                servers[end].line.upstream_number == servers[first].line.upstream_number) {
             end++;
         }
-        for (size_t i = first; i < end; i++) {
-            const struct nginx_server *line = &servers[i].line;
-            host_id host = nginx_find_host(nginx, line->address);
-            if (!servers[i].is_in_our_file || line->is_down || host == NO_HOST ||
-                !needs->needs_peer[host] || has_peer(nginx, servers + first, end - first, host)) {
-                continue;
-            }
-            findings_add_sole_server(
-                findings, nginx->filled.place,
-                arena_format(&loaded->arena, "%.*s", SPAN_SHOWN(line->address)), "upstream",
-                arena_format(&loaded->arena, "%.*s", SPAN_SHOWN(line->upstream)));
-            return;
-        }
+        if (review_upstream(nginx, needs, servers + first, end - first, findings)) return;
     }
 }
 
@@ -175,7 +209,7 @@ static void review_dump(const struct nginx *nginx, const struct balancer_needs *
         findings_add(findings, FINDING_OK, "balancer", NOWHERE,
                      "nginx runs and loads %s, which can be rewritten", nginx->label);
         review_other_files(nginx, needs, &loaded, findings);
-        review_sole_servers(nginx, needs, &loaded, findings);
+        review_upstreams(nginx, needs, &loaded, findings);
         review_reloads(nginx, &loaded, findings);
     }
     nginx_loaded_free(&loaded);

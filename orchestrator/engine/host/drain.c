@@ -76,6 +76,18 @@ static void begin(struct engine *engine, struct host_run *host) {
     host_step(engine, host, STEP_QUIET);
 }
 
+/* Those that have been answered, and those that are open. */
+static uint64_t count_arrivals(const struct server_view *view) {
+    return view->requests.total + (view->sessions > 0 ? (uint64_t)view->sessions : 0);
+}
+
+/* A cookie or a stick table sends requests to a drained server, and only a hold ends that. */
+static bool has_bound_clients(const struct engine *engine, const struct host_run *host) {
+    const struct server_view *view = &host->rotation.view;
+    return engine->settings->balancer.has_hold && host->rotation.want != WANT_HOLD &&
+           view->requests.is_known && count_arrivals(view) > host->drain.arrivals_when_out;
+}
+
 /* When the drain will be complete if nothing changes, or TIME_NEVER while it has sessions. */
 static int64_t watch_sessions(struct engine *engine, struct host_run *host) {
     const struct drain_settings *drain = &engine->settings->drain;
@@ -84,7 +96,10 @@ static int64_t watch_sessions(struct engine *engine, struct host_run *host) {
         host->drain.quiet_since_ms = 0;
         return TIME_NEVER;
     }
-    if (host->drain.out_since_ms == 0) host->drain.out_since_ms = engine->now_ms;
+    if (host->drain.out_since_ms == 0) {
+        host->drain.out_since_ms = engine->now_ms;
+        host->drain.arrivals_when_out = count_arrivals(&host->rotation.view);
+    }
     if (sessions > 0) {
         host->drain.quiet_since_ms = 0;
         return TIME_NEVER;
@@ -131,6 +146,13 @@ static void await_quiet(struct engine *engine, struct host_run *host) {
     const struct drain_settings *drain = &engine->settings->drain;
     const enum drain_result result = watch_drain(engine, host);
     if (result == DRAIN_GOES_ON) return;
+    /* Their latest requests have only just begun. On a good host they get as long as the first. */
+    if (result == DRAIN_TIMED_OUT && drain->on_timeout != DRAIN_THEN_FAIL &&
+        host->worth == WORTH_GOOD && has_bound_clients(engine, host)) {
+        rotation_hold(engine, host);
+        host->drain.quiet_since_ms = host->drain.out_since_ms = 0;
+        return;
+    }
     host->drain.has_timed_out = result == DRAIN_TIMED_OUT;
     if (host->drain.has_timed_out && host->rotation.view.sessions > 0) {
         const char *reason =
