@@ -1,5 +1,6 @@
 """Fixtures for the integration tests. Whatever one starts ends with the test."""
 
+import resource
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -15,9 +16,23 @@ from harness.gated_fleet import GatedFleet
 from harness.haproxy import HAProxy
 from harness.machines import Machines
 from harness.processes import Processes
-from harness.programs import ROOT
+from harness.programs import ROOT, unavailable
 from harness.sshd import Sshd
 from harness.stand_in import StandIn
+
+
+def pytest_configure():
+    """A login's soft limit of 1,024 descriptors is too few for a test's many servers."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 16384), hard))
+
+
+@pytest.fixture
+def whole_machine():
+    """In a container relight cannot count a user's threads, and rightly calls them unknown."""
+    second = Path("/proc/2/comm")
+    if not second.exists() or second.read_text() != "kthreadd\n":
+        unavailable("this needs to see the whole machine's processes")
 
 
 @pytest.fixture(autouse=True)

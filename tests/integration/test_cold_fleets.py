@@ -88,6 +88,7 @@ def test_hosts_that_pay_for_their_whole_map_at_once_all_start(stand_in, relight,
     assert mesh.starts == len(NAMES)
 
 
+@pytest.mark.usefixtures("whole_machine")
 def test_hosts_of_one_user_start_only_while_their_shared_limit_has_room(
     stand_in, relight, write_plan, processes, tmp_path
 ):

@@ -161,7 +161,7 @@ def test_check_reads_the_real_interval_and_hash_type(hosts, haproxy, relight, wr
 
 def share_config(hosts, share_map, options=""):
     share = f"http-request set-var(txn.share) be_name,map_str_int({share_map},100)"
-    return backend("web", hosts, options, f"{share}\n  option httpchk /work\n  timeout check 5s")
+    return backend("web", hosts, options, f"{share}\n  option httpchk /work")
 
 
 @pytest.mark.parametrize(

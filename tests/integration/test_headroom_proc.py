@@ -31,6 +31,7 @@ def read(relight, write_plan):
     return run
 
 
+@pytest.mark.usefixtures("whole_machine")
 def test_rlimit_nproc_counts_every_process_of_the_user(limited, read):
     user = spare_user()
     neighbour = limited(*user)
@@ -44,6 +45,7 @@ def test_rlimit_nproc_counts_every_process_of_the_user(limited, read):
     assert read(pid=target.pid)["threads"]["state"] == "low"
 
 
+@pytest.mark.usefixtures("whole_machine")
 def test_rlimit_nproc_is_private_to_a_user_namespace(limited, read, processes):
     user = spare_user() if os.geteuid() == 0 else []
     if processes.run([*user, "unshare", "-U", "true"]).returncode != 0:
@@ -116,6 +118,7 @@ def test_an_nginx_worker_that_is_out_of_descriptors_shows(read, processes, clean
 WRAPPER = ["sh", "-c", '"$@"; exit', "wrapper"]
 
 
+@pytest.mark.usefixtures("whole_machine")
 def test_the_service_is_found_behind_wrappers_that_run_as_root(limited, read):
     target = limited(*WRAPPER, *WRAPPER, *spare_user(), "prlimit", "--nproc=40", "--nofile=50")
     target.take("threads", 4)
@@ -189,6 +192,7 @@ def test_over_ssh_it_is_one_command(limited, relight, write_plan, sshd, tmp_path
     assert server.process.stderr.count("Starting session") == 1
 
 
+@pytest.mark.usefixtures("whole_machine")
 def test_it_needs_only_sh_and_coreutils(limited, read, tmp_path):
     tools = tmp_path / "bin"
     tools.mkdir()

@@ -33,7 +33,7 @@ def behind(haproxy, servers):
         f"  server s{n} 127.0.0.1:{server.port} check inter 100ms fall 1 rise 1"
         for n, server in enumerate(servers, 1)
     ]
-    head = "backend web\n  option httpchk GET /health\n  timeout check 5s"
+    head = "backend web\n  option httpchk GET /health"
     proxy = haproxy("\n".join([head, *lines, ""]))
     return proxy, {"haproxy": {"sockets": [proxy.socket], "backends": ["web"]}}
 

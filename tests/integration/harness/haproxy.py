@@ -16,6 +16,7 @@ PREAMBLE = """global
 defaults
   mode http
   timeout connect 5s
+  timeout check 5s
   timeout client 60s
   timeout server 60s
 """

@@ -22,7 +22,7 @@ class Pool:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/load"
         self.text = (
-            f"listen {name}\n  bind 127.0.0.1:{port}\n  retries 0\n  timeout check 5s\n"
+            f"listen {name}\n  bind 127.0.0.1:{port}\n  retries 0\n"
             f"  option httpchk {check}\n{lines}"
         )
 
