@@ -59,11 +59,20 @@ static void group_by(struct engine *engine, const struct label_limit *limit) {
     free((void *)groups);
 }
 
+/* The default floor lets a cell's only host go, which is no leave to empty a shared backend. */
+static int64_t floor_for_backends(const struct engine *engine, const struct cell_run *cell) {
+    const struct pace_settings *pace = &engine->settings->pace;
+    const bool has_yielded =
+        cell->size == 1 && !pace->min_serving_given && !engine->policy.stops_hosts;
+    return has_yielded ? (int64_t)pace->min_serving.value : (int64_t)cell->setup->floor * WHOLE;
+}
+
 void groups_init(struct engine *engine) {
     for (cell_id id = 0; id < engine->cell_count; id++) {
         struct cell_run *cell = &engine->cells[id];
         cell->group = add_group(engine, GROUP_CELL, cell_name(engine, cell));
         cell->group->need = (int64_t)cell->setup->floor * WHOLE;
+        cell->backend_floor = floor_for_backends(engine, cell);
         for (uint32_t index = 0; index < cell->size; index++)
             (void)join(cell->hosts[index], cell->group);
     }
@@ -98,7 +107,7 @@ void groups_note_places(struct engine *engine, struct host_run *host,
         struct stake *stake = find_stake(engine, host, &view->places[index]);
         stake->place = view->places[index];
         stake->place.name = NULL;
-        stake->group->least_hosts = host->cell->setup->floor > 0 ? stake->place.least_hosts : 0;
+        stake->group->least_hosts = host->cell->backend_floor > 0 ? stake->place.least_hosts : 0;
     }
 }
 
@@ -162,10 +171,10 @@ static void count_role(const struct host_run *host, struct stake *stake) {
     sum->need -= stake->counted.need;
     const int64_t weight = stake->place.weight;
     stake->role = find_role(host, stake);
-    stake->counted = (struct role_sum){.hosts = 1,
-                                       .weight = weight,
-                                       .need = weight * WHOLE * WHOLE * host->cell->setup->floor /
-                                               host->cell->size};
+    stake->counted =
+        (struct role_sum){.hosts = 1,
+                          .weight = weight,
+                          .need = weight * WHOLE * host->cell->backend_floor / host->cell->size};
     sum = &stake->group->roles[stake->role];
     sum->hosts += stake->counted.hosts;
     sum->weight += stake->counted.weight;
@@ -276,7 +285,7 @@ bool group_can_spare(const struct host_run *host, const struct stake *stake, boo
         const bool is_last = group->sum.present == stake->share.present;
         const int64_t backups = group->roles[ROLE_BACKUP].hosts;
         if (is_last && backups > 0 && backups + group->roles[ROLE_MEMBER].hosts > 1) return false;
-        if (is_last && group->roles[ROLE_CLOSED].hosts > 0 && host->cell->setup->floor > 0)
+        if (is_last && group->roles[ROLE_CLOSED].hosts > 0 && host->cell->backend_floor > 0)
             return false;
         if (stake->role == ROLE_BACKUP && stake->place.carried_percent == 0) return true;
         if (group->sum.active - stake->share.active < group->least_hosts) return false;

@@ -88,6 +88,7 @@ struct cell_run {
     uint32_t count[TALLY_COUNT];
     uint64_t check_ms_sum;
     struct group *group;
+    int64_t backend_floor; /* In hundredths of a host; its backends keep the same part. */
     /* Of its hosts, by index. */
     struct heap to_start, to_mend, to_roll, warm, ready, leaving;
     struct heap held_back; /* Those of to_roll that wait on a group, by rank. */

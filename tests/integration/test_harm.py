@@ -339,6 +339,27 @@ def test_only_stopped_leaves_a_process_that_has_yet_to_listen(
     assert shop.restarts == [0, 0, 0, 1] and "s3" in run.summary["reason"]
 
 
+def test_cells_of_one_host_keep_the_floor_of_the_backend_that_they_share(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(3)
+    proxy = behind_haproxy(shop)
+    zoned = shop.plan(balancer=proxy.key, pace={"cells_at_once": 3})
+    del zoned["pace"]["min_serving"]
+    for entry in zoned["hosts"]["list"]:
+        entry["cell"] = f"zone-{entry['name']}"
+    left = []
+    shop.on_restart = lambda _: left.append(open_servers(proxy))
+    path = write_plan(zoned)
+    run_as_forecast(relight, "restart", path)
+    assert left == [2, 2, 2]
+
+    shop.stop(shop.hosts[1:])
+    wait_until(lambda: carrying(proxy, "web") == 100, "HAProxy misses them")
+    run = relight("restart", path, "--yes", "--json", "--hosts=s1", "--set=pace.stall=2s").expect(3)
+    assert "backend web" in run.summary["reason"] and shop.restarts == [1, 1, 1]
+
+
 def test_no_rack_has_two_hosts_out(new_shop, behind_haproxy, relight, write_plan):
     shop = new_shop(9)
     proxy = behind_haproxy(shop)
