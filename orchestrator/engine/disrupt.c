@@ -30,6 +30,10 @@ struct refusal may_disrupt(const struct engine *engine, const struct host_run *h
             return (struct refusal){WAIT_FLOOR, &veto.quorum->group, veto.hold};
     }
     struct group *group = groups_find_refusal(host, disruption == DISRUPT_BEGIN);
+    /* However many requests it fails, with no server they would all fail. */
+    if (!group && disruption == DISRUPT_TAKE_OUT && host->kept->state == HOST_FAILED &&
+        host->kept->fails_clients)
+        group = groups_find_sole_charge(host);
     return (struct refusal){group ? WAIT_FLOOR : WAIT_NOTHING, group, HOLD_NONE};
 }
 

@@ -305,6 +305,17 @@ struct group *groups_find_refusal(const struct host_run *host, bool begins) {
     return NULL;
 }
 
+struct group *groups_find_sole_charge(const struct host_run *host) {
+    struct group *backend = NULL;
+    for (uint32_t index = 0; index < host->stake_count; index++) {
+        const struct stake *stake = &host->stakes[index];
+        if (stake->group->kind != GROUP_BACKEND || stake->role != ROLE_MEMBER) continue;
+        if (stake->group->sum.present > stake->share.present) return NULL;
+        backend = stake->group;
+    }
+    return backend;
+}
+
 bool groups_find_host_down(const struct host_run *host) {
     if (host->rotation.view.down_servers <= host->kept->prior.down_servers) return false;
     for (uint32_t index = 0; index < host->stake_count; index++) {

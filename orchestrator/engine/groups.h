@@ -70,6 +70,8 @@ int64_t group_need(const struct group *group);
 bool group_can_spare(const struct host_run *host, const struct stake *stake, bool begins);
 /* The first group that cannot, or NULL. */
 struct group *groups_find_refusal(const struct host_run *host, bool begins);
+/* One of the host's backends, if in none of them another host could take its traffic; else NULL. */
+struct group *groups_find_sole_charge(const struct host_run *host);
 /* Whether the host is down in more of its backends than before, and not as others are by design. */
 bool groups_find_host_down(const struct host_run *host);
 /* What a host that the group has refused waits for. */

@@ -524,6 +524,15 @@ static void bad_build_gets_no_further_than_the_canary_on_a_request_a_minute(void
     }
 }
 
+static void only_server_of_a_backend_stays_in_though_it_fails_some_requests(void **state) {
+    (void)state;
+    struct trial *trial = watch("hosts 2; cells 2; balancer.shows_backends yes; clients 20/s\n"
+                                "clients.spoilt 0.1; host 1 bad_build",
+                                RUN_HALTED, "requests");
+    EXPECT(trial, state_of(trial, 1) == HOST_FAILED && truth_of(trial, 1)->gets_traffic);
+    EXPECT(trial, count_lines(trial, "is left serving") > 0);
+}
+
 static void hosts_own_counts_stop_a_bad_build_where_there_is_no_balancer(void **state) {
     (void)state;
     struct trial *trial =
@@ -622,6 +631,7 @@ int main(void) {
         cmocka_unit_test(hosts_of_one_machine_share_its_limits),
         cmocka_unit_test(build_that_fails_only_clients_halts_at_the_canary_which_is_taken_out),
         cmocka_unit_test(bad_build_gets_no_further_than_the_canary_on_a_request_a_minute),
+        cmocka_unit_test(only_server_of_a_backend_stays_in_though_it_fails_some_requests),
         cmocka_unit_test(hosts_own_counts_stop_a_bad_build_where_there_is_no_balancer),
         cmocka_unit_test(every_soak_is_judged_on_requests_and_a_failed_host_gets_its_hook),
         cmocka_unit_test(fleet_where_some_requests_always_fail_still_rolls),
