@@ -49,6 +49,7 @@ void quorums_free(struct engine *engine) {
     }
     for (size_t index = 0; index < quorums->count; index++)
         free((void *)quorums->items[index]->members);
+    free(quorums->last_word.health.problem);
     free((void *)quorums->all.members);
     free((void *)quorums->items);
     name_table_free(&quorums->by_name);

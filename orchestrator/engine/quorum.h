@@ -29,6 +29,13 @@ struct quorum {
     bool may_be_left; /* Only within quorums_place: the host was in it, and has not named it yet. */
 };
 
+/* The reading of the cluster's health with which a run ends. */
+struct last_word {
+    struct host_run *asked; /* NULL until the run has nothing else left to do. */
+    uint32_t serial;        /* Only a look asked for after this counts. */
+    struct kept_result health;
+};
+
 struct quorums {
     struct quorum
         all; /* Of every host. It has no need, and holds back for what no one group does. */
@@ -36,6 +43,7 @@ struct quorums {
     size_t count, capacity;
     struct name_table by_name;
     int64_t reviewed_ms, stuck_since_ms;
+    struct last_word last_word;
     bool has_answered; /* Some member has, under this controller. */
 };
 

@@ -187,6 +187,7 @@ struct suspending {
     unsigned confirmed; /* It has turned these off itself. */
     unsigned tried;     /* It is through with restoring these. */
     unsigned refused;   /* These answered their set with a no, and so are most likely on. */
+    bool is_owed;       /* One is yet to be turned off, so no host may be restarted. */
     bool is_reading, is_busy;
     bool was_untouched; /* Before the call that is on its way. */
     uint32_t failures;

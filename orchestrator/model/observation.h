@@ -90,6 +90,7 @@ struct test_result {
 struct member_look {
     struct test_result in_sync, leads;
     struct test_result consent; /* Of health and may_stop together. */
+    struct test_result health;
     struct test_result has_groups, has_position;
     struct text_list groups; /* None twice. */
     long double position;    /* A double would round a count of 64 bits. */

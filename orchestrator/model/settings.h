@@ -139,6 +139,7 @@ struct cluster_settings {
     bool has_sync_test;
     bool has_leader;
     bool asks_consent;
+    bool has_health_test;
     bool has_position;
     int64_t handover_ms; /* For the call, and again for it to show. 0 with no handover. */
 };

@@ -5,9 +5,15 @@
 
 enum { SUSPENSIONS_MAX = 32 };
 
+enum suspension_span {
+    SUSPEND_AROUND_RUN,
+    SUSPEND_AROUND_HOST, /* From a host's drain until it is warm. */
+};
+
 struct suspension_rule {
     const char *name;
     unsigned modes; /* A bit for each enum run_mode in which it is turned off. */
+    enum suspension_span span;
     bool has_reading;
 };
 

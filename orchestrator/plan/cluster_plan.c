@@ -46,7 +46,8 @@ static const struct key cluster_keys[] = {
              "30s unless given, is also how long that may take to show.",
      .section = &handover_section, .extra_names = EXTRA_NAMES("successor", "successor_address")},
     {"health", KEY_SECTION, CLUSTER(health),
-     .help = "About the cluster as a whole. It must hold before each live member stops.",
+     .help = "About the cluster as a whole. It must hold before each live member stops, and "
+ "before a run that has all its members back is done.",
      .section = &test_section},
     {"may_stop", KEY_SECTION, CLUSTER(may_stop),
      .help = "The cluster's own word that this host may stop now.", .section = &test_section},
@@ -88,6 +89,7 @@ struct cluster_settings plan_cluster_settings(const struct plan *plan) {
         .has_sync_test = cluster->in_sync != NULL,
         .has_leader = cluster->leader != NULL,
         .asks_consent = cluster->health || cluster->may_stop,
+        .has_health_test = cluster->health != NULL,
         .has_position = cluster->position != NULL,
         .handover_ms = cluster->handover ? cluster->handover->call.timeout_ms : 0,
     };

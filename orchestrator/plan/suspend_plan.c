@@ -5,6 +5,7 @@
 enum { CALL_TIMEOUT_MS = 60000 };
 
 static const char *const modes[] = {"restart", "recover", "retire", NULL};
+static const char *const spans[] = {"run", "host", NULL};
 
 #define SUSPEND(field) offsetof(struct suspend_plan, field)
 
@@ -22,6 +23,10 @@ static const struct key suspend_keys[] = {
      .extra_names = EXTRA_NAMES("run", "mode", "operator", "value")},
     {"during", KEY_CHOICE, SUSPEND(during), KEY_LIST, .fallback = "restart, recover, retire",
      .help = "The commands that turn it off.", .choices = modes},
+    {"around", KEY_CHOICE, SUSPEND(around), .fallback = "run",
+     .help = "It is off for the whole run, or only while some host is draining, restarting or "
+             "warming.",
+     .choices = spans},
 };
 
 static int finish_suspend(void *value, struct arena *arena, struct error *err) {
@@ -50,7 +55,7 @@ static bool is_taken(const struct plan *plan, size_t index) {
 }
 
 static struct suspension_rule rule_of(const struct suspend_plan *suspend) {
-    struct suspension_rule rule = {.name = suspend->name, .has_reading = suspend->read != NULL};
+    struct suspension_rule rule = {.name = suspend->name, .span = suspend->around, .has_reading = suspend->read != NULL};
     for (size_t i = 0; i < suspend->during.count; i++) rule.modes |= BIT(suspend->during.items[i]);
     if (rule.modes & BIT(MODE_RETIRE)) rule.modes |= BIT(MODE_UNRETIRE);
     return rule;

@@ -9,6 +9,7 @@ struct suspend_plan {
     const struct reading *read; /* May be NULL. */
     struct call set, restore;
     struct mode_list LIST_OF(enum run_mode) during;
+    enum suspension_span around;
 };
 
 extern const struct section suspend_section;

@@ -134,6 +134,8 @@ static void read_member(const struct world *world, const struct world_host *host
     if (is_asked && lists) look->groups = host->member.groups;
     look->consent = test_of((parts & LOOK_CONSENT) && cluster->asks_consent, answers,
                             !member_has(host, MEMBER_LACKS_CONSENT), "the cluster says no");
+    look->health = test_of((parts & LOOK_CONSENT) && cluster->has_health_test, answers,
+                           !member_has(host, MEMBER_LACKS_CONSENT), "the cluster is unwell");
     look->has_position = test_of(
         parts & LOOK_POSITION, !is_silent && !member_has(host, MEMBER_HIDES_POSITION), true, NULL);
     if (look->has_position.verdict == VERDICT_PASS && host->member.replica_count > 0)

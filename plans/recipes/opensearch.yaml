@@ -1,5 +1,5 @@
-# OpenSearch: stops a node only while every shard has all its copies, with rebalancing suspended.
-# Tested against OpenSearch 3.5.0 with no security plugin: three nodes, and one of them killed.
+# OpenSearch: stops a node only while the cluster is green, with replicas' allocation suspended.
+# Tested against OpenSearch 3.5.0 with no security plugin: three nodes, a lost quorum, a full stop.
 version: 1
 name: opensearch
 vars:
@@ -33,28 +33,31 @@ cluster:
     http: {<<: *http, url: "{{api}}/_nodes/_local,_cluster_manager?filter_path=_nodes"}
     json: /_nodes/total
     equals: 1
+  # After a lost quorum, a fault in OpenSearch can leave a primary that takes no writes. Its replica
+  # then stays at stage init in _cat/recovery, and `recover` waits. POST this to _cluster/reroute:
+  # {"commands": [{"cancel": {"index": I, "shard": N, "node": SOURCE_NODE, "allow_primary": true}}]}
   health: {http: {<<: *http, url: "{{api}}/_cluster/health"}, json: /status, equals: green}
 
-# Moving shards about would only slow the roll. Replicas must still be allocated, though, or the
-# cluster would never be green again between one node and the next.
+# While a node is away, its shards wait for it instead of being copied to the others.
 suspend:
-  - name: rebalancing
+  - name: allocation
     during: [restart]
+    around: host
     read:
       http: {<<: *http, url: "{{cluster_url}}/_cluster/settings?flat_settings&include_defaults"}
-      jq: (.defaults + .persistent)["cluster.routing.rebalance.enable"]
+      jq: (.defaults + .persistent)["cluster.routing.allocation.enable"]
     set:
       http:
         <<: *http
         url: "{{cluster_url}}/_cluster/settings"
         method: PUT
-        body: {persistent: {cluster.routing.rebalance.enable: none}}
+        body: {persistent: {cluster.routing.allocation.enable: primaries}}
     restore:
       http:
         <<: *http
         url: "{{cluster_url}}/_cluster/settings"
         method: PUT
-        body: {persistent: {cluster.routing.rebalance.enable: "{{value}}"}}
+        body: {persistent: {cluster.routing.allocation.enable: "{{value}}"}}
 
 pace:
   stall: 2h   # the longest that a node's shards may take to catch up

@@ -144,6 +144,20 @@ def test_no_member_stops_without_the_clusters_consent(relight, write_plan, three
     run.expect(0)
 
 
+def test_a_recovery_ends_only_once_the_cluster_is_well(relight, write_plan, three):
+    for state in three.states.values():
+        state["colour"] = "red"
+    path = write_plan(three.plan(health={**STATE, "json": "/colour", "equals": "green"}))
+    assert "is not well" in relight("recover", path, "--yes").expect(0).stdout
+    three.stop("s1", "s2")
+    run = relight.start("recover", path, "--yes", "--json")
+    run.wait_until(lambda: "is not well" in run.stdout, "it says what it waits for")
+    assert sorted(three.deeds) == ["start s1", "start s2"]
+    for state in three.states.values():
+        state["colour"] = "green"
+    run.expect(0)
+
+
 def test_a_member_that_replays_its_log_is_left_to_finish(relight, write_plan, three):
     slow = three.servers["s2"]
     slow.routes["/progress"] = lambda _: str(len(slow.hits("/progress")))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import require_program
-from harness.real_cluster import FOLLOWER, LEADER, RealCluster
+from harness.real_cluster import FOLLOWER, LEADER, SLOW_SECONDS, RealCluster
 from harness.recipes import Recipe
 from harness.web import http_request
 
@@ -26,7 +26,7 @@ appender.console.name = console
 rootLogger.level = info
 rootLogger.appenderRef.console.ref = console
 """
-REBALANCE = "cluster.routing.rebalance.enable"
+ALLOCATION = "cluster.routing.allocation.enable"
 
 
 class OpenSearch(RealCluster):
@@ -77,8 +77,33 @@ class OpenSearch(RealCluster):
         return [int(document["_id"]) for document in found if document.get("found")]
 
     @property
-    def rebalancing(self):
-        return self.call("GET", "_cluster/settings?flat_settings")["persistent"].get(REBALANCE)
+    def allocation(self):
+        return self.call("GET", "_cluster/settings?flat_settings")["persistent"].get(ALLOCATION)
+
+    @property
+    def primaries(self):
+        """For each shard, its primary's node and term, once all three have started."""
+        self.eventually(lambda: self.call("GET", "_cluster/health?wait_for_status=yellow&timeout=5s"), "primaries")
+        state = self.call("GET", "_cluster/state/metadata,routing_table,nodes")
+        terms = state["metadata"]["indices"]["numbers"]["primary_terms"]
+        return {
+            shard: (state["nodes"][copy["node"]]["name"], terms[shard])
+            for shard, copies in state["routing_table"]["indices"]["numbers"]["shards"].items()
+            for copy in copies
+            if copy["primary"]
+        }
+
+    def cure_stuck_primaries(self, run, before):
+        """A replica that is promoted in the very election that ends a lost quorum can keep the
+        old term. It then takes no writes and feeds no replica, until it is cancelled."""
+        run.wait_until(lambda: len(run.find("transition", to="done")) == 2, "nodes", SLOW_SECONDS)
+        for shard, (node, term) in self.primaries.items():
+            if node == before[shard][0] or term != before[shard][1]:
+                continue
+            print(f"shard {shard} is stuck")
+            run.wait_until(lambda: "cluster is not well" in run.stdout, "it says so", SLOW_SECONDS)
+            cancel = {"index": "numbers", "shard": shard, "node": node, "allow_primary": True}
+            self.call("POST", "_cluster/reroute", {"commands": [{"cancel": cancel}]})
 
 
 @pytest.fixture
@@ -92,14 +117,21 @@ def cluster(machines, cleanup, new_folder):
     return OpenSearch(machines(3, mounts=mounts), cleanup)
 
 
-def test_a_roll_waits_for_green_and_a_killed_node_comes_back(cluster, relight):
+def test_a_roll_and_each_recovery_end_only_once_the_cluster_is_green(cluster, relight):
     answers = {"cluster_url": f"http://{cluster.machines[0].address}:9200"}
     recipe = Recipe(relight, "opensearch", answers, cluster.machines.host_set, cluster.machines.env)
-    cluster.call("PUT", "_cluster/settings", {"persistent": {REBALANCE: "replicas"}})
     seen = []
-    cluster.at_each_stop = lambda: seen.append(cluster.rebalancing)
+    cluster.at_each_stop = lambda: seen.append(cluster.allocation)
     assert [stop.role for stop in cluster.roll(recipe)] == [FOLLOWER, FOLLOWER, LEADER]
-    assert (seen, cluster.rebalancing) == (["none"] * 3, "replicas")
-    cluster.lose(cluster.with_role(FOLLOWER)[:1])
+    assert (seen, cluster.allocation) == (["primaries"] * 3, "all")
+
+    before = cluster.primaries
+    cluster.lose(cluster.with_role(LEADER) + cluster.with_role(FOLLOWER)[:1])
+    run = recipe.start("recover")
+    cluster.cure_stuck_primaries(run, before)
+    run.wait(SLOW_SECONDS).expect(0)
+    assert len(cluster.stops) == 3
+    cluster.assert_it_works()
+
+    cluster.lose(cluster.machines)
     cluster.recover(recipe)
-    assert cluster.rebalancing == "replicas"

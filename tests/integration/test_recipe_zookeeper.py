@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.recipes, pytest.mark.timeout(600)]
 
 JAVA = "-Xmx48m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dzookeeper.jmx.log4j.disable=true"
 MAIN = "-cp /usr/share/java/zookeeper.jar org.apache.zookeeper.server.quorum.QuorumPeerMain"
+REJOIN_SECONDS = 30
 
 
 class ZooKeeper(RealCluster):
@@ -44,6 +45,15 @@ class ZooKeeper(RealCluster):
             with connection.makefile() as reply:
                 mode = re.search(r"Mode: (\w+)", reply.read())
         return mode and {"leader": LEADER, "follower": FOLLOWER}[mode[1]]
+
+    def judge_restarts_of_survivors(self, addresses, run, began_seconds):
+        """One that has missed the election serves nobody until its next vote, or until initLimit
+        is over. It may be restarted once: for that, beside a quorum, and after its time to rejoin."""
+        for address in addresses:
+            [stop] = [stop for stop in self.stops if stop.address == address]
+            assert run.find("evidence", host=address)
+            assert stop.others_in_sync >= self.need
+            assert stop.at_seconds - began_seconds >= REJOIN_SECONDS
 
     def write(self, number):
         self._client.create_async(f"/{number}").get(timeout=5)

@@ -75,6 +75,26 @@ def test_it_is_journaled_then_off_for_every_restart_then_restored(relight, setti
     assert setting.value == PRIOR and still_off(relight, plan) == []
 
 
+@pytest.fixture
+def plan_around_hosts(hosts, setting, write_plan):
+    return write_plan(hosts.plan(suspend=[setting.entry(around="host")], warmup={"timeout": "30s"}))
+
+
+def test_around_a_host_it_is_on_again_between_hosts(relight, setting, plan_around_hosts):
+    relight("restart", plan_around_hosts, "--yes").expect(0)
+    assert setting.journaled_first == [PRIOR, PRIOR]
+    assert (setting.at_restarts, setting.value) == (["none", "none"], PRIOR)
+
+
+def test_no_host_follows_a_restore_that_failed(relight, hosts, setting, plan_around_hosts):
+    setting.refused.add("restore")
+    assert "could not be restored" in relight("restart", plan_around_hosts, "--yes").expect(3).stdout
+    assert setting.at_restarts == ["none"]
+    setting.refused.clear()
+    relight("resume", plan_around_hosts).expect(0)
+    assert (setting.at_restarts, setting.value) == (["none", "none"], PRIOR)
+
+
 def test_a_run_with_nothing_to_do_or_of_another_kind_leaves_it(relight, hosts, setting, write_plan):
     relight("recover", write_plan(hosts.plan(suspend=[setting.entry()])), "--yes").expect(0)
     hosts.stopped.add("h1")

@@ -126,6 +126,20 @@ static void recovery_waits_for_survivors_to_rejoin_and_names_those_that_do_not(v
     EXPECT(trial, count_lines(trial, "not in sync when the run ended: h4") == 1);
 }
 
+static void a_run_is_done_only_once_the_cluster_is_well(void **state) {
+    (void)state;
+#define JUDGED RAFT "cluster.health yes; mode recover\n"
+#define UNWELL "host 0-4 lacks_consent\n"
+    const char *unwell = "the members are up, but the cluster is not well";
+    const struct trial *trial = play(JUDGED "host 0-2 stopped", RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, unwell) == 0);
+    trial = play(JUDGED UNWELL "host 0-2 stopped", RUN_HALTED, unwell);
+    EXPECT(trial, trial->result.restarts == 3);
+    trial = play(JUDGED UNWELL, RUN_DONE, "no selected host needed a restart");
+    EXPECT(trial, count_lines(trial, unwell) > 0);
+    (void)play(JUDGED UNWELL "host 0 stopped; host 2 stopped unselected", RUN_DONE, "");
+}
+
 static void quorum_that_spans_cells_is_recovered_whatever_their_order(void **state) {
     (void)state;
     expect_starts_alone(play("cells 5\n" RAFT "mode recover; host 0-2 stopped", RUN_DONE, ""));
@@ -312,6 +326,7 @@ int main(void) {
         cmocka_unit_test(at_once_lets_more_go_but_never_past_the_need),
         cmocka_unit_test(lost_quorum_is_recovered_by_starting_the_stopped_together),
         cmocka_unit_test(recovery_waits_for_survivors_to_rejoin_and_names_those_that_do_not),
+        cmocka_unit_test(a_run_is_done_only_once_the_cluster_is_well),
         cmocka_unit_test(quorum_that_spans_cells_is_recovered_whatever_their_order),
         cmocka_unit_test(members_that_hang_without_a_quorum_need_the_operators_word),
         cmocka_unit_test(member_that_replays_its_log_is_not_interrupted),

@@ -99,6 +99,7 @@ static const struct {
     {"cluster.in_sync", FLAG, SETTING(cluster.has_sync_test)},
     {"cluster.leader", FLAG, SETTING(cluster.has_leader)},
     {"cluster.handover", DURATION, SETTING(cluster.handover_ms)},
+    {"cluster.health", FLAG, SETTING(cluster.has_health_test)},
     {"cluster.may_stop", FLAG, SETTING(cluster.asks_consent)},
     {"cluster.position", FLAG, SETTING(cluster.has_position)},
     {"warmup.progress", FLAG, SETTING(has_progress)},

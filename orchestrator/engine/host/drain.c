@@ -277,8 +277,10 @@ static void prepare_restart(struct engine *engine, struct host_run *host) {
     if (adds_peer) capacity_review(engine);
     if (lacks_proof(engine, host)) {
         await_identity(engine, host);
+    } else if (engine->suspending.is_owed && is_ending(engine)) {
+        call_off(engine, host, refusal_text((struct refusal){.kind = WAIT_ENDING}));
     } else if (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT ||
-               engine->hindrance == WAIT_SUSPEND ||
+               engine->suspending.is_owed ||
                (adds_peer && engine->capacity.has_false_peer)) {
         wake_host_at(engine, host, engine->now_ms + poll_ms(engine));
     } else if ((adds_peer && capacity_is_exceeded(engine)) ||

@@ -47,6 +47,8 @@ void member_note_look(struct engine *engine, struct host_run *host, const struct
     keep(&member->leads, seen->leads);
     keep(&member->consent, seen->consent);
     keep(&member->has_groups, seen->has_groups);
+    if (host == engine->quorums->last_word.asked)
+        keep(&engine->quorums->last_word.health, seen->health);
     if (!member_is_down(host)) {
         keep(&member->has_position, (struct test_result){0});
     } else if (seen->has_position.verdict != VERDICT_UNREAD) {

@@ -140,7 +140,8 @@ static unsigned member_parts(const struct engine *engine, const struct host_run 
     if (!has_cluster(engine)) return parts;
     const bool is_next = host->kept->state == HOST_DRAINING ||
                          (host->member.wants_consent && counts_as(host, TALLY_TO_DO));
-    return parts | LOOK_MEMBER | (is_next && !member_is_down(host) ? LOOK_CONSENT : 0U) |
+    const bool is_asked = is_next || host == engine->quorums->last_word.asked;
+    return parts | LOOK_MEMBER | (is_asked && !member_is_down(host) ? LOOK_CONSENT : 0U) |
            (owes_position(engine, host) ? LOOK_POSITION : 0U);
 }
 

@@ -3,6 +3,7 @@
 #include "engine/halt.h"
 #include "engine/host/health.h"
 #include "engine/outbox.h"
+#include "engine/reads/looks.h"
 #include "engine/timers.h"
 #include "model/cluster.h"
 
@@ -237,6 +238,41 @@ bool cluster_awaits_stragglers(struct engine *engine) {
             return !run_await(engine, engine->progress_ms + patience_ms);
     }
     return false;
+}
+
+/* With a member missing, the cluster's health may never hold, and the ending names that member. */
+static bool owes_last_word(const struct engine *engine) {
+    const struct quorum *all = &engine->quorums->all;
+    return engine->settings->cluster.has_health_test && !engine->policy.stops_hosts &&
+           engine->count[TALLY_FAILED] == 0 && all->count[VOTE_IN_SYNC] > 0 &&
+           (all->count[VOTE_OUT] == 0 || engine->quorums->last_word.asked);
+}
+
+bool cluster_awaits_health(struct engine *engine) {
+    struct last_word *word = &engine->quorums->last_word;
+    if (!owes_last_word(engine)) return false;
+    const struct quorum *all = &engine->quorums->all;
+    if (!word->asked || word->serial < all->changed_serial) {
+        word->asked = &engine->hosts[find_member(all, VOTE_IN_SYNC, NULL)->id];
+        word->serial = engine->serial;
+        word->health.verdict = VERDICT_UNREAD;
+        looks_ask_now(engine, word->asked);
+    }
+    const bool is_read = word->asked->health.serial > word->serial && word->health.verdict != VERDICT_UNREAD;
+    if (is_read && word->health.verdict == VERDICT_PASS) return false;
+    if (is_read && !engine->kept->has_touched_a_host) {
+        outbox_warn(engine, NULL, cluster_explain_health(engine));
+        return false;
+    }
+    looks_ask(engine, word->asked, word->asked->health.at_ms + poll_ms(engine));
+    return true;
+}
+
+const char *cluster_explain_health(struct engine *engine) {
+    const struct last_word *word = &engine->quorums->last_word;
+    if (!word->asked || !verdict_is_bad(word->health.verdict)) return NULL;
+    return SAY(engine, "the members are up, but the cluster is not well: %s",
+               or_unread(word->health.problem));
 }
 
 void cluster_warn_of_stragglers(struct engine *engine) {

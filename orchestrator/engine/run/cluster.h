@@ -13,4 +13,9 @@ const char *cluster_find_shortfall(struct engine *engine);
 /* A straggler passes its probes, so it needs no recovery, but is not in sync. One that only lacked
  * its peers is given the time to rejoin them before the run ends. */
 bool cluster_awaits_stragglers(struct engine *engine);
+/* Members can all be back in a cluster that does not work. A run that has touched one waits for the
+ * cluster's own word; any other only warns. */
+bool cluster_awaits_health(struct engine *engine);
+/* Why it waits, or NULL. */
+const char *cluster_explain_health(struct engine *engine);
 void cluster_warn_of_stragglers(struct engine *engine);

@@ -86,7 +86,9 @@ bool ending_advance(struct engine *engine) {
         if (!is_quiet || engine->survey != SURVEY_COMPLETE || engine->hindrance == WAIT_DOUBT ||
             has_common_cause(engine) || engine->active_cells > 0 || engine->waiting_cells.count > 0)
             return false;
-        if (cluster_awaits_stragglers(engine) || awaits_verdict(engine)) return false;
+        if (cluster_awaits_stragglers(engine) || awaits_verdict(engine) ||
+            cluster_awaits_health(engine))
+            return false;
         halt_if_unfinished(engine);
         return !is_ending(engine);
     }
@@ -176,8 +178,7 @@ static struct fact heed_what_is_left_off(struct engine *engine, struct fact end)
                       "Restore it by hand. The next run of this plan tries again.");
     if (end.ended.outcome == RUN_HALTED || end.ended.outcome == RUN_INTERRUPTED)
         return end_as(end.ended.outcome, reason, end.ended.advice);
-    return end_as(RUN_HALTED, reason,
-                  "Mend its restore call. A resume or an abort tries it again.");
+    return end_as(RUN_HALTED, reason, MEND_RESTORE);
 }
 
 static bool close_hook(struct engine *engine, struct cell_run *cell, struct host_run *host) {

@@ -55,11 +55,12 @@ static enum wait_kind find_hindrance(const struct engine *engine) {
     if (waits_for_authority(engine)) return WAIT_AUTHORITY;
     if (is_paused(engine)) return WAIT_PAUSED;
     if (engine->phase != PHASE_WORKING) return WAIT_HOOK;
-    return suspend_awaited(engine) ? WAIT_SUSPEND : WAIT_NOTHING;
+    return suspend_holds_run(engine) ? WAIT_SUSPEND : WAIT_NOTHING;
 }
 
 void run_find_hindrance(struct engine *engine) {
     common_cause_review(engine);
+    engine->suspending.is_owed = suspend_is_owed(engine);
     const enum wait_kind hindrance = find_hindrance(engine);
     if (hindrance == engine->hindrance) return;
     engine->hindrance = hindrance;
@@ -212,7 +213,11 @@ void run_advance(struct engine *engine) {
     if (engine->phase == PHASE_WORKING) {
         pass_canary(engine);
         run_find_hindrance(engine);
-        if (engine->hindrance == WAIT_SUSPEND) suspend_advance(engine);
+        /* A pause lets the hosts that have begun finish. */
+        if (engine->hindrance == WAIT_SUSPEND ||
+            (engine->hindrance == WAIT_PAUSED && engine->count[TALLY_IN_SLOT] > 0))
+            suspend_advance(engine);
+        (void)suspend_restore(engine);
         cells_open_next(engine);
         if (!engine->site_hold) cluster_halt_if_stuck(engine);
     }

@@ -165,9 +165,7 @@ static const char *describe_hindrance(struct engine *engine) {
     case WAIT_PAUSED: return SAY(engine, "%s; relight resume goes on", engine->kept->pause);
     case WAIT_HOOK: return "a hook is running";
     case WAIT_SITE: return engine->site_hold;
-    case WAIT_SUSPEND:
-        return SAY(engine, "%s to be suspended",
-                   suspend_awaited(engine) ? suspend_awaited(engine) : "other automation");
+    case WAIT_SUSPEND: return suspend_explain(engine);
     case WAIT_BALANCER:
         return SAY(engine, "the balancer cannot be read: %s",
                    engine->balancer.problem ? engine->balancer.problem : "no answer yet");
@@ -249,6 +247,11 @@ const char *status_waiting(struct engine *engine, enum wait_kind *kind) {
     *kind = engine->hindrance;
     if (*kind != WAIT_NOTHING) return describe_hindrance(engine);
     const struct cell_run *cell = leading_cell(engine);
+    const char *unwell = cell ? NULL : cluster_explain_health(engine);
+    if (unwell) {
+        *kind = WAIT_CLUSTER;
+        return unwell;
+    }
     if (!cell) {
         *kind = engine->now_ms < engine->kept->rest_until_ms ? WAIT_REST : WAIT_NOTHING;
         return *kind == WAIT_REST ? SAY(engine, "resting between cells until %s",

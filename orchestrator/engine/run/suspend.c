@@ -39,22 +39,58 @@ void suspend_take_up(struct engine *engine) {
     }
 }
 
-static int find_awaited(const struct engine *engine) {
-    if (engine->count[TALLY_TO_DO] + engine->count[TALLY_IN_FLIGHT] == 0 || is_ending(engine))
-        return -1;
+static bool has_hosts_left(const struct engine *engine) {
+    return engine->count[TALLY_TO_DO] + engine->count[TALLY_IN_FLIGHT] > 0;
+}
+
+static bool is_wanted_off(const struct engine *engine, uint32_t index) {
+    const struct suspension_rule *rule = &engine->settings->suspensions[index];
+    if (!(rule->modes & BIT(engine->setup->mode))) return false;
+    return rule->span == SUSPEND_AROUND_HOST ? engine->count[TALLY_IN_SLOT] > 0 : has_hosts_left(engine);
+}
+
+static int find_owed(const struct engine *engine) {
     for (uint32_t index = 0; index < engine->settings->suspension_count; index++) {
-        const bool is_wanted =
-            engine->settings->suspensions[index].modes & BIT(engine->setup->mode);
-        if (is_wanted && !(engine->suspending.confirmed & BIT(index)) &&
+        if (is_wanted_off(engine, index) && !(engine->suspending.confirmed & BIT(index)) &&
             engine->now_ms >= kept(engine, index)->waived_until_ms)
             return (int)index;
     }
     return -1;
 }
 
-const char *suspend_awaited(const struct engine *engine) {
-    const int index = find_awaited(engine);
-    return index < 0 ? NULL : name_of(engine, (uint32_t)index);
+bool suspend_is_owed(const struct engine *engine) { return find_owed(engine) >= 0; }
+
+static int find_awaited(const struct engine *engine) {
+    return is_ending(engine) ? -1 : find_owed(engine);
+}
+
+/* What an earlier run left off may be out of reach until this one has brought the hosts back. */
+static bool is_between_hosts(const struct engine *engine, uint32_t index) {
+    const struct suspension_rule *rule = &engine->settings->suspensions[index];
+    return rule->span == SUSPEND_AROUND_HOST && engine->count[TALLY_IN_SLOT] == 0 &&
+           is_surveyed(engine) && !is_ending(engine) &&
+           ((rule->modes & BIT(engine->setup->mode)) || !has_hosts_left(engine));
+}
+
+/* The last that is to be restored now, or -1. */
+static int find_due(const struct engine *engine) {
+    for (uint32_t index = engine->settings->suspension_count; index-- > 0;) {
+        if (kept(engine, index)->state != SUSPENSION_NONE &&
+            !(engine->suspending.tried & BIT(index)) &&
+            (engine->phase == PHASE_CLOSING || is_between_hosts(engine, index)))
+            return (int)index;
+    }
+    return -1;
+}
+
+bool suspend_holds_run(const struct engine *engine) {
+    return find_awaited(engine) >= 0 || find_due(engine) >= 0;
+}
+
+const char *suspend_explain(struct engine *engine) {
+    const int awaited = find_awaited(engine), index = awaited >= 0 ? awaited : find_due(engine);
+    return SAY(engine, "%s to be %s", index < 0 ? "other automation" : name_of(engine, (uint32_t)index),
+               awaited >= 0 ? "suspended" : "restored");
 }
 
 static void call(struct engine *engine, uint32_t index, bool restores) {
@@ -63,11 +99,14 @@ static void call(struct engine *engine, uint32_t index, bool restores) {
     action->ticket.index = index;
     action->prior_value = kept(engine, index)->value;
     engine->suspending.is_busy = true;
+    engine->suspending.confirmed &= ~BIT(index);
     engine->hooks_running++;
 }
 
 static void turn_off(struct engine *engine, uint32_t index, const char *value) {
     engine->suspending.was_untouched = kept(engine, index)->state == SUSPENSION_NONE;
+    engine->suspending.tried &= ~BIT(index);
+    engine->suspending.failures = 0;
     record(engine, (struct suspension){name_of(engine, index), SUSPENSION_MEANT, value}, NULL);
     call(engine, index, false);
 }
@@ -141,6 +180,8 @@ static void note_restore(struct engine *engine, uint32_t index, const struct eve
         move(engine, index, SUSPENSION_STUCK,
              SAY(engine, "its restore failed: %s",
                  event->problem ? event->problem : "no reason given"));
+        if (engine->phase == PHASE_WORKING && !is_ending(engine))
+            halt_after_flight(engine, "it must be on between one host and the next", MEND_RESTORE);
     }
 }
 
@@ -155,14 +196,10 @@ void suspend_note_outcome(struct engine *engine, const struct event *event) {
 
 bool suspend_restore(struct engine *engine) {
     if (engine->suspending.is_busy) return false;
-    for (uint32_t index = engine->settings->suspension_count; index-- > 0;) {
-        if (kept(engine, index)->state == SUSPENSION_NONE ||
-            (engine->suspending.tried & BIT(index)))
-            continue;
-        if (run_await(engine, engine->suspending.retry_ms)) call(engine, index, true);
-        return false;
-    }
-    return true;
+    const int index = find_due(engine);
+    if (index >= 0 && run_await(engine, engine->suspending.retry_ms))
+        call(engine, (uint32_t)index, true);
+    return index < 0;
 }
 
 const char *suspend_left_off(struct engine *engine) {

@@ -32,9 +32,8 @@ static struct test_result judge_role(struct look *look, const struct answer *ans
     return result;
 }
 
-static void take_consent(struct look *look, const char *key, const struct answer *answer) {
-    struct test_result *consent = &look->result.member.consent;
-    if (!verdict_is_bad(consent->verdict)) *consent = judge(look, key, answer);
+static void take_consent(struct member_look *member, struct test_result result) {
+    if (!verdict_is_bad(member->consent.verdict)) member->consent = result;
 }
 
 struct name_list {
@@ -105,8 +104,11 @@ void look_take_member(struct look *look, const struct step *step, const struct a
     case STEP_IN_SYNC: member->in_sync = judge(look, "cluster.in_sync", answer); break;
     case STEP_LEADER: member->leads = judge_role(look, answer); break;
     case STEP_GROUPS: member->has_groups = take_groups(look, answer); break;
-    case STEP_CLUSTER_HEALTH: take_consent(look, "cluster.health", answer); break;
-    case STEP_MAY_STOP: take_consent(look, "cluster.may_stop", answer); break;
+    case STEP_CLUSTER_HEALTH: 
+        member->health = judge(look, "cluster.health", answer);
+        take_consent(member, member->health);
+        break;
+    case STEP_MAY_STOP: take_consent(member, judge(look, "cluster.may_stop", answer)); break;
     case STEP_POSITION: member->has_position = take_position(look, answer); break;
     default: take_progress(look, answer); break;
     }

@@ -86,7 +86,7 @@ static void keep_look(struct sweep *sweep, host_id host, const struct host_look 
                             &kept->evidence,       &kept->requests_problem};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = keep(sweep->survey, *texts[i]);
     struct member_look *member = &kept->member;
-    struct test_result *results[] = {&member->in_sync, &member->leads, &member->consent,
+    struct test_result *results[] = {&member->in_sync, &member->leads, &member->consent, &member->health,
                                      &member->has_groups, &member->has_position};
     for (size_t i = 0; i < COUNT_OF(results); i++)
         results[i]->problem = keep(sweep->survey, results[i]->problem);

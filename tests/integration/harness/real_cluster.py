@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class Stop(NamedTuple):
     address: str
     role: str | None
     others_in_sync: int
+    at_seconds: float
 
 
 class RealCluster:
@@ -94,7 +96,7 @@ class RealCluster:
         def record(_):
             others = [other for other in self.group_of(machine) if other is not machine]
             in_sync = sum(bool(self.role(other)) for other in others)
-            self.stops.append(Stop(machine.address, self.role(machine), in_sync))
+            self.stops.append(Stop(machine.address, self.role(machine), in_sync, time.monotonic()))
             self.at_each_stop()
             return ""
 
@@ -149,15 +151,21 @@ class RealCluster:
         return list(self.stops)
 
     def recover(self, recipe, *command):
-        """Brings the stopped members back, with no write lost. A survivor is left alone, unless
-        it stays out of a group that has its quorum back, as a ZooKeeper server may."""
+        """Brings the stopped members back, with no write lost and the survivors left alone."""
         survivors = {m: m.boot for m in self.machines if m.state == "active"}
-        self.stops.clear()
         assert len(survivors) < len(self.machines)
-        recipe.run(*(command or ["recover"]))
+        self.stops.clear()
+        began_seconds = time.monotonic()
+        run = recipe.run(*(command or ["recover"]))
         assert {machine.state for machine in self.machines} == {"active"}
-        stuck = [s.address for s in self.stops if not s.role and s.others_in_sync >= self.need]
-        assert all(m.boot == boot or m.address in stuck for m, boot in survivors.items())
+        restarted = [m.address for m, boot in survivors.items() if m.boot != boot]
+        self.judge_restarts_of_survivors(restarted, run, began_seconds)
+        self.assert_it_works()
+
+    def judge_restarts_of_survivors(self, addresses, run, began_seconds):
+        assert addresses == []
+
+    def assert_it_works(self):
         self.wait_until_whole()
         self.write_some()
         self.assert_no_write_is_lost()
