@@ -96,7 +96,7 @@ static size_t list_charts(const struct history *history, struct chart *charts,
         {"Hosts in service",
          start_ms,
          true,
-         {LINE("serving", &of[MEASURE_SERVING]), LINE("floor", &of[MEASURE_FLOOR])}},
+         {LINE("serving", &of[MEASURE_SERVING]), LINE("floor", standing_of(progress).floor > 0 ? &of[MEASURE_FLOOR] : NULL)}},
         {"Clients' errors",
          start_ms,
          false,
@@ -119,7 +119,7 @@ static size_t list_charts(const struct history *history, struct chart *charts,
     for (; count < COUNT_OF(always); count++) charts[count] = always[count];
     for (cell_id cell = 0; history->cell_serving && cell < fleet->cell_count; cell++) {
         struct series *floor = arena_new(arena, 1, sizeof *floor);
-        series_add(floor, 0, progress->cells[cell].sample.floor);
+        if (progress->cells[cell].sample.floor > 0) series_add(floor, 0, progress->cells[cell].sample.floor);
         charts[count++] =
             (struct chart){arena_format(arena, "Cell %s", fleet->cells[cell].name),
                            start_ms,
@@ -224,7 +224,11 @@ static void add_cells(struct report_page *page, const struct progress *progress)
         table_row(page, judged < cell->sample.floor ? "trouble" : "");
         table_cell(page, "%s", fleet->cells[id].name);
         table_cell(page, "%u", fleet->cells[id].size);
-        table_cell(page, "%u", cell->sample.floor);
+        if (cell->sample.floor > 0) {
+            table_cell(page, "%u", cell->sample.floor);
+        } else {
+            table_cell(page, "none");
+        }
         table_cell(page, "%u", cell->lowest_serving);
         table_cell(page, "%u", cell->sample.serving);
         table_cell(page, "%u%%", cell->share_percent);

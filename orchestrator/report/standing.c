@@ -61,12 +61,13 @@ static bool is_moving(const struct progress *progress) {
 static void add_service(struct text *out, struct standing standing, uint32_t size, bool is_live) {
     static const double noticeable_strain = 1.5;
     if (!standing.has_sample) {
-        text_add_format(out, "%u host%s, not yet surveyed (floor %u)", size, plural(size),
-                        standing.floor);
-        return;
+        text_add_format(out, "%u host%s, not yet surveyed", size, plural(size));
+    } else {
+        text_add_format(out, "%u of %u serving", standing.serving, size);
     }
-    text_add_format(out, "%u of %u serving (%sfloor %u)", standing.serving, size,
-                    standing.serving < standing.floor ? "UNDER " : "", standing.floor);
+    const bool is_under = standing.has_sample && standing.serving < standing.floor;
+    if (standing.floor > 0) text_add_format(out, " (%sfloor %u)", is_under ? "UNDER " : "", standing.floor);
+    if (!standing.has_sample) return;
     if (is_live && standing.rate > 0 && isfinite(standing.rate)) {
         text_add_format(out, ", admitting %s", rate_text(standing.rate).text);
     }

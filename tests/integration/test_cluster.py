@@ -1,6 +1,7 @@
 """What each command says of a cluster, and what a run does with members that misbehave."""
 
 import itertools
+import re
 
 import pytest
 
@@ -142,6 +143,14 @@ def test_no_member_stops_without_the_clusters_consent(relight, write_plan, three
     for state in three.states.values():
         state["agrees"] = True
     run.expect(0)
+
+
+def test_a_cluster_with_no_floor_is_shown_none(relight, write_plan, three):
+    path = write_plan(three.plan())
+    shown = relight("restart", path, "--yes").expect(0).stdout
+    for words in (["status"], ["report"], ["report", "--format=html"]):
+        shown += relight(words[0], path, *words[1:]).expect(0).stdout
+    assert "3 of 3 serving" in shown and not re.search(r"floor( is)? 0|>floor<", shown)
 
 
 def test_a_recovery_ends_only_once_the_cluster_is_well(relight, write_plan, three):
