@@ -104,6 +104,7 @@ void preflight_review(const struct preflight *preflight, struct findings *findin
                                   .around = preflight->around,
                                   .selected = selected,
                                   .findings = findings};
+    review_placeholders(&review);
     review_balancers(preflight, findings);
     review_local_programs(&review, setup->mode);
     if (setup->mode == MODE_RESTART || setup->mode == MODE_RETIRE) review_fixed_groups(&review);

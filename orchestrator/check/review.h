@@ -19,6 +19,8 @@ struct review {
 
 /* From the plan and its hosts alone. */
 void review_plan(const struct review *review);
+/* The part of that which finds a var that was never filled in. */
+void review_placeholders(const struct review *review);
 /* The parts of that which are about a cluster, and about whether its groups can spare a member. */
 void review_cluster(const struct review *review);
 void review_fixed_groups(const struct review *review);

@@ -209,12 +209,12 @@ static void review_secrets(const struct review *review) {
     }
 }
 
-static void review_placeholders(const struct review *review) {
+void review_placeholders(const struct review *review) {
     struct pairs vars = review->plan->vars;
     for (size_t i = 0; i < vars.count; i++) {
         if (!text_starts_with(vars.items[i].value, PLACEHOLDER)) continue;
         const char *key = arena_format(&review->findings->arena, "vars.%s", vars.items[i].name);
-        findings_add(review->findings, FINDING_WARNING, "plan", plan_place(review->plan, key),
+        findings_add(review->findings, FINDING_FAULT, "plan", plan_place(review->plan, key),
                      "%s is still %s", key, vars.items[i].value);
         findings_advise(review->findings,
                         "give it its real value, or delete it if nothing uses it");

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
+from harness.gated_fleet import GatedFleet
 from harness.programs import ROOT
 
 SCHEMA = ROOT / "plans" / "plan.schema.json"
@@ -71,10 +72,20 @@ def test_init_writes_a_plan_that_loads_and_never_overwrites(relight, tmp_path):
     marked = [number for number, line in enumerate(text.split("\n"), 1) if "FILL IN" in line]
     assert marked and [guess["line"] for guess in told["fill_in"]] == marked
     assert names(relight, "plan.yaml") == ["fe1", "fe2"]
-    assert "vars.unit is still FILL-IN" in relight("check", "plan.yaml").expect(0).stdout
     assert schema_errors(yaml.safe_load(text)) == []
     assert "never overwrites" in relight("init", "--hosts", "other").expect(2).stderr
     assert (tmp_path / "plan.yaml").read_text() == text
+
+
+@pytest.mark.parametrize("command", ["check", "restart --dry-run", "restart --yes", "recover --yes"])
+def test_nothing_runs_while_a_var_is_left_to_fill_in(relight, stand_in, write_plan, command):
+    hosts = GatedFleet(stand_in)
+    hosts.stopped.add("h1")
+    verb, *flags = command.split()
+    path = write_plan(hosts.plan(vars={"unit": "FILL-IN.service"}))
+    refused = relight(verb, path, *flags).expect(2)
+    assert "vars.unit is still FILL-IN" in refused.stdout + refused.stderr and not hosts.restarts
+    relight(verb, path, *flags, "--set=vars.unit=shop").expect(0)
 
 
 def test_init_finds_the_inventory_from_another_folder(relight, tmp_path):
