@@ -51,7 +51,14 @@ def test_a_recipe_takes_its_hosts_from_an_inventory_and_its_name_from_the_file(r
     assert [plan["name"] for plan in plans] == ["meta", "etcd"]
 
 
-@pytest.mark.parametrize("flags", [["--kubernetes", "app=etcd"], ["--hosts", "a[1-"]])
+def test_a_recipe_behind_haproxy_takes_its_socket_and_its_backend(relight, tmp_path):
+    flags = ["--hosts", "pg[1-3]", "--haproxy", "admin.sock", "--backend", "writers", "--json"]
+    assert relight("init", "--for", "patroni", *flags).expect(0).find("init", fill_in=[])
+    plan = yaml.safe_load((tmp_path / "plan.yaml").read_text())
+    assert plan["balancer"] == {"haproxy": {"sockets": ["admin.sock"], "backends": ["writers"]}}
+
+
+@pytest.mark.parametrize("flags", [["--kubernetes", "app=etcd"], ["--haproxy", "admin.sock"], ["--hosts", "a[1-"]])
 def test_a_flag_that_a_recipe_cannot_use_writes_nothing(relight, tmp_path, flags):
     relight("init", "--for", "etcd", *flags).expect(2)
     assert not (tmp_path / "plan.yaml").exists()

@@ -130,8 +130,8 @@ def cluster(machines, cleanup, etcd, haproxy):
 
 @pytest.fixture
 def recipe(relight, cluster):
-    answers = {"sockets": [cluster.balancer.socket]}
-    return Recipe(relight, "patroni", answers, cluster.machines.host_set, cluster.machines.env)
+    """HAProxy names the hosts."""
+    return Recipe(relight, "patroni", {}, env=cluster.machines.env, haproxy=cluster.balancer.socket)
 
 
 def test_a_roll_stops_only_replicas_and_never_drains_the_primary(cluster, recipe):

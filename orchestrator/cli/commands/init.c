@@ -47,6 +47,7 @@ static int check_recipe_flags(const struct options *options, const struct recipe
         bool names_hosts = sources[i] == FLAG_HOSTS || sources[i] == FLAG_INVENTORY;
         if (!option_given(options, sources[i])) continue;
         if (names_hosts && recipe_asks_for_hosts(recipe->text)) continue;
+        if (sources[i] == FLAG_HAPROXY && recipe_asks_for_haproxy(recipe->text)) continue;
         return error_set(err, ERROR_INPUT, "leave it out, and edit the plan once it is written",
                          "the recipe %s takes no %s", recipe->name, flag_specs[sources[i]].name);
     }

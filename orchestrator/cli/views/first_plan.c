@@ -17,10 +17,14 @@ static void add_name(struct text *out, const struct first_plan *plan) {
     add_line(out, "name: ", plan->name, "   # names the fleet's lock and its journals");
 }
 
-static void add_haproxy(struct text *out, const struct first_plan *plan) {
-    text_add(out, "  haproxy:\n");
+static void add_sockets(struct text *out, const struct first_plan *plan) {
     add_line(out, "    sockets: [", plan->haproxy_socket, "]");
     add_line(out, "    backends: [", plan->backend, "]");
+}
+
+static void add_haproxy(struct text *out, const struct first_plan *plan) {
+    text_add(out, "  haproxy:\n");
+    add_sockets(out, plan);
 }
 
 static void add_named_hosts(struct text *out, const struct first_plan *plan) {
@@ -82,22 +86,37 @@ static const char pace[] = "\npace:\n"
                            "\n# Worth adding next: membership and headroom. `relight schema "
                            "--format md` lists every key.\n";
 
-/* The one line under `hosts:`, if that is a list; else NULL. */
+/* The line that follows these headings and begins so, or NULL. */
+static const char *find_line(const char *recipe, const char *headings, const char *start) {
+    const char *found = strstr(recipe, headings);
+    const char *line = found ? found + strlen(headings) : NULL;
+    return line && text_starts_with(line, start) ? line : NULL;
+}
+
 static const char *host_list_in(const char *recipe) {
-    const char *section = strstr(recipe, "\nhosts:\n  list: [");
-    return section ? section + strlen("\nhosts:\n") : NULL;
+    return find_line(recipe, "\nhosts:\n", "  list: [");
+}
+
+static const char *sockets_in(const char *recipe) {
+    return find_line(recipe, "\nbalancer:\n  haproxy:\n", "    sockets: [");
 }
 
 bool recipe_asks_for_hosts(const char *recipe) { return host_list_in(recipe) != NULL; }
 
+bool recipe_asks_for_haproxy(const char *recipe) { return sockets_in(recipe) != NULL; }
+
 static void add_recipe(struct text *out, const struct first_plan *plan) {
-    const char *host_list = plan->host_set || plan->inventory ? host_list_in(plan->recipe) : NULL;
+    const char *host_list = host_list_in(plan->recipe), *sockets = sockets_in(plan->recipe);
     for (const char *line = plan->recipe; *line;) {
         const char *next = strchr(line, '\n') + 1;
         if (text_starts_with(line, "name: "))
             add_name(out, plan);
-        else if (line == host_list)
+        else if (line == host_list && (plan->host_set || plan->inventory))
             add_named_hosts(out, plan);
+        else if (line == host_list && plan->haproxy_socket)
+            add_haproxy(out, plan);
+        else if (line == sockets && plan->haproxy_socket)
+            add_sockets(out, plan);
         else
             text_add_bytes(out, line, (size_t)(next - line));
         line = next;

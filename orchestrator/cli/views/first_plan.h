@@ -21,4 +21,5 @@ struct first_plan {
 
 /* Whether the recipe leaves its hosts to the operator, or finds them itself. */
 bool recipe_asks_for_hosts(const char *recipe);
+bool recipe_asks_for_haproxy(const char *recipe);
 void first_plan_add(struct text *out, const struct first_plan *plan);

@@ -10,14 +10,16 @@ BRISK = ("pace.soak=1s", "pace.poll=500ms")
 
 class Recipe:
     """answers maps the key on each FILL IN line to its value: all of them, and no other.
-    `hosts` goes to --hosts, `env` to every command, and each of `settings` to --set."""
+    `hosts` goes to --hosts, `haproxy` to --haproxy, `env` to every command, and each of `settings`
+    to --set."""
 
-    def __init__(self, relight, name, answers, hosts=None, env=None, settings=BRISK):
+    def __init__(self, relight, name, answers, hosts=None, env=None, settings=BRISK, haproxy=None):
         self._relight = relight
         self._env = env
         self._settings = [f"--set={setting}" for setting in settings]
         self.path = relight.state_dir.parent / f"{name}.yaml"
         flags = ["--for", name, *(["--hosts", hosts] if hosts else []), "--json"]
+        flags += ["--haproxy", haproxy] if haproxy else []
         told = relight("init", self.path, *flags, env=env).expect(0).find("init")[0]
         lines = self.path.read_text().split("\n")
         asked = {
