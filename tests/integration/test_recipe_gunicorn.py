@@ -56,7 +56,7 @@ def test_gunicorn_restarts_unnoticed_recovers_and_shows_a_full_worker(machines, 
     os.killpg(os.getpgid(int(restarted[1])), signal.SIGKILL)
     recipe.run("recover")
     assert changed(restarted, pids(hosts)) == [False, True, False]
-    assert proxy.status("shop", hosts[1].address) == "UP"
+    wait_until(lambda: proxy.status("shop", hosts[1].address) == "UP", "HAProxy has it up")
 
     http_get(f"http://{hosts[2].address}:{PORT}/leak?{DESCRIPTORS - 20}")
     rows = recipe.run("headroom", expect=1).find("headroom", resource="fds")

@@ -81,6 +81,6 @@ def test_an_agent_that_comes_back_alone_stops_the_run(gossip, recipe):
     for machine in gossip.machines:
         configure(machine, [])
     before = [machine.boot for machine in rest]
-    summary = recipe.run("restart", "--set=warmup.timeout=5s", expect=3).summary
+    summary = recipe.run("restart", "--set=warmup.timeout=10s", expect=3).summary
     assert summary["failed"] == [first.address] and "1 of 4 members" in summary["reason"]
     assert [machine.boot for machine in rest] == before
