@@ -260,6 +260,7 @@ struct engine {
     double host_ms; /* A running mean, from the start of a drain until warm. */
     struct common_cause common_cause;
     struct suspending suspending;
+    uint32_t cleared_serial;   /* The balancer's reading whose down servers have been taken out. */
     char *site_hold;           /* What another fleet has it wait for, or NULL. */
     const double *site_limits; /* As in its site_word. */
     bool has_pace_of_site;

@@ -127,6 +127,7 @@ struct balancer_traits {
     bool has_hold; /* WANT_HOLD differs from WANT_DRAIN, and the view tells them apart. */
     bool has_weights;
     bool has_share;
+    bool forgets_checks; /* Each change makes it trust every server until its next check. */
     bool is_secondhand; /* It never says who is out: a host's own page does, or nothing. */
     int64_t notice_ms;  /* How long it needs to notice a dead host, or 0 when that is not known. */
 };

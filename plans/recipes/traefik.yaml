@@ -7,7 +7,7 @@ vars:
   port: 8080
   file: /etc/traefik/dynamic/app.yml   # FILL IN: the watched file that lists the servers
   service: "http://127.0.0.1:8080/api/http/services/app@file"   # FILL IN: the service in Traefik's API
-  server: "http://{{address}}:{{port}}"   # as that file has it
+  server: "http://{{name}}:{{port}}"   # as that file has it
 
 hosts:
   list: ["app[1-4].invalid"]   # FILL IN: your hosts, as that file has them
@@ -30,9 +30,10 @@ balancer:
         - -c
         - |
           grep -qE '^ *(- )?(weight|preservePath):' "$0" && echo "put each server in $0 on one line" >&2 && exit 1
-          flock "$(dirname "$0")" sed -i --follow-symlinks "\|^ *- .*$1\b|s|^|#relight |" "$0"
+          printf '\\|^ *- .*//%s:{{port}}\\b|s|^|#relight |\n' "$@" |
+            flock "$(dirname "$0")" sed -i --follow-symlinks -f - "$0"
         - "{{file}}"
-        - "{{server}}"
+        - "{{hosts}}"
     enable:
       command:
         - sh
@@ -45,8 +46,10 @@ balancer:
       jq: '.serverStatus // {} | with_entries(.key |= rtrimstr("/"))'
     server: "{{server}}"
     unlisted: out
+    # Each change to the file makes Traefik trust every server until its next check, a dead one too.
+    forgets_checks: true
 
-# Each change to the file makes Traefik trust every server until its next check, a dead one too.
+# `recover` takes the dead ones out with its first change. A roll would send them requests.
 hooks:
   before_host:
     command:

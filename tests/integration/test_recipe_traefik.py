@@ -39,7 +39,7 @@ def test_traefik_restarts_unnoticed_recovers_and_leaves_its_file_as_it_was(
     service = f"{traefik.api}/services/shop@file"
     answers = {"unit": "app", "file": file, "service": service, "http": PROBE}
     recipe = Recipe(
-        relight, "traefik", answers, hosts.host_set, hosts.env, (*BRISK, "drain.wait=2s")
+        relight, "traefik", answers, hosts.host_set, hosts.env, (*BRISK, "drain.wait=4s")
     )
     recipe.run("check", "--live")
 
@@ -55,8 +55,17 @@ def test_traefik_restarts_unnoticed_recovers_and_leaves_its_file_as_it_was(
         "restart", "--hosts", hosts[0].address, "--set=pace.min_serving=1", expect=3
     )
     assert "recover it first" in halted.summary["reason"] and file.read_text() == text
-    recipe.run("recover", "--if-unfinished=abort")
-    assert changed(restarted, pids(hosts)) == [False, True, False]
+    hosts[2].kill()
+    traefik.wait_for_servers("shop@file", 1)
+    with Load(f"{traefik.url}/work") as load:
+        recipe.run("recover", "--if-unfinished=abort")
+    assert (load.failures, changed(restarted, pids(hosts))) == ([], [False, True, True])
+    assert file.read_text() == text
+
+    for host in hosts:
+        host.kill()
+    traefik.wait_for_servers("shop@file", 0)
+    recipe.run("recover")
     assert file.read_text() == text
     traefik.wait_for_servers("shop@file", 3)
 

@@ -110,6 +110,7 @@ static const struct {
     {"writes.unsent", DURATION, MODEL(cluster.unsent_ms)},
 
     {"balancer", FLAG, SETTING(balancer.is_present)},
+    {"balancer.forgets_checks", FLAG, SETTING(balancer.forgets_checks)},
     {"balancer.has_hold", FLAG, SETTING(balancer.has_hold)},
     {"balancer.check", DURATION, MODEL(balancer.check_interval_ms)},
     {"balancer.rise", COUNT, MODEL(balancer.rise)},

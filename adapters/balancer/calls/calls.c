@@ -22,6 +22,9 @@ static const struct key keys[] = {
     {"unlisted", KEY_CHOICE, offsetof(struct switch_plan, unlisted), .fallback = "missing",
      .help = "What a host is that states has never listed: a fault in the plan, or out.",
      .choices = unlisted_choices},
+    {"forgets_checks", KEY_BOOL, offsetof(struct switch_plan, forgets_checks),
+     .help = "Each change makes the balancer trust every server until its next check. A recovery "
+             "then drains all that are down at once, so give drain {{hosts}}."},
     {"confirm", KEY_DURATION, offsetof(struct switch_plan, confirm_ms), KEY_POSITIVE, "30s",
      .help = "How long states may take to show a change."},
     {"facts", KEY_SECTION, offsetof(struct switch_plan, facts), KEY_EMBEDDED | KEY_INLINE,

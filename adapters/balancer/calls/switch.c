@@ -130,6 +130,7 @@ struct balancer_traits switch_traits(const void *self) {
     const struct switch_plan *plan = ((const struct switchboard *)self)->plan;
     return (struct balancer_traits){.is_present = true,
                                     .has_share = plan->set_share != NULL,
+                                    .forgets_checks = plan->forgets_checks,
                                     .is_secondhand = !plan->states,
                                     .notice_ms = balancer_facts_notice_ms(&plan->facts)};
 }

@@ -21,6 +21,7 @@ struct switch_plan {
     const char *server;
     struct pairs synonyms;
     enum unlisted unlisted;
+    bool forgets_checks;
 
     /* Of health_page. */
     const struct call *page;

@@ -36,11 +36,27 @@ static void take_order_back(struct engine *engine, struct host_run *host, struct
         heap_set(&host->cell->leaving, host->index, engine->now_ms);
 }
 
+/* Where any order would have the balancer trust its dead servers again, they leave with it. */
+static void take_out_the_dead(struct engine *engine) {
+    if (!engine->settings->balancer.forgets_checks || !engine->policy.picks_broken ||
+        is_ending(engine) || engine->cleared_serial == engine->balancer.serial)
+        return;
+    engine->cleared_serial = engine->balancer.serial;
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct host_run *host = &engine->hosts[id];
+        if (host->kept->state == HOST_PENDING && host->setup->is_selected && !has_want(host) &&
+            host->rotation.view.open_servers > 0 && host->rotation.view.check == CHECK_DOWN &&
+            host->health.probes != VERDICT_PASS && !host->is_unreconciled)
+            (void)host_take_out(engine, host);
+    }
+}
+
 static void send_order(struct engine *engine, struct host_run *host) {
     struct rotation *rotation = &host->rotation;
     const struct refusal refusal = orders_refusal(engine, host);
     if (refusal.kind != WAIT_NOTHING) take_order_back(engine, host, refusal);
     REQUIRE(rotation->wire == WIRE_IDLE && has_want(host));
+    take_out_the_dead(engine);
     outbox_record(engine, NULL, host,
                   (struct fact){FACT_INTENT, .change = {.kind = (enum change_kind)rotation->want,
                                                         .percent = rotation->weight_percent}});

@@ -72,6 +72,7 @@ struct balancer_traits balancers_traits(const struct balancers *balancers) {
         sum.has_hold |= traits.has_hold;
         sum.has_weights |= traits.has_weights;
         sum.has_share |= traits.has_share;
+        sum.forgets_checks |= traits.forgets_checks;
         sum.is_secondhand |= traits.is_secondhand;
         sum.notice_ms = ms_max(sum.notice_ms, traits.notice_ms);
     }
