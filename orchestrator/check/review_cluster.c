@@ -116,6 +116,8 @@ static void review_readings_of(const struct review *review, const struct host_lo
     review_reading(review, looks, AT(leads), VERDICT_UNKNOWN, FINDING_FAULT, unreadable);
     review_reading(review, looks, AT(in_sync), VERDICT_UNKNOWN, FINDING_FAULT, unreadable);
     review_reading(review, looks, AT(consent), VERDICT_UNKNOWN, FINDING_FAULT, unreadable);
+    review_reading(review, looks, AT(has_position), VERDICT_UNKNOWN, FINDING_FAULT,
+                   "correct the reading");
     review_reading(review, looks, AT(in_sync), VERDICT_FAIL, FINDING_WARNING, "let it catch up");
     review_reading(review, looks, AT(consent), VERDICT_FAIL, FINDING_WARNING, waits);
 }

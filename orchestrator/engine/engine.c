@@ -9,6 +9,7 @@
 #include "engine/host/hooks.h"
 #include "engine/host/member.h"
 #include "engine/host/orders.h"
+#include "engine/host/promotion.h"
 #include "engine/host/restart.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
@@ -33,6 +34,7 @@ static void receive_outcome(struct engine *engine, const struct event *event) {
     case ACTION_SET_SERVER: orders_note_outcome(engine, &engine->hosts[ticket->host], event); break;
     case ACTION_SET_SHARE: ramp_note_outcome(engine, &engine->cells[ticket->cell], event); break;
     case ACTION_HANDOVER: member_note_handover(engine, &engine->hosts[ticket->host], event); break;
+    case ACTION_PROMOTE: promotion_note_outcome(engine, &engine->hosts[ticket->host], event); break;
     case ACTION_HOOK: hooks_note_outcome(engine, event); break;
     case ACTION_SUSPEND:
     case ACTION_RESTORE: suspend_note_outcome(engine, event); break;

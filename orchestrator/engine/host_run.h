@@ -204,6 +204,15 @@ struct handover {
     char *problem;
 };
 
+/* The search for a leader that a member's call waits for. */
+struct promotion {
+    int64_t turn_ms, since_ms;
+    uint32_t serial;                  /* Only looks with a later one count. */
+    const struct quorum *leaderless;  /* By one round of readings. */
+    const struct host_run *successor; /* Once it has been called. */
+    bool is_calling;
+};
+
 /* A host as a member of a cluster. */
 struct member_run {
     struct quorum **quorums; /* As last read. */
@@ -217,6 +226,7 @@ struct member_run {
     enum member_role told_role;
     struct member_roll roll;
     struct handover handover;
+    struct promotion promotion;
 };
 
 /* The progress of a host that is not ready. */

@@ -193,8 +193,7 @@ bool member_lacks_peers(const struct engine *engine, const struct host_run *host
     return false;
 }
 
-/* Of equals, one that the run may start; and the same one for every controller. */
-static bool goes_further(const struct host_run *host, const struct host_run *other) {
+bool member_goes_further(const struct host_run *host, const struct host_run *other) {
     if (host->member.position > other->member.position) return true;
     if (host->member.position < other->member.position) return false;
     return host->setup->is_selected != other->setup->is_selected ? host->setup->is_selected
@@ -207,7 +206,7 @@ const struct host_run *quorum_furthest(const struct quorum *quorum) {
         const struct host_run *host = quorum->members[index];
         if (votes_as(host, VOTE_RETIRED)) continue;
         if (!member_is_down(host) || host->member.has_position.verdict != VERDICT_PASS) return NULL;
-        if (!furthest || goes_further(host, furthest)) furthest = host;
+        if (!furthest || member_goes_further(host, furthest)) furthest = host;
     }
     return furthest;
 }

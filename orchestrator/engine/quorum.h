@@ -95,6 +95,8 @@ static inline bool votes_as(const struct host_run *host, enum vote vote) {
     return (host->member.votes & BIT(vote)) != 0;
 }
 bool member_is_in_sync(const struct host_run *host);
+/* By position. Of equals, one that the run may start; and the same one for every controller. */
+bool member_goes_further(const struct host_run *host, const struct host_run *other);
 /* It has no process. */
 bool member_is_down(const struct host_run *host);
 /* No member of its group answers, so that starting it would found the group anew. */

@@ -38,6 +38,7 @@ static uint32_t place_group(struct forecast_model *assumed, const struct cluster
     const struct cluster_settings *cluster = &assumed->settings->cluster;
     const uint32_t need = cluster_need(cluster, group->size), in_sync = group_view_in_sync(group);
     const bool lacks_quorum = group->size - group->count[MEMBER_STOPPED] < need;
+    const bool would_promote = cluster->promote_ms > 0 && group->count[MEMBER_STOPPED] > 0;
     uint32_t waiting = 0;
     for (uint32_t index = 0; index < group->size; index++) {
         const struct member_view *member = &view->members[group->members[index]];
@@ -45,7 +46,8 @@ static uint32_t place_group(struct forecast_model *assumed, const struct cluster
         if (member->role == MEMBER_LEADER && member->groups.count == 1 &&
             group->count[MEMBER_LEADER] > 1 && !cluster->reads_groups)
             host->member.quirks |= BIT(MEMBER_CLAIMS_LEAD);
-        if (group->count[MEMBER_LEADER] == 0 && in_sync >= need && !cluster->reads_groups)
+        if (group->count[MEMBER_LEADER] == 0 && in_sync >= need && !cluster->reads_groups &&
+            !would_promote)
             host->member.quirks |= BIT(MEMBER_DENIES_LEAD);
         if (!lacks_quorum || member->role != MEMBER_BEHIND || host->ailment == AILMENT_DEAD)
             continue;

@@ -20,10 +20,15 @@ enum action_kind {
     ACTION_RESTART,    /* host */
     ACTION_STOP,       /* host */
     ACTION_HANDOVER,   /* host, and its successor as the index */
+    ACTION_PROMOTE,    /* Likewise. */
     ACTION_HOOK,       /* hook, with a host, a cell or neither */
     ACTION_SUSPEND,    /* suspension, prior_value */
     ACTION_RESTORE,    /* Likewise. */
 };
+
+static inline bool action_names_successor(enum action_kind kind) {
+    return kind == ACTION_HANDOVER || kind == ACTION_PROMOTE;
+}
 
 /* What an event answers. The driver hands it back as it came. */
 struct ticket {

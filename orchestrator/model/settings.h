@@ -128,8 +128,8 @@ struct balancer_traits {
     bool has_weights;
     bool has_share;
     bool forgets_checks; /* Each change makes it trust every server until its next check. */
-    bool is_secondhand; /* It never says who is out: a host's own page does, or nothing. */
-    int64_t notice_ms;  /* How long it needs to notice a dead host, or 0 when that is not known. */
+    bool is_secondhand;  /* It never says who is out: a host's own page does, or nothing. */
+    int64_t notice_ms;   /* How long it needs to notice a dead host, or 0 when that is not known. */
 };
 
 struct cluster_settings {
@@ -141,8 +141,9 @@ struct cluster_settings {
     bool has_leader;
     bool asks_consent;
     bool has_health_test;
-    bool has_position;
+    bool has_position;   /* Of stopped members. */
     int64_t handover_ms; /* For the call, and again for it to show. 0 with no handover. */
+    int64_t promote_ms;  /* Likewise. */
 };
 
 struct engine_settings {

@@ -45,14 +45,20 @@ static const struct key cluster_keys[] = {
      .help = "Makes a leader step down for {{successor}}, at {{successor_address}}. Its timeout, "
              "30s unless given, is also how long that may take to show.",
      .section = &handover_section, .extra_names = EXTRA_NAMES("successor", "successor_address")},
+    {"promote", KEY_SECTION, CLUSTER(promote),
+     .help = "For a service whose members may start empty. Before one starts in a group that no "
+             "other leads, makes {{successor}} lead: the running member that is furthest by "
+             "position. Its timeout is as for handover.",
+     .section = &handover_section, .extra_names = EXTRA_NAMES("successor", "successor_address")},
     {"health", KEY_SECTION, CLUSTER(health),
      .help = "About the cluster as a whole. It must hold before each live member stops, and "
- "before a run that has all its members back is done.",
+             "before a run that has all its members back is done.",
      .section = &test_section},
     {"may_stop", KEY_SECTION, CLUSTER(may_stop),
      .help = "The cluster's own word that this host may stop now.", .section = &test_section},
     {"position", KEY_SECTION, CLUSTER(position),
-     .help = "How far a stopped member's data goes, as a number. One below 0 is unknown.",
+     .help = "How far a stopped member's data goes, as a number; with promote, a running one's. "
+             "One below 0 is unknown.",
      .section = &reading_section},
     {"bootstrap", KEY_SECTION, CLUSTER(bootstrap),
      .help = "With a whole group stopped, starts the member that is furthest. Its timeout is 5m "
@@ -69,6 +75,14 @@ static int finish_cluster(void *value, struct arena *arena, struct error *err) {
     if (cluster->handover && !cluster->leader)
         return error_at(err, cluster->handover->place, "add a leader test",
                         "without leader, nothing shows who must hand over, or that it did");
+    if (cluster->promote && !(cluster->leader && cluster->position))
+        return error_at(
+            err, cluster->promote->place, "add a leader test and a position reading",
+            "without both, nothing shows that a leader is missing, or who should follow it");
+    if (cluster->promote && cluster->bootstrap)
+        return error_at(
+            err, cluster->promote->place, "keep one of the two",
+            "promote needs the position of running members, and bootstrap that of stopped ones");
     if (cluster->bootstrap && !cluster->position)
         return error_at(err, cluster->bootstrap->place, "add a position reading",
                         "without position, a bootstrap could begin from data that is behind");
@@ -90,8 +104,9 @@ struct cluster_settings plan_cluster_settings(const struct plan *plan) {
         .has_leader = cluster->leader != NULL,
         .asks_consent = cluster->health || cluster->may_stop,
         .has_health_test = cluster->health != NULL,
-        .has_position = cluster->position != NULL,
+        .has_position = cluster->position && !cluster->promote,
         .handover_ms = cluster->handover ? cluster->handover->call.timeout_ms : 0,
+        .promote_ms = cluster->promote ? cluster->promote->call.timeout_ms : 0,
     };
 }
 

@@ -11,7 +11,7 @@ struct cluster_plan {
     const char *group; /* A template. */
     const struct reading *groups;
     const struct test_plan *in_sync, *leader, *health, *may_stop;
-    const struct command_plan *handover, *bootstrap;
+    const struct command_plan *handover, *promote, *bootstrap;
     const struct reading *position;
 };
 

@@ -55,7 +55,8 @@ static bool is_taken(const struct plan *plan, size_t index) {
 }
 
 static struct suspension_rule rule_of(const struct suspend_plan *suspend) {
-    struct suspension_rule rule = {.name = suspend->name, .span = suspend->around, .has_reading = suspend->read != NULL};
+    struct suspension_rule rule = {
+        .name = suspend->name, .span = suspend->around, .has_reading = suspend->read != NULL};
     for (size_t i = 0; i < suspend->during.count; i++) rule.modes |= BIT(suspend->during.items[i]);
     if (rule.modes & BIT(MODE_RETIRE)) rule.modes |= BIT(MODE_UNRETIRE);
     return rule;

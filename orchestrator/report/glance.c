@@ -81,7 +81,9 @@ static void add_figures(struct text *out, struct arena *arena, const struct prog
     if (standing.has_sample) {
         add_figure(out, standing.cells_under_floor > 0,
                    arena_format(arena, "%u of %u", standing.serving, progress->host_count),
-                   standing.floor > 0 ? arena_format(arena, "serving; the floor is %u", standing.floor) : "serving");
+                   standing.floor > 0
+                       ? arena_format(arena, "serving; the floor is %u", standing.floor)
+                       : "serving");
     }
     if (standing.least_share_percent < 100) {
         add_figure(out, true, arena_format(arena, "%u%%", standing.least_share_percent),

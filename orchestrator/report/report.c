@@ -96,7 +96,8 @@ static size_t list_charts(const struct history *history, struct chart *charts,
         {"Hosts in service",
          start_ms,
          true,
-         {LINE("serving", &of[MEASURE_SERVING]), LINE("floor", standing_of(progress).floor > 0 ? &of[MEASURE_FLOOR] : NULL)}},
+         {LINE("serving", &of[MEASURE_SERVING]),
+          LINE("floor", standing_of(progress).floor > 0 ? &of[MEASURE_FLOOR] : NULL)}},
         {"Clients' errors",
          start_ms,
          false,
@@ -119,7 +120,8 @@ static size_t list_charts(const struct history *history, struct chart *charts,
     for (; count < COUNT_OF(always); count++) charts[count] = always[count];
     for (cell_id cell = 0; history->cell_serving && cell < fleet->cell_count; cell++) {
         struct series *floor = arena_new(arena, 1, sizeof *floor);
-        if (progress->cells[cell].sample.floor > 0) series_add(floor, 0, progress->cells[cell].sample.floor);
+        if (progress->cells[cell].sample.floor > 0)
+            series_add(floor, 0, progress->cells[cell].sample.floor);
         charts[count++] =
             (struct chart){arena_format(arena, "Cell %s", fleet->cells[cell].name),
                            start_ms,

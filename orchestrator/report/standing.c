@@ -66,7 +66,8 @@ static void add_service(struct text *out, struct standing standing, uint32_t siz
         text_add_format(out, "%u of %u serving", standing.serving, size);
     }
     const bool is_under = standing.has_sample && standing.serving < standing.floor;
-    if (standing.floor > 0) text_add_format(out, " (%sfloor %u)", is_under ? "UNDER " : "", standing.floor);
+    if (standing.floor > 0)
+        text_add_format(out, " (%sfloor %u)", is_under ? "UNDER " : "", standing.floor);
     if (!standing.has_sample) return;
     if (is_live && standing.rate > 0 && isfinite(standing.rate)) {
         text_add_format(out, ", admitting %s", rate_text(standing.rate).text);

@@ -220,6 +220,10 @@ void calls_arrive(struct switchboard *board, struct pending_call *pending_call) 
     case ACTION_SUSPEND:
     case ACTION_RESTORE: (void)gets_through(world, pending_call); break;
     case ACTION_HANDOVER: hand_over(world, pending_call); break;
+    case ACTION_PROMOTE:
+        if (gets_through(world, pending_call))
+            replicas_promote(world, &world->hosts[pending_call->ticket.index]);
+        break;
     case ACTION_HOOK: run_hook(world, pending_call); break;
     default: call_host(board, pending_call); break;
     }

@@ -124,8 +124,10 @@ static void read_member(const struct world *world, const struct world_host *host
     const bool answers = !is_silent && host->phase != PROCESS_DOWN, is_asked = parts & LOOK_MEMBER;
     const bool leads = (replicas_leads(host) || member_has(host, MEMBER_CLAIMS_LEAD)) &&
                        !member_has(host, MEMBER_DENIES_LEAD);
+    /* A plan that promotes has to read a stopped member's groups too. */
+    const bool can_list = cluster->promote_ms > 0 ? !is_silent : answers;
     const bool lists =
-        !cluster->reads_groups || (answers && !member_has(host, MEMBER_HIDES_GROUPS));
+        !cluster->reads_groups || (can_list && !member_has(host, MEMBER_HIDES_GROUPS));
     look->in_sync = test_of(is_asked && cluster->has_sync_test, answers,
                             host->member.is_up && replicas_are_in_sync(host), "it is behind");
     look->leads = test_of(is_asked && cluster->has_leader,

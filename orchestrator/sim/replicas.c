@@ -160,6 +160,17 @@ void replicas_hand_over(struct world *world, struct world_host *host,
     }
 }
 
+void replicas_promote(struct world *world, struct world_host *host) {
+    for (uint32_t index = 0; index < host->member.replica_count; index++) {
+        struct replica *replica = host->member.replicas[index];
+        if (replica->group->leader || !is_up(replica)) continue;
+        count_writes(world, replica->group);
+        lose_writes(world, replica->group, replicas_writes(world, replica));
+        set_leader(world, replica->group, replica);
+        review(world, replica->group);
+    }
+}
+
 void replicas_elect(struct world *world, struct world_host *host) {
     for (uint32_t index = 0; index < host->member.replica_count; index++) {
         struct replica *replica = host->member.replicas[index];

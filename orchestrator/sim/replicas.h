@@ -31,6 +31,8 @@ void replicas_note_end(struct world *world, struct world_host *host);
 void replicas_on_election(struct world *world, struct replica_group *group);
 void replicas_on_catch_up(struct world *world, struct world_host *host);
 
+/* The host leads each of its groups that has no leader, and what it lacks is lost. */
+void replicas_promote(struct world *world, struct world_host *host);
 /* The host gives up each lead that it has: to the successor, in a group that has it in sync. */
 void replicas_hand_over(struct world *world, struct world_host *host,
                         const struct world_host *successor);

@@ -11,30 +11,7 @@ vars:
 hosts:
   list: ["redis[1-6].invalid"]   # FILL IN: every master and replica
 
-# A master that comes back empty empties its replicas too. So if one was lost and none has taken
-# its place, the replica that has the most takes over before it starts.
-restart:
-  ssh: |
-    set -e
-    export REDISCLI_AUTH={{password}}
-    sudo systemctl stop {{unit}}
-    nodes=$(sudo cat {{nodes_file}})
-    me=$(echo "$nodes" | awk '/myself,master/ {print $1}')
-    best= most=-1
-    for replica in $(echo "$nodes" | awk -F '[ @]' -v me="${me:-none}" '$5 == me {print $2}'); do
-      at="-h ${replica%:*} -p ${replica##*:}"
-      case $(timeout 5 redis-cli $at cluster nodes 2>&1 | grep -e myself -e refused) in
-        *" $me "*)
-          offset=$(redis-cli $at info replication | tr -d '\r' | sed -n 's/^master_repl_offset://p')
-          [ "$offset" -le "$most" ] || best=$at most=$offset ;;
-        *myself*) best=; break ;;
-        *refused*) ;;
-        *) echo "$replica may hold the only copy, and does not answer" >&2; exit 1 ;;
-      esac
-    done
-    [ -z "$best" ] || redis-cli -e $best cluster failover takeover
-    sudo systemctl start {{unit}}
-
+restart: {ssh: "sudo systemctl restart {{unit}}"}
 identity:
   tcp: &info
     address: "{{address}}:{{port}}"
@@ -47,14 +24,20 @@ probes:
 
 cluster:
   need: 1
-  # A shard goes by its first range of slots.
+  # A shard goes by its first range of slots. The file names it even while Redis is stopped.
   groups:
     ssh: >-
-      REDISCLI_AUTH={{password}} redis-cli -h {{address}} -p {{port}} cluster nodes |
-      awk '{slots[$1] = $9} /myself/ {master = $4 == "-" ? $1 : $4} END {print slots[master]}'
+      sudo awk '{slots[$1] = $9} /myself/ {master = $4 == "-" ? $1 : $4}
+      END {print slots[master]}' {{nodes_file}}
   leader: {tcp: *info, regex: '^role:(\w+)', equals: master}
   # The master holds its clients until the replica has everything, so no write is lost.
   handover:
     tcp:
       address: "{{successor_address}}:{{port}}"
       send: "AUTH \"{{password}}\"\r\nCLUSTER FAILOVER\r\nQUIT\r\n"
+  # A master that comes back empty empties its replicas too, so the furthest takes over first.
+  position: {tcp: *info, regex: '^master_repl_offset:(\d+)'}
+  promote:
+    tcp:
+      address: "{{successor_address}}:{{port}}"
+      send: "AUTH \"{{password}}\"\r\nCLUSTER FAILOVER TAKEOVER\r\nQUIT\r\n"

@@ -26,6 +26,7 @@ class Members:
         self.positions, self.servers, self.deeds = {}, {}, []
         self.obeys_handover = True
         routes = {"/start": self._start, "/bootstrap": self._start, "/position": self._position}
+        routes["/promote"] = self._hand_over
         self.machine = stand_in(routes)
         for name in self.ports:
             self._serve(name)
@@ -165,6 +166,51 @@ def test_a_recovery_ends_only_once_the_cluster_is_well(relight, write_plan, thre
     for state in three.states.values():
         state["colour"] = "green"
     run.expect(0)
+
+
+@pytest.fixture
+def lose_leader(write_plan, three):
+    """Stops s1, with the others at these positions. Returns a plan that promotes."""
+
+    def lose(s2, s3, timeout="1m"):
+        three.states["s1"].update(leads=False, position=0)
+        three.states["s2"]["position"], three.states["s3"]["position"] = s2, s3
+        three.stop("s1")
+        promote = {"http": f"{three.machine.url}/promote?{{{{successor}}}}", "timeout": timeout}
+        position = {**STATE, "json": "/position"}
+        return write_plan(three.plan(need=1, leader=LEADER, position=position, promote=promote))
+
+    return lose
+
+
+def test_the_furthest_member_leads_before_a_lost_leader_starts(relight, three, lose_leader):
+    path = lose_leader(5, 9)
+    assert "if none leads" in relight("recover", path, "--dry-run").expect(0).stdout
+    relight("recover", path, "--yes").expect(0)
+    assert three.deeds == ["hand over to s3", "start s1"]
+
+
+@pytest.mark.parametrize("position, leads", [(0, False), (5, True)])
+def test_none_is_promoted_with_no_data_or_beside_a_leader(
+    relight, three, lose_leader, position, leads
+):
+    three.states["s2"]["leads"] = leads
+    relight("recover", lose_leader(position, position), "--yes").expect(0)
+    assert three.deeds == ["start s1"]
+
+
+@pytest.mark.parametrize(
+    "position, words", [("unknown", "s3 may hold the only copy"), (9, "s3 does not lead after")]
+)
+def test_a_lost_leader_stays_stopped_until_another_leads(
+    relight, three, lose_leader, position, words
+):
+    three.obeys_handover = False
+    assert (
+        words
+        in relight("recover", lose_leader(5, position, "1s"), "--yes", "--json").expect(3).stdout
+    )
+    assert set(three.deeds) <= {"hand over to s3"}
 
 
 def test_a_member_that_replays_its_log_is_left_to_finish(relight, write_plan, three):

@@ -58,7 +58,9 @@ def test_a_recipe_behind_haproxy_takes_its_socket_and_its_backend(relight, tmp_p
     assert plan["balancer"] == {"haproxy": {"sockets": ["admin.sock"], "backends": ["writers"]}}
 
 
-@pytest.mark.parametrize("flags", [["--kubernetes", "app=etcd"], ["--haproxy", "admin.sock"], ["--hosts", "a[1-"]])
+@pytest.mark.parametrize(
+    "flags", [["--kubernetes", "app=etcd"], ["--haproxy", "admin.sock"], ["--hosts", "a[1-"]]
+)
 def test_a_flag_that_a_recipe_cannot_use_writes_nothing(relight, tmp_path, flags):
     relight("init", "--for", "etcd", *flags).expect(2)
     assert not (tmp_path / "plan.yaml").exists()

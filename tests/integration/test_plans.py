@@ -77,7 +77,9 @@ def test_init_writes_a_plan_that_loads_and_never_overwrites(relight, tmp_path):
     assert (tmp_path / "plan.yaml").read_text() == text
 
 
-@pytest.mark.parametrize("command", ["check", "restart --dry-run", "restart --yes", "recover --yes"])
+@pytest.mark.parametrize(
+    "command", ["check", "restart --dry-run", "restart --yes", "recover --yes"]
+)
 def test_nothing_runs_while_a_var_is_left_to_fill_in(relight, stand_in, write_plan, command):
     hosts = GatedFleet(stand_in)
     hosts.stopped.add("h1")

@@ -83,7 +83,10 @@ class OpenSearch(RealCluster):
     @property
     def primaries(self):
         """For each shard, its primary's node and term, once all three have started."""
-        self.eventually(lambda: self.call("GET", "_cluster/health?wait_for_status=yellow&timeout=5s"), "primaries")
+        self.eventually(
+            lambda: self.call("GET", "_cluster/health?wait_for_status=yellow&timeout=5s"),
+            "primaries",
+        )
         state = self.call("GET", "_cluster/state/metadata,routing_table,nodes")
         terms = state["metadata"]["indices"]["numbers"]["primary_terms"]
         return {

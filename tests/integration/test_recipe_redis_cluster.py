@@ -127,6 +127,7 @@ def test_with_two_masters_of_three_lost_their_replicas_take_over(start):
     for master in cluster.with_role(LEADER)[:2]:
         master.kill()
     cluster.eventually(lambda: not cluster.with_role(LEADER), "the cluster to be down")
+    recipe.run("recover", "--dry-run")
     cluster.recover(recipe)
 
 
@@ -138,7 +139,8 @@ def test_a_master_stays_stopped_while_the_only_copy_does_not_answer(start):
     boot = replica.boot
     replica.systemctl("kill", "--signal=STOP")
     master.kill()
-    assert "may hold the only copy" in recipe.run("recover", expect=3).stdout
+    halted = recipe.run("recover", "--set=cluster.promote.timeout=10s", expect=3)
+    assert "may hold the only copy" in halted.stdout
     assert master.state != "active" and replica.boot == boot
     replica.systemctl("kill", "--signal=CONT")
     cluster.recover(recipe, "resume", "--retry-failed")

@@ -48,7 +48,8 @@ class ZooKeeper(RealCluster):
 
     def judge_restarts_of_survivors(self, addresses, run, began_seconds):
         """One that has missed the election serves nobody until its next vote, or until initLimit
-        is over. It may be restarted once: for that, beside a quorum, and after its time to rejoin."""
+        is over. It may be restarted once: for that, beside a quorum, and after its time to rejoin.
+        """
         for address in addresses:
             [stop] = [stop for stop in self.stops if stop.address == address]
             assert run.find("evidence", host=address)

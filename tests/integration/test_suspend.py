@@ -88,7 +88,9 @@ def test_around_a_host_it_is_on_again_between_hosts(relight, setting, plan_aroun
 
 def test_no_host_follows_a_restore_that_failed(relight, hosts, setting, plan_around_hosts):
     setting.refused.add("restore")
-    assert "could not be restored" in relight("restart", plan_around_hosts, "--yes").expect(3).stdout
+    assert (
+        "could not be restored" in relight("restart", plan_around_hosts, "--yes").expect(3).stdout
+    )
     assert setting.at_restarts == ["none"]
     setting.refused.clear()
     relight("resume", plan_around_hosts).expect(0)

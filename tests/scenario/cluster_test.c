@@ -140,6 +140,18 @@ static void a_run_is_done_only_once_the_cluster_is_well(void **state) {
     (void)play(JUDGED UNWELL "host 0 stopped; host 2 stopped unselected", RUN_DONE, "");
 }
 
+static void a_lost_leader_starts_only_once_another_leads(void **state) {
+    (void)state;
+#define PROMOTES \
+    SHARDS "cluster.promote 30s; election 1h; mode recover; host 2 stopped; at 9s crash 0\n"
+    const struct trial *trial = play(PROMOTES, RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, "h1 has the furthest data") == 1);
+    EXPECT(trial, truth_of(trial, 1)->member.elected_ms < truth_of(trial, 0)->booted_ms);
+    trial = play(PROMOTES "host 1 hides_position", RUN_FAILED, "");
+    EXPECT(trial, count_lines(trial, "h1 may hold the only copy") > 0);
+    EXPECT(trial, truth_of(trial, 0)->phase == PROCESS_DOWN);
+}
+
 static void quorum_that_spans_cells_is_recovered_whatever_their_order(void **state) {
     (void)state;
     expect_starts_alone(play("cells 5\n" RAFT "mode recover; host 0-2 stopped", RUN_DONE, ""));
@@ -327,6 +339,7 @@ int main(void) {
         cmocka_unit_test(lost_quorum_is_recovered_by_starting_the_stopped_together),
         cmocka_unit_test(recovery_waits_for_survivors_to_rejoin_and_names_those_that_do_not),
         cmocka_unit_test(a_run_is_done_only_once_the_cluster_is_well),
+        cmocka_unit_test(a_lost_leader_starts_only_once_another_leads),
         cmocka_unit_test(quorum_that_spans_cells_is_recovered_whatever_their_order),
         cmocka_unit_test(members_that_hang_without_a_quorum_need_the_operators_word),
         cmocka_unit_test(member_that_replays_its_log_is_not_interrupted),

@@ -146,7 +146,7 @@ void checker_note_resume(struct checker *checker, struct take_up take_up) {
 static void note_outcome(struct checker *checker, const struct event *event) {
     const enum action_kind kind = event->ticket.kind;
     if (kind == ACTION_HOOK) note_hook_outcome(checker, event);
-    if (kind == ACTION_SET_SHARE || kind == ACTION_HOOK || kind == ACTION_HANDOVER) return;
+    if (kind == ACTION_SET_SHARE || kind == ACTION_HOOK || action_names_successor(kind)) return;
     struct deeds *did = &checker->hosts[event->ticket.host].did;
     if (kind == ACTION_SET_SERVER) {
         did->is_ordering = false;
@@ -336,7 +336,7 @@ static void check_host_change(struct checker *checker, const struct action *acti
     if (kind <= CHANGE_SERVE) {
         check_order(checker, action);
     } else if (kind == CHANGE_HANDOVER) {
-        check_handover(checker, action);
+        if (action->ticket.kind == ACTION_HANDOVER) check_handover(checker, action);
     } else {
         check_member_call(checker, action);
         check_call(checker, action);
@@ -354,6 +354,7 @@ void checker_note_action(struct checker *checker, const struct action *action) {
         break;
     case ACTION_RESTART: check_host_change(checker, action, CHANGE_RESTART); break;
     case ACTION_STOP: check_host_change(checker, action, CHANGE_STOP); break;
+    case ACTION_PROMOTE:
     case ACTION_HANDOVER: check_host_change(checker, action, CHANGE_HANDOVER); break;
     case ACTION_SET_SHARE: check_share(checker, action); break;
     case ACTION_HOOK:

@@ -98,6 +98,7 @@ static const struct {
     {"cluster.at_once", COUNT, SETTING(cluster.at_once)},
     {"cluster.in_sync", FLAG, SETTING(cluster.has_sync_test)},
     {"cluster.leader", FLAG, SETTING(cluster.has_leader)},
+    {"cluster.promote", DURATION, SETTING(cluster.promote_ms)},
     {"cluster.handover", DURATION, SETTING(cluster.handover_ms)},
     {"cluster.health", FLAG, SETTING(cluster.has_health_test)},
     {"cluster.may_stop", FLAG, SETTING(cluster.asks_consent)},

@@ -82,17 +82,18 @@ static void add_gates(struct script *script) {
     if (plan->membership) add_call(script, "membership", &plan->membership->host.call);
 }
 
-/* Whoever comes first, each leader's turn has this call in it. */
-static void add_handover(struct script *script) {
+/* Whoever comes first, each leader's turn has these calls in it. */
+static void add_succession(struct script *script) {
     static const struct pair successor[] = {{"successor", "SUCCESSOR"},
                                             {"successor_address", "SUCCESSOR_ADDRESS"}};
     const struct cluster_plan *cluster = script->controller->plan->cluster;
     const struct forecasting *forecasting = &script->controller->forecasting;
-    if (!cluster || !cluster->handover ||
-        forecasting->assumed.hosts[script->host].ailment == AILMENT_STOPPED)
-        return;
+    if (!cluster) return;
     script->scope.extra = (struct pairs){successor, COUNT_OF(successor)};
-    add_call(script, "if it leads", &cluster->handover->call);
+    if (cluster->handover && forecasting->assumed.hosts[script->host].ailment != AILMENT_STOPPED)
+        add_call(script, "if it leads", &cluster->handover->call);
+    if (cluster->promote && script->controller->header.setup.mode != MODE_RETIRE)
+        add_call(script, "if none leads", &cluster->promote->call);
     script->scope.extra = (struct pairs){0};
 }
 
@@ -122,7 +123,7 @@ json_t *host_script(const struct controller *controller, host_id host, const cha
     add_suspensions(&script, false);
     if (setup->mode == MODE_UNRETIRE) add_hook(&script, HOOK_UNRETIRE);
     add_hook(&script, HOOK_BEFORE_HOST);
-    add_handover(&script);
+    add_succession(&script);
     add_order(&script, WANT_DRAIN);
     add_order(&script, WANT_HOLD);
     if (setup->mode == MODE_RETIRE) {

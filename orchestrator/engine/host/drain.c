@@ -7,6 +7,7 @@
 #include "engine/host/hooks.h"
 #include "engine/host/member.h"
 #include "engine/host/moves.h"
+#include "engine/host/promotion.h"
 #include "engine/host/restart.h"
 #include "engine/host/roll_call.h"
 #include "engine/host/rotation.h"
@@ -201,7 +202,8 @@ static void restart_if_spared(struct engine *engine, struct host_run *host) {
     if (!member_prepare(engine, host)) return;
     const struct refusal refusal = may_disrupt(engine, host, DISRUPT_GO_ON);
     if (refusal.kind == WAIT_NOTHING) {
-        if (roll_call_await(engine, host)) restart_begin(engine, host);
+        if (promotion_pass(engine, host) && roll_call_await(engine, host))
+            restart_begin(engine, host);
     } else if (host_await(engine, host, host->step_ms + 2 * poll_ms(engine))) {
         /* One failed probe elsewhere is soon cleared up; anything longer needs this host back. */
         call_off(engine, host, refusal_text(refusal));
@@ -280,8 +282,7 @@ static void prepare_restart(struct engine *engine, struct host_run *host) {
     } else if (engine->suspending.is_owed && is_ending(engine)) {
         call_off(engine, host, refusal_text((struct refusal){.kind = WAIT_ENDING}));
     } else if (!is_surveyed(engine) || engine->hindrance == WAIT_DOUBT ||
-               engine->suspending.is_owed ||
-               (adds_peer && engine->capacity.has_false_peer)) {
+               engine->suspending.is_owed || (adds_peer && engine->capacity.has_false_peer)) {
         wake_host_at(engine, host, engine->now_ms + poll_ms(engine));
     } else if ((adds_peer && capacity_is_exceeded(engine)) ||
                (host->health.is_stopped && !engine->policy.stops_hosts &&

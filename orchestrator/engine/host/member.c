@@ -49,7 +49,7 @@ void member_note_look(struct engine *engine, struct host_run *host, const struct
     keep(&member->has_groups, seen->has_groups);
     if (host == engine->quorums->last_word.asked)
         keep(&engine->quorums->last_word.health, seen->health);
-    if (!member_is_down(host)) {
+    if (!member_is_down(host) && engine->settings->cluster.promote_ms == 0) {
         keep(&member->has_position, (struct test_result){0});
     } else if (seen->has_position.verdict != VERDICT_UNREAD) {
         keep(&member->has_position, seen->has_position);

@@ -142,7 +142,8 @@ static unsigned member_parts(const struct engine *engine, const struct host_run 
                          (host->member.wants_consent && counts_as(host, TALLY_TO_DO));
     const bool is_asked = is_next || host == engine->quorums->last_word.asked;
     return parts | LOOK_MEMBER | (is_asked && !member_is_down(host) ? LOOK_CONSENT : 0U) |
-           (owes_position(engine, host) ? LOOK_POSITION : 0U);
+           (engine->settings->cluster.promote_ms > 0 || owes_position(engine, host) ? LOOK_POSITION
+                                                                                    : 0U);
 }
 
 static void send_look(struct engine *engine, struct host_run *host) {

@@ -258,7 +258,8 @@ bool cluster_awaits_health(struct engine *engine) {
         word->health.verdict = VERDICT_UNREAD;
         looks_ask_now(engine, word->asked);
     }
-    const bool is_read = word->asked->health.serial > word->serial && word->health.verdict != VERDICT_UNREAD;
+    const bool is_read =
+        word->asked->health.serial > word->serial && word->health.verdict != VERDICT_UNREAD;
     if (is_read && word->health.verdict == VERDICT_PASS) return false;
     if (is_read && !engine->kept->has_touched_a_host) {
         outbox_warn(engine, NULL, cluster_explain_health(engine));

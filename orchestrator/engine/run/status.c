@@ -87,6 +87,8 @@ static const char *describe_host(struct engine *engine, const struct host_run *h
     }
     if (host->kept->state == HOST_DRAINING && host->member.handover.turn_ms == host->state_ms)
         return SAY(engine, "%s is handing over its lead", name);
+    if (host->kept->state == HOST_DRAINING && host->member.promotion.turn_ms == host->state_ms)
+        return SAY(engine, "another member must lead before %s starts", name);
     if (host->kept->state == HOST_DRAINING && host->member.roll.serial != 0)
         return SAY(engine, "the groups of %s are being read afresh", name);
     if (host->kept->state == HOST_SOAKING) {

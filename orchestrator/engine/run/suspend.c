@@ -46,7 +46,8 @@ static bool has_hosts_left(const struct engine *engine) {
 static bool is_wanted_off(const struct engine *engine, uint32_t index) {
     const struct suspension_rule *rule = &engine->settings->suspensions[index];
     if (!(rule->modes & BIT(engine->setup->mode))) return false;
-    return rule->span == SUSPEND_AROUND_HOST ? engine->count[TALLY_IN_SLOT] > 0 : has_hosts_left(engine);
+    return rule->span == SUSPEND_AROUND_HOST ? engine->count[TALLY_IN_SLOT] > 0
+                                             : has_hosts_left(engine);
 }
 
 static int find_owed(const struct engine *engine) {
@@ -89,7 +90,8 @@ bool suspend_holds_run(const struct engine *engine) {
 
 const char *suspend_explain(struct engine *engine) {
     const int awaited = find_awaited(engine), index = awaited >= 0 ? awaited : find_due(engine);
-    return SAY(engine, "%s to be %s", index < 0 ? "other automation" : name_of(engine, (uint32_t)index),
+    return SAY(engine, "%s to be %s",
+               index < 0 ? "other automation" : name_of(engine, (uint32_t)index),
                awaited >= 0 ? "suspended" : "restored");
 }
 
@@ -143,7 +145,8 @@ static void refuse_to_start(struct engine *engine, uint32_t index, const char *c
 void suspend_note_value(struct engine *engine, const struct event *event) {
     const uint32_t index = event->ticket.index;
     engine->suspending.is_reading = false;
-    if (find_awaited(engine) != (int)index) return;
+    const int awaited = find_awaited(engine);
+    if (awaited < 0 || (uint32_t)awaited != index) return;
     if (event->setting) {
         turn_off(engine, index, event->setting);
     } else {

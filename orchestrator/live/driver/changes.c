@@ -125,7 +125,7 @@ static void shared_call_start(struct shared_call *shared_call) {
     host_id *hosts = memory_new(shared_call->count, sizeof *hosts);
     for (size_t i = 0; i < shared_call->count; i++) hosts[i] = shared_call->tickets[i].host;
     struct pair successor[] = {{"successor", NULL}, {"successor_address", NULL}};
-    if (shared_call->tickets[0].kind == ACTION_HANDOVER) {
+    if (action_names_successor(shared_call->tickets[0].kind)) {
         successor[0].value = scope.fleet->hosts[shared_call->tickets[0].index].name;
         successor[1].value = scope.fleet->hosts[shared_call->tickets[0].index].address;
         scope.extra = (struct pairs){successor, COUNT_OF(successor)};
@@ -180,7 +180,7 @@ static void gather(struct gathering *gathering, const struct change_maker *maker
 
 bool changes_can_share(const struct plan *plan, struct ticket ticket) {
     if (ticket.host == NO_HOST || ticket.kind == ACTION_SET_SERVER ||
-        ticket.kind == ACTION_HANDOVER)
+        action_names_successor(ticket.kind))
         return false;
     if (ticket.kind == ACTION_HOOK)
         return call_mentions(&plan_hook(plan, (enum hook_point)ticket.index)->call, plan->vars,
@@ -250,8 +250,10 @@ static void make_one(struct gathering *gathering, const struct change_maker *mak
         const struct hook_plan *hook = plan_hook(plan, (enum hook_point)ticket.index);
         REQUIRE(hook);
         make_call(gathering, maker, &hook->call, ticket);
-    } else if (ticket.kind == ACTION_HANDOVER) {
-        shared_call_start(shared_call_new(maker, &plan->cluster->handover->call, ticket));
+    } else if (action_names_successor(ticket.kind)) {
+        const struct command_plan *command =
+            ticket.kind == ACTION_PROMOTE ? plan->cluster->promote : plan->cluster->handover;
+        shared_call_start(shared_call_new(maker, &command->call, ticket));
     } else {
         const struct command_plan *command =
             ticket.kind == ACTION_RESTART ? find_restart(plan, action) : plan->stop;

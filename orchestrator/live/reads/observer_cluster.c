@@ -104,7 +104,7 @@ void look_take_member(struct look *look, const struct step *step, const struct a
     case STEP_IN_SYNC: member->in_sync = judge(look, "cluster.in_sync", answer); break;
     case STEP_LEADER: member->leads = judge_role(look, answer); break;
     case STEP_GROUPS: member->has_groups = take_groups(look, answer); break;
-    case STEP_CLUSTER_HEALTH: 
+    case STEP_CLUSTER_HEALTH:
         member->health = judge(look, "cluster.health", answer);
         take_consent(member, member->health);
         break;

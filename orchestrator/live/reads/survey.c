@@ -86,8 +86,8 @@ static void keep_look(struct sweep *sweep, host_id host, const struct host_look 
                             &kept->evidence,       &kept->requests_problem};
     for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = keep(sweep->survey, *texts[i]);
     struct member_look *member = &kept->member;
-    struct test_result *results[] = {&member->in_sync, &member->leads, &member->consent, &member->health,
-                                     &member->has_groups, &member->has_position};
+    struct test_result *results[] = {&member->in_sync, &member->leads,      &member->consent,
+                                     &member->health,  &member->has_groups, &member->has_position};
     for (size_t i = 0; i < COUNT_OF(results); i++)
         results[i]->problem = keep(sweep->survey, results[i]->problem);
     if (member->groups.count > 0)
@@ -107,7 +107,7 @@ static const char *group_to_found(const struct sweep *sweep, host_id host) {
 
 static bool reads_positions(const struct survey_request *request) {
     return (request->parts & LOOK_POSITION) && request->plan->cluster &&
-           request->plan->cluster->position;
+           request->plan->cluster->position && !request->plan->cluster->promote;
 }
 
 static void on_look(void *context, host_id host, const struct host_look *look) {
@@ -156,7 +156,8 @@ static void start_looks(struct sweep *sweep) {
     for (; sweep->pass < PASS_NONE_LEFT; sweep->pass++, sweep->next = 0) {
         unsigned parts =
             sweep->pass == PASS_MISSING_MEMBERS ? LOOK_IDENTITY | LOOK_PROBES : request->parts;
-        if (sweep->pass != PASS_POSITIONS) parts &= ~(unsigned)LOOK_POSITION;
+        if (sweep->pass != PASS_POSITIONS && reads_positions(sweep->request))
+            parts &= ~(unsigned)LOOK_POSITION;
         for (; sweep->next < request->around->fleet->host_count; sweep->next++) {
             if (!is_due(sweep, sweep->next)) continue;
             if (sweep->allowance < 1 || sweep->looking >= looks_at_once(sweep)) return;
