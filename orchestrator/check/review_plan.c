@@ -153,8 +153,7 @@ static void review_gates(const struct review *review) {
     if (plan->membership) {
         findings_add(review->findings, FINDING_OK, "membership", NOWHERE,
                      "a host serves only once its map agrees with the authority");
-
-    } else {
+    } else if (!plan->cluster) {
         review_go_without(review, "membership",
                           "a host with a partial map of its peers is admitted", "add membership");
     }
@@ -168,7 +167,7 @@ static void review_valves(const struct review *review) {
                      "a host is out of the %s balancer%s from before its restart until it is warm",
                      plan->balancers.items[0].adapter->name,
                      plan->balancers.count > 1 ? " and the others" : "");
-    } else {
+    } else if (!plan->cluster) {
         review_go_without(review, "balancer",
                           "hosts restart undrained, and serve before they are warm",
                           "add a balancer");
@@ -179,7 +178,7 @@ static void review_valves(const struct review *review) {
                      plan->traffic->settings.steps.count,
                      plural(plan->traffic->settings.steps.count),
                      duration_text(plan->traffic->settings.hold_ms).text);
-    } else {
+    } else if (!plan->cluster) {
         review_go_without(review, "traffic", "a recovering cell gets all its traffic at once",
                           "add traffic");
     }

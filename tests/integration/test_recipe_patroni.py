@@ -130,8 +130,10 @@ def cluster(machines, cleanup, etcd, haproxy):
 
 @pytest.fixture
 def recipe(relight, cluster):
-    """HAProxy names the hosts."""
-    return Recipe(relight, "patroni", {}, env=cluster.machines.env, haproxy=cluster.balancer.socket)
+    hosts = cluster.machines
+    return Recipe(
+        relight, "patroni", {}, hosts.host_set, hosts.env, haproxy=cluster.balancer.socket
+    )
 
 
 def test_a_roll_stops_only_replicas_and_never_drains_the_primary(cluster, recipe):

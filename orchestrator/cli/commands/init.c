@@ -159,7 +159,7 @@ static void tell(const char *path, const char *text, uint32_t host_count, const 
 static int try_hosts(const char *path, const struct first_plan *plan, uint32_t *count,
                      struct error *err) {
     bool is_local = plan->host_set || plan->inventory;
-    if (!is_local && !plan->selector && !plan->haproxy_socket) return 0;
+    if (!is_local && (plan->recipe || (!plan->selector && !plan->haproxy_socket))) return 0;
     if (count_hosts(path, count, err) == 0) return 0;
     if (is_local) {
         unlink(path);
@@ -232,7 +232,8 @@ const struct command init_command = {
     .details = "Writes a short, commented plan from what you have, to plan.yaml unless you name "
                "another file, and says what to fill in. The hosts come from --hosts, --inventory "
                "or --kubernetes, or else from --haproxy, which also becomes the balancer. With "
-               "--for, the plan is a recipe that has been tested against that service. It "
+               "--for, the plan is a recipe that has been tested against that service, and "
+               "--haproxy is only its balancer. It "
                "never overwrites a file.",
     .arguments = "[FILE]",
     .example = "relight init edge.yaml --inventory hosts.ini --haproxy /run/haproxy/admin.sock",

@@ -113,8 +113,6 @@ static void add_recipe(struct text *out, const struct first_plan *plan) {
             add_name(out, plan);
         else if (line == host_list && (plan->host_set || plan->inventory))
             add_named_hosts(out, plan);
-        else if (line == host_list && plan->haproxy_socket)
-            add_haproxy(out, plan);
         else if (line == sockets && plan->haproxy_socket)
             add_sockets(out, plan);
         else
