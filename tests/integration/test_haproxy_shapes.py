@@ -292,6 +292,10 @@ def test_a_rule_that_counts_servers_is_never_set_off(hosts, haproxy, relight, wr
     assert restarts(hosts) == [1] * 4 and load.failures == []
     proxy.reload(Pool("web", rule.format(4) + servers(hosts)))
     assert "a rule on their number needs 4" in relight("restart", path, "--yes").expect(2).stderr
+    proxy.reload(Pool("web", rule.format(6) + servers(hosts) + servers(hosts, prefix="twin")))
+    relight("restart", path, "--dry-run").expect(0)
+    proxy.reload(Pool("web", rule.format(7) + servers(hosts) + servers(hosts, prefix="twin")))
+    relight("restart", path, "--dry-run").expect(2)
 
 
 def test_a_host_that_asks_for_no_clients_with_a_404_is_left_to_its_keeper(

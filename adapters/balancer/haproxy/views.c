@@ -14,10 +14,20 @@ struct server_key haproxy_key(const struct haproxy_instance *instance,
                                haproxy_short_name(server)};
 }
 
+/* Those of its host in its backend, itself included and backups apart. */
+static uint32_t count_siblings(const struct haproxy_table *table,
+                               const struct haproxy_server *server) {
+    uint32_t count = 0;
+    FOR_EACH_SERVER(other, table, server->host) {
+        count += other->backend == server->backend && !other->is_backup;
+    }
+    return count;
+}
+
 /* What a rule on nbsrv needs of the fleet. One that all servers together set off guards nothing. */
 static uint16_t count_least_hosts(const struct haproxy_instance *instance,
                                   const struct haproxy_backend *backend) {
-    uint32_t least = 0, own = 0, others = 0;
+    uint32_t least = 0, own = 0, others = 0, fewest_a_host = UINT16_MAX;
     if (!name_table_get(&instance->config.least_servers, backend->name, &least) || least < 2)
         return 0;
     for (uint32_t i = 0; i < backend->server_count; i++) {
@@ -25,9 +35,12 @@ static uint16_t count_least_hosts(const struct haproxy_instance *instance,
         if (server->is_backup) continue;
         const bool is_usable = server->view.open_servers > 0 && server->view.check != CHECK_DOWN;
         own += server->host != NO_HOST;
+        if (server->host != NO_HOST)
+            fewest_a_host = count_min(fewest_a_host, count_siblings(&instance->table, server));
         others += server->host == NO_HOST && is_usable;
     }
-    return least <= own + others ? (uint16_t)(least - count_min(least, others)) : 0;
+    if (least > own + others || least <= others) return 0;
+    return (uint16_t)(1 + (least - others - 1) / count_max(1, fewest_a_host));
 }
 
 /* The same backend in two HAProxies has two sets of clients, and so two floors. */
