@@ -168,6 +168,7 @@ struct soak_watch {
 struct client_watch {
     struct request_counts counts; /* As last read. */
     struct requests recent, in_run;
+    bool has_served_well; /* This process, in this run. */
     /* Since since_ms, for a host that has been admitted. */
     struct requests window, unweighed, peers_before;
     double expected_failures; /* Had it failed as its peers did at each moment. */

@@ -64,7 +64,7 @@ struct cell_clients {
     struct requests peers;      /* All along, of whichever were the peers to judge by. */
     double peers_failing;       /* Their share of failures in the last round. */
     struct requests before_run; /* Of the hosts that it has taken on, as they were. */
-    struct requests unsampled;
+    struct requests recent_peers, unsampled;
 };
 
 enum cell_phase {

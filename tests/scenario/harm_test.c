@@ -259,6 +259,21 @@ static void outage_that_idle_hosts_share_is_not_taken_for_overload(void **state)
 enum { DEATH_MS = 40000 };
 static uint32_t restarts_under_the_floor;
 
+static void roll_waits_out_a_dependency_that_only_clients_miss(void **state) {
+    (void)state;
+    struct trial *trial =
+        watch("hosts 12; clients 20/s; at 100s dependency_outage unseen for 10m", RUN_DONE, "");
+    EXPECT(trial, count_intents(trial, CHANGE_RESTART, 105000, 700000) == 0);
+    EXPECT(trial, each_restarted_once(trial));
+}
+
+static void cell_that_comes_to_fail_all_its_clients_stops_the_next(void **state) {
+    (void)state;
+    struct trial *trial = watch("hosts 12; cells 2; clients 20/s; at 300s ail 0-5 fails_clients",
+                                RUN_HALTED, "most of its real requests");
+    EXPECT(trial, count_intents(trial, CHANGE_RESTART, 305000, TIME_NEVER) == 0);
+}
+
 static void count_restarts_under_the_floor(struct trial *trial, const struct action *action) {
     const struct world *world = trial->world;
     const bool could_know = world->now_ms > world->start_ms + DEATH_MS + 2000;
@@ -606,6 +621,8 @@ int main(void) {
         cmocka_unit_test(dependency_that_stays_away_halts_the_run_with_no_host_blamed),
         cmocka_unit_test(outage_in_a_short_cell_costs_one_restart_at_most),
         cmocka_unit_test(outage_that_idle_hosts_share_is_not_taken_for_overload),
+        cmocka_unit_test(roll_waits_out_a_dependency_that_only_clients_miss),
+        cmocka_unit_test(cell_that_comes_to_fail_all_its_clients_stops_the_next),
         cmocka_unit_test(hosts_that_die_in_mid_run_are_missed_before_the_next_restart),
         cmocka_unit_test(lost_quorum_starts_the_dead_and_leaves_the_survivors),
         cmocka_unit_test(dead_machines_do_not_keep_stopped_hosts_down),

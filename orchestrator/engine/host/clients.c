@@ -37,6 +37,7 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
     engine->has_had_clients |= counts.total > 0;
     if (more.total > 0) watch->requested_ms = engine->now_ms;
     requests_add_recent(&watch->recent, more);
+    watch->has_served_well |= requests_mostly_pass(watch->recent);
     add(&watch->in_run, more);
     add(&cell->unsampled, more);
     if (counts_as(host, TALLY_UNTOUCHED)) add(&cell->round_untouched, more);
@@ -54,10 +55,17 @@ void clients_close_round(struct cell_run *cell) {
         cell->count[TALLY_UNTOUCHED] > 0 ? clients->round_untouched : clients->round_done;
     if (peers.total > 0) clients->peers_failing = fmin(1, peers.failed / peers.total);
     add(&clients->peers, peers);
+    requests_add_recent(&clients->recent_peers, peers);
     clients->round_untouched = clients->round_done = (struct requests){0};
 }
 
+bool clients_fail_as_peers_do(const struct host_run *host) {
+    return host->clients.has_served_well && requests_mostly_fail(host->clients.recent) &&
+           requests_mostly_fail(host->cell->clients.recent_peers);
+}
+
 void clients_forget_process(const struct engine *engine, struct host_run *host) {
+    host->clients.has_served_well = false;
     host->clients.recent = (struct requests){0};
     if (engine->settings->has_request_counts)
         host->clients.counts = (struct request_counts){.is_known = true};

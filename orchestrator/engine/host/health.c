@@ -1,5 +1,6 @@
 #include "engine/host/health.h"
 
+#include "engine/host/clients.h"
 #include <math.h>
 
 #include "base/text.h"
@@ -310,7 +311,9 @@ static enum bearing find_bearing(const struct engine *engine, const struct host_
         return BEARING_NONE;
     if (health->serial == 0 || !balancer_is_read(engine)) return health->bearing;
     const bool is_down = !is_out && balancer_check(engine, host) == CHECK_DOWN;
-    if (health->probes == VERDICT_PASS && !is_down)
+    /* In a recovery, failed requests are the valves' business. */
+    const bool fails_clients = !engine->policy.is_recovery && clients_fail_as_peers_do(host);
+    if (health->probes == VERDICT_PASS && !is_down && !fails_clients)
         return health->was_waived && health->bearing == BEARING_NONE ? BEARING_NONE : BEARING_WELL;
     if (member_lacks_peers(engine, host)) return BEARING_NONE;
     if (health->bearing == BEARING_NONE || health->is_at_limit || may_be_overloaded(engine, host))

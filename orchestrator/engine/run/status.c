@@ -131,13 +131,15 @@ const struct host_run *status_example(const struct engine *engine, enum tally ta
 
 const char *status_common_cause(struct engine *engine) {
     const struct host_run *example = status_example(engine, TALLY_FALLEN);
+    const char *other_sign = balancer_check(engine, example) == CHECK_DOWN
+                                 ? "the balancer has it down"
+                                 : "it fails most of its real requests";
     return SAY(engine,
                "%u of %u hosts that were well have been failing together, which points to a cause "
                "that they share (%s: %s)",
                engine->count[TALLY_FALLEN], engine->count[TALLY_WITNESS],
                host_name(engine, example->id),
-               example->health.probes == VERDICT_PASS ? "the balancer has it down"
-                                                      : health_problem(example));
+               example->health.probes == VERDICT_PASS ? other_sign : health_problem(example));
 }
 
 const char *status_turned_away(struct engine *engine) {
