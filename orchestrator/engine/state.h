@@ -264,7 +264,7 @@ struct engine {
     char *site_hold;           /* What another fleet has it wait for, or NULL. */
     const double *site_limits; /* As in its site_word. */
     bool has_pace_of_site;
-    bool has_had_clients, has_warned_of_few_requests;
+    bool has_had_clients, has_warned_of_few_requests, has_warned_of_failing_requests;
     struct ending ending;
 
     enum wait_kind waiting;

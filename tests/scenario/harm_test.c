@@ -588,6 +588,12 @@ static void max_errors_says_how_far_failures_may_rise(void **state) {
     EXPECT(trial, each_restarted_once(trial));
 }
 
+static void restart_that_leaves_most_requests_failing_says_so(void **state) {
+    (void)state;
+    struct trial *trial = watch("clients 20/s; clients.failing 0.8", RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, "not clearly worse for its restart") == 1);
+}
+
 static void too_few_requests_to_tell_is_said(void **state) {
     (void)state;
     struct trial *trial = watch("clients 1/h", RUN_DONE, "");
@@ -653,6 +659,7 @@ int main(void) {
         cmocka_unit_test(every_soak_is_judged_on_requests_and_a_failed_host_gets_its_hook),
         cmocka_unit_test(fleet_where_some_requests_always_fail_still_rolls),
         cmocka_unit_test(max_errors_says_how_far_failures_may_rise),
+        cmocka_unit_test(restart_that_leaves_most_requests_failing_says_so),
         cmocka_unit_test(too_few_requests_to_tell_is_said),
         cmocka_unit_test(run_that_passes_over_hosts_and_ends_under_the_floor_is_not_done),
     };

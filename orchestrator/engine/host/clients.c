@@ -212,6 +212,12 @@ bool clients_are_awaited(const struct engine *engine, const struct host_run *hos
 void clients_close_watch(struct engine *engine, const struct host_run *host) {
     const struct client_watch *watch = &host->clients;
     const bool is_counted = watch->counts.is_known || engine->settings->has_request_counts;
+    if (requests_mostly_fail(watch->window) && !engine->has_warned_of_failing_requests) {
+        engine->has_warned_of_failing_requests = true;
+        outbox_warn(engine, host,
+                    SAY(engine, "%s. It is not clearly worse for its restart, so the run goes on",
+                        clients_complaint(engine, host)));
+    }
     if (!is_counted || engine->has_warned_of_few_requests || !was_restarted(host) ||
         is_under_load(host) || host->rotation.view.is_idle_backup ||
         watch->window.total >= TELLING_REQUESTS)

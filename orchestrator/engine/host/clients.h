@@ -33,5 +33,6 @@ enum clients_word clients_first_impression(const struct engine *engine,
                                            const struct host_run *host);
 /* A canary that has met no request, in a fleet that gets some, has shown nothing yet. */
 bool clients_are_awaited(const struct engine *engine, const struct host_run *host);
-/* At the end of a soak: warns, once a run, if its requests could not have shown a fault. */
+/* At the end of a soak: warns, once a run, if its requests could not have shown a fault, or if
+ * most of them failed. */
 void clients_close_watch(struct engine *engine, const struct host_run *host);
