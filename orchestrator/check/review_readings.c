@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "capacity/peer_cost.h"
 #include "check/review.h"
@@ -28,6 +29,14 @@ static void count(struct tally *tally, const char *host, enum verdict verdict,
     tally->first_problem = problem ? problem : "no answer";
 }
 
+static const char *remedy_of(const struct tally *tally) {
+    /* `init` writes its example hosts in this domain, which is reserved never to resolve. */
+    if (text_equal(strrchr(tally->first_host, '.'), ".invalid"))
+        return "put your own hosts in the plan, in place of the examples";
+    return tally->passed == 0 ? tally->remedy
+                              : "`relight diagnose` says what is wrong with the others";
+}
+
 static void report(const struct tally *tally, struct findings *findings) {
     uint32_t total = tally->passed + tally->failed;
     if (total == 0) return;
@@ -39,9 +48,7 @@ static void report(const struct tally *tally, struct findings *findings) {
     findings_add(findings, tally->passed == 0 ? FINDING_FAULT : FINDING_WARNING, tally->topic,
                  tally->place, "%s on %u of %u hosts; %s: %s", tally->claim, tally->passed, total,
                  tally->first_host, tally->first_problem);
-    findings_advise(findings, "%s",
-                    tally->passed == 0 ? tally->remedy
-                                       : "`relight diagnose` says what is wrong with the others");
+    findings_advise(findings, "%s", remedy_of(tally));
 }
 
 /* A reading that shows too little room works, but that host would fail its gate. */

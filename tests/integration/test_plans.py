@@ -62,6 +62,14 @@ def names(relight, plan):
     return [host["name"] for host in relight("hosts", plan, "--json").expect(0).events]
 
 
+def test_example_hosts_are_not_blamed_on_the_probe(relight, write_plan):
+    plan = {"version": 1, "name": "edge", "hosts": {"list": "fe[1-2].invalid"}, "identity": "none"}
+    plan |= {"restart": {"command": ["true"]}, "probes": [{"command": ["false"]}]}
+    assert (
+        "in place of the examples" in relight("check", write_plan(plan), "--live").expect(2).stdout
+    )
+
+
 def test_init_names_the_key_on_each_line_to_fill_in(relight):
     assert " port: the port that the service" in relight("init").expect(0).stdout
 

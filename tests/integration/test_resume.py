@@ -87,6 +87,8 @@ def test_an_edited_plan_is_shown_and_needs_consent(relight, hosts, plan, crashed
     write_plan(hosts.plan(hosts={"list": ["h[1-5]"]}, pace={"batch": 2}))
     refusal = relight("resume", plan, "--yes").expect(2).stderr
     assert "- pace.batch = 1" in refusal and "+ pace.batch = 2" in refusal
+    lower = relight("resume", plan, "--yes", "--set=pace.batch=0.5%").expect(2).stderr
+    assert "- pace.batch = 1\n  + pace.batch = 0.5%" in lower
     assert "h3" not in hosts.restarts
     digest = re.search(r"--expect-plan (\S+)", refusal)[1]
     relight("resume", plan, "--expect-plan", digest).expect(0)
