@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { RECENT_REQUESTS = 2 * TELLING_REQUESTS, TELLING_FAILURES = 5 };
+enum { RECENT_REQUESTS = 2 * TELLING_REQUESTS, TELLING_FAILURES = 5, SHARED_FAILURES = 2 };
 /* The logarithm of the odds against chance. */
 static const double SURE = 14, LIKELY = 3;
 static const double MOSTLY = 0.5, FEW = 0.1;
@@ -52,7 +52,10 @@ static double usual_share(struct requests one, struct requests other) {
 enum rise requests_rise(struct requests now, struct requests before, struct requests peers,
                         double margin) {
     const double usual = usual_share(before, peers);
-    const double allowed = (isnan(usual) ? MOSTLY : usual) + margin;
+    /* Too few requests to show that the peers are well can still show that they are not. */
+    const bool peers_fail = peers.total < TELLING_REQUESTS && peers.failed >= SHARED_FAILURES;
+    const double shared = peers_fail ? peers.failed / fmax(peers.total, peers.failed) : 0;
+    const double allowed = fmax(isnan(usual) ? MOSTLY : usual, shared) + margin;
     const double total = fmax(now.total, now.failed), passed = total - now.failed;
     if (now.failed < TELLING_FAILURES || now.failed <= allowed * total) return RISE_NONE;
     double log_odds = now.failed * log(now.failed / total / allowed);

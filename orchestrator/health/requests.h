@@ -25,7 +25,7 @@ enum rise {
 };
 
 /* Whether a share of failures is above both of the others by more than margin (0 to 1). One of the
- * two with too few requests is left out. */
+ * two with too few requests is left out, unless it is the peers' and they fail too. */
 enum rise requests_rise(struct requests now, struct requests before, struct requests peers,
                         double margin);
 double requests_failed_percent(struct requests requests);

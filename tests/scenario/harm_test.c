@@ -267,6 +267,13 @@ static void roll_waits_out_a_dependency_that_only_clients_miss(void **state) {
     EXPECT(trial, each_restarted_once(trial));
 }
 
+static void few_requests_to_its_peers_are_enough_to_excuse_a_host(void **state) {
+    (void)state;
+    struct trial *trial =
+        watch("hosts 3; clients 1/s; at 130s dependency_outage unseen for 5s", RUN_DONE, "");
+    EXPECT(trial, each_restarted_once(trial) && trial->result.serving == 3);
+}
+
 static void cell_that_comes_to_fail_all_its_clients_stops_the_next(void **state) {
     (void)state;
     struct trial *trial = watch("hosts 12; cells 2; clients 20/s; at 300s ail 0-5 fails_clients",
@@ -628,6 +635,7 @@ int main(void) {
         cmocka_unit_test(outage_in_a_short_cell_costs_one_restart_at_most),
         cmocka_unit_test(outage_that_idle_hosts_share_is_not_taken_for_overload),
         cmocka_unit_test(roll_waits_out_a_dependency_that_only_clients_miss),
+        cmocka_unit_test(few_requests_to_its_peers_are_enough_to_excuse_a_host),
         cmocka_unit_test(cell_that_comes_to_fail_all_its_clients_stops_the_next),
         cmocka_unit_test(hosts_that_die_in_mid_run_are_missed_before_the_next_restart),
         cmocka_unit_test(lost_quorum_starts_the_dead_and_leaves_the_survivors),
