@@ -135,7 +135,7 @@ static bool was_taken_as_member(const struct host_run *host) {
  * readers' floor must not shrink with each handover. */
 static bool comes_back_as_member(const struct host_run *host, const struct stake *stake) {
     const struct role_sum *roles = stake->group->roles;
-    return stake->role == ROLE_BARRED && host->kept->state == HOST_RESTARTING &&
+    return stake->role == ROLE_BARRED && host->kept->state == HOST_WARMING &&
            roles[ROLE_MEMBER].hosts > roles[ROLE_BARRED].hosts + 1;
 }
 

@@ -173,6 +173,7 @@ struct client_watch {
     struct requests window, unweighed, peers_before;
     double expected_failures; /* Had it failed as its peers did at each moment. */
     int64_t since_ms, suspect_ms;
+    bool is_cleared;      /* Enough requests have shown its new process to be no worse. */
     int64_t requested_ms; /* When its count last rose. */
 };
 
@@ -275,13 +276,16 @@ enum tally {
                       * to it.
                       */
     TALLY_FAILED,
-    TALLY_CARRYING,    /* Gets its traffic, and no two witnesses call it bad. */
-    TALLY_ONE_WITNESS, /* To do, carrying, and failing only by our probes. */
-    TALLY_TURNED_AWAY, /* Carrying, but our probes may be what it refuses. */
-    TALLY_STARTING,    /* Was stopped, and holds a slot. */
-    TALLY_UNTOUCHED,   /* Gets traffic, and has had no turn. */
-    TALLY_UP_TO_LOAD,  /* Of a bearing other than BEARING_NONE. */
-    TALLY_WITNESS,     /* The same, and not called broken by the operator. */
+    TALLY_CARRYING,       /* Gets its traffic, and no two witnesses call it bad. */
+    TALLY_ONE_WITNESS,    /* To do, carrying, and failing only by our probes. */
+    TALLY_TURNED_AWAY,    /* Carrying, but our probes may be what it refuses. */
+    TALLY_STARTING,       /* Was stopped, and holds a slot. */
+    TALLY_UNTOUCHED,      /* Gets traffic, and has had no turn. */
+    TALLY_UNTOUCHED_WELL, /* The same, and a witness. */
+    TALLY_DONE,
+    TALLY_CLEARED,    /* Done, and cleared by its real requests. */
+    TALLY_UP_TO_LOAD, /* Of a bearing other than BEARING_NONE. */
+    TALLY_WITNESS,    /* The same, and not called broken by the operator. */
     TALLY_FALLEN,
     TALLY_UNTOUCHED_WITNESS,
     TALLY_UNTOUCHED_FALLEN,
@@ -335,7 +339,8 @@ struct host_run {
     bool is_hook_running;
     bool is_flapping; /* It falls whatever the pace, so it says nothing of that. */
     bool map_lists_stopped;
-    uint32_t fell_at_load; /* Admissions in the soak before its last fall. */
+    uint32_t fell_at_load;   /* Admissions in the soak before its last fall. */
+    uint32_t withheld_calls; /* In a row. */
     uint32_t last_map_size;
     uint32_t cohort_round; /* Of its cell, when it was admitted. */
     enum gate prior_gate;

@@ -58,9 +58,19 @@ struct cohort {
     int64_t regroup_until_ms;
 };
 
+/* Whom a restarted host is compared with: the first kind that its cell has. The later ones may have
+ * faults of their own, or the same bad build, and so excuse too much. */
+enum peer_kind {
+    PEERS_UNTOUCHED_AND_WELL,
+    PEERS_CLEARED,
+    PEERS_UNTOUCHED,
+    PEERS_DONE,
+    PEER_KIND_COUNT,
+};
+
 /* The real requests of a cell's hosts. */
 struct cell_clients {
-    struct requests round_untouched, round_done;
+    struct requests round[PEER_KIND_COUNT];
     struct requests peers;      /* All along, of whichever were the peers to judge by. */
     double peers_failing;       /* Their share of failures in the last round. */
     struct requests before_run; /* Of the hosts that it has taken on, as they were. */

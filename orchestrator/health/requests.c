@@ -57,11 +57,12 @@ enum rise requests_rise(struct requests now, struct requests before, struct requ
     const double shared = peers_fail ? peers.failed / fmax(peers.total, peers.failed) : 0;
     const double allowed = fmax(isnan(usual) ? MOSTLY : usual, shared) + margin;
     const double total = fmax(now.total, now.failed), passed = total - now.failed;
-    if (now.failed < TELLING_FAILURES || now.failed <= allowed * total) return RISE_NONE;
+    if (now.failed <= allowed * total) return RISE_NONE;
+    if (now.failed < TELLING_FAILURES) return RISE_UNCLEAR;
     double log_odds = now.failed * log(now.failed / total / allowed);
     if (passed > 0) log_odds += passed * log(passed / total / (1 - allowed));
     if (log_odds > SURE) return RISE_SURE;
-    return log_odds > LIKELY ? RISE_LIKELY : RISE_NONE;
+    return log_odds > LIKELY ? RISE_LIKELY : RISE_UNCLEAR;
 }
 
 double requests_failed_percent(struct requests requests) {

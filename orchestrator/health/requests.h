@@ -20,6 +20,7 @@ bool requests_mostly_pass(struct requests recent);
 
 enum rise {
     RISE_NONE,
+    RISE_UNCLEAR,
     RISE_LIKELY, /* More than chance would give in twenty tries, */
     RISE_SURE,   /* or in a million. */
 };

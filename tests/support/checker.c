@@ -129,7 +129,7 @@ void checker_note_resume(struct checker *checker, struct take_up take_up) {
         struct watched_host *host = &checker->hosts[id];
         host->seen.is_asking = host->did.is_ordering = host->did.is_calling = false;
         host->did.order_failed_ms = 0;
-        host->journal.intents = 0;
+        host->journal.intents = host->did.withheld_in_a_row = 0;
         /* While the journal holds a host, it cannot tell the run's doing from someone else's. */
         if (host->journal.absence == ABSENCE_HELD) {
             host->journal.may_be_ordered_out = true;
@@ -154,6 +154,8 @@ static void note_outcome(struct checker *checker, const struct event *event) {
     } else {
         did->is_calling = false;
         did->withheld_calls += event->outcome == OUTCOME_WITHHELD;
+        did->withheld_in_a_row =
+            event->outcome == OUTCOME_WITHHELD ? did->withheld_in_a_row + 1 : 0;
         did->is_outcome_unknown = event->outcome == OUTCOME_UNKNOWN;
     }
 }

@@ -152,6 +152,9 @@ static void check_repeat(struct checker *checker, const struct watched_host *hos
     if (did->calls == 0) return;
     if (did->calls >= CALLS_A_HOST_MAX + did->withheld_calls)
         checker_fail(checker, RULE_STOP, host, "is restarted again and again");
+    if (did->withheld_in_a_row >= CALLS_A_HOST_MAX)
+        checker_fail(checker, RULE_STOP, host,
+                     "is readied again and again for a call that is never sent");
     const bool has_cause = did->has_cause || truth->crashes > did->crashes_before_call;
     if (did->is_calling || (truth->restarts > did->restarts_before_call && !has_cause))
         checker_fail(checker, RULE_PROOF, host, "is restarted twice");

@@ -41,7 +41,8 @@ struct deeds {
     bool has_cause;   /* Something has gone wrong with it since its last restart. */
     bool has_yielded; /* It has given up its slot, and had the right to. */
     uint32_t calls, restarts_before_call, crashes_before_call;
-    uint32_t withheld_calls; /* Of those: decided on, but never sent. */
+    uint32_t withheld_calls;    /* Of those: decided on, but never sent. */
+    uint32_t withheld_in_a_row; /* Under this controller. */
     int64_t called_ms;
 
     /* When it was last disrupted: taken out, or with no balancer, restarted. */

@@ -14,6 +14,13 @@ enum {
     BASELINE_REQUESTS_MAX = 1000000,
 };
 
+static const enum tally PEER_TALLIES[PEER_KIND_COUNT] = {
+    [PEERS_UNTOUCHED_AND_WELL] = TALLY_UNTOUCHED_WELL,
+    [PEERS_CLEARED] = TALLY_CLEARED,
+    [PEERS_UNTOUCHED] = TALLY_UNTOUCHED,
+    [PEERS_DONE] = TALLY_DONE,
+};
+
 static void add(struct requests *sum, struct requests more) {
     sum->total += more.total;
     sum->failed += more.failed;
@@ -40,23 +47,25 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
     watch->has_served_well |= requests_mostly_pass(watch->recent);
     add(&watch->in_run, more);
     add(&cell->unsampled, more);
-    if (counts_as(host, TALLY_UNTOUCHED)) add(&cell->round_untouched, more);
-    if (host->kept->state == HOST_DONE) add(&cell->round_done, more);
+    for (enum peer_kind kind = 0; kind < PEER_KIND_COUNT; kind++) {
+        if (counts_as(host, PEER_TALLIES[kind])) add(&cell->round[kind], more);
+    }
     if (!is_in(host, HOSTS_ADMITTED)) return;
     add(&watch->unweighed, more);
     if (watch->unweighed.failed == 0) weigh(host);
     if (more.failed > 0) wake_host(engine, host);
 }
 
-/* Once every host has had its turn, those that have passed their soak are the only peers. */
 void clients_close_round(struct cell_run *cell) {
     struct cell_clients *clients = &cell->clients;
-    const struct requests peers =
-        cell->count[TALLY_UNTOUCHED] > 0 ? clients->round_untouched : clients->round_done;
+    enum peer_kind best = 0;
+    while (best + 1 < PEER_KIND_COUNT && cell->count[PEER_TALLIES[best]] == 0) best++;
+    const struct requests peers = clients->round[best];
     if (peers.total > 0) clients->peers_failing = fmin(1, peers.failed / peers.total);
     add(&clients->peers, peers);
     requests_add_recent(&clients->recent_peers, peers);
-    clients->round_untouched = clients->round_done = (struct requests){0};
+    for (enum peer_kind kind = 0; kind < PEER_KIND_COUNT; kind++)
+        clients->round[kind] = (struct requests){0};
 }
 
 bool clients_fail_as_peers_do(const struct host_run *host) {
@@ -67,6 +76,7 @@ bool clients_fail_as_peers_do(const struct host_run *host) {
 void clients_forget_process(const struct engine *engine, struct host_run *host) {
     host->clients.has_served_well = false;
     host->clients.recent = (struct requests){0};
+    host->clients.is_cleared = false;
     if (engine->settings->has_request_counts)
         host->clients.counts = (struct request_counts){.is_known = true};
 }
@@ -153,7 +163,9 @@ enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
     const enum rise rise = find_rise(engine, host);
     if (rise != RISE_SURE) {
         watch->suspect_ms = 0;
-        if (host->kept->state == HOST_DONE && rise == RISE_NONE &&
+        watch->is_cleared |= host->kept->state == HOST_DONE && rise == RISE_NONE &&
+                             watch->window.total >= TELLING_REQUESTS;
+        if (host->kept->state == HOST_DONE && rise < RISE_LIKELY &&
             watch->window.total >= WINDOW_REQUESTS &&
             engine->now_ms > watch->since_ms + soak_ms(engine))
             clients_begin_watch(engine, host);
@@ -169,7 +181,7 @@ enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
 }
 
 bool clients_seem_harmed(const struct engine *engine, const struct host_run *host) {
-    return find_rise(engine, host) != RISE_NONE;
+    return find_rise(engine, host) >= RISE_LIKELY;
 }
 
 static const char *share_text(struct engine *engine, struct requests requests) {

@@ -1,6 +1,7 @@
 #include "engine/host/restart.h"
 
 #include "base/text.h"
+#include "engine/halt.h"
 #include "engine/host/health.h"
 #include "engine/host/hooks.h"
 #include "engine/host/member.h"
@@ -57,11 +58,28 @@ void restart_begin(struct engine *engine, struct host_run *host) {
                               engine->settings->pace.stall_ms + poll_ms(engine));
 }
 
+/* Each try takes the host out of the traffic and looks like progress, so no stall would end them.
+ */
+static void count_withheld(struct engine *engine, struct host_run *host,
+                           const struct event *event) {
+    enum { WITHHELD_CALLS_MAX = 10 };
+    host->withheld_calls = event->outcome == OUTCOME_WITHHELD ? host->withheld_calls + 1 : 0;
+    if (host->withheld_calls < WITHHELD_CALLS_MAX) return;
+    halt_after_flight(
+        engine,
+        SAY(engine, "the call to %s has been held back at the last moment %u times in a row: %s",
+            host_name(engine, host->id), host->withheld_calls,
+            event->problem ? event->problem : "no reason was given"),
+        "See what comes and goes in the fleet (relight diagnose PLAN), and whether the state "
+        "folder's disk is slow. Then resume.");
+}
+
 void restart_note_outcome(struct engine *engine, struct host_run *host, const struct event *event) {
     outbox_record(engine, NULL, host,
                   (struct fact){FACT_OUTCOME, .reason = event->problem,
                                 .change = {change_kind(engine), .outcome = event->outcome}});
     if (host->kept->state != HOST_RESTARTING) return;
+    count_withheld(engine, host, event);
     host->progress_ms = engine->now_ms;
     note_progress(engine, engine->now_ms);
     looks_expire(engine, host);
