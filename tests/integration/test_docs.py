@@ -58,13 +58,13 @@ class Checks:
         return process.stdout
 
     def _loading_error(self, fragment, *flags):
-        """`runs` loads a plan, and reads neither its inventory nor its hosts."""
+        """`status --offline` loads a plan, and contacts nothing that it names."""
         base = {**MINIMAL_PLAN, **EXTRAS, **(PODS if "kubernetes:" in fragment else {})}
         given = re.findall(r"^(\w+):", fragment, re.M)
         rest = {key: value for key, value in base.items() if key not in given}
         plan = self._write_plan(f"{fragment}\n{yaml.safe_dump(rest) if rest else ''}")
         secrets = dict.fromkeys(re.findall(r"{{env\.(\w+)}}", fragment), "http://127.0.0.1/secret")
-        run = self._relight("runs", plan, *flags, env=secrets)
+        run = self._relight("status", plan, "--offline", *flags, env=secrets)
         return run.stderr if run.returncode else ""
 
     def _key_error(self, key):
