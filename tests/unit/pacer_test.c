@@ -127,6 +127,22 @@ static void one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do(void **sta
     assert_int_equal(press(&many, 0.5, AT_REST_MS), 0);
 }
 
+static void a_chance_run_of_even_answers_does_not_make_noise_into_strain(void **state) {
+    (void)state;
+    static const double noisy_ms[] = {50, 100, 100, 200, 300};
+    struct strain_gauge gauge = {0};
+    int64_t now_ms = 0;
+    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
+        strain_note_latency(&gauge, noisy_ms[index % 5], true, true, ++now_ms);
+    const int64_t since_ms = now_ms + 1;
+    for (size_t index = 0; index < 10; index++)
+        strain_note_latency(&gauge, 80, true, false, ++now_ms);
+    strain_rebase(&gauge, since_ms);
+    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
+        strain_note_latency(&gauge, noisy_ms[index % 5], true, false, ++now_ms);
+    assert_true(strain_measure(&gauge, now_ms) < 1.5);
+}
+
 static void nothing_grows_without_readings_or_while_unused(void **state) {
     (void)state;
     struct bench blind = after_calm_soaks(2), idle = blind;
@@ -289,6 +305,7 @@ int main(void) {
         cmocka_unit_test(a_rest_that_was_measured_in_a_bad_moment_does_not_hide_strain),
         cmocka_unit_test(checks_are_judged_against_their_own_time_at_rest),
         cmocka_unit_test(one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do),
+        cmocka_unit_test(a_chance_run_of_even_answers_does_not_make_noise_into_strain),
         cmocka_unit_test(nothing_grows_without_readings_or_while_unused),
         cmocka_unit_test(the_calm_that_follows_a_hold_does_not_raise_the_level),
         cmocka_unit_test(a_burst_of_falls_that_nothing_foretold_cuts_once_and_for_long),

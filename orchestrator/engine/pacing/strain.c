@@ -39,6 +39,10 @@ static struct latency at_rest(const struct strain_gauge *gauge) {
     return gauge->at_rest.samples > 0 ? gauge->at_rest : summarize(&gauge->early, 0, 0);
 }
 
+static double samples_needed(struct latency rest) {
+    return fmax(LEAST_SAMPLES, pow(log(rest.spread) / PRECISION, 2));
+}
+
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
                          bool is_early, int64_t now_ms) {
     if (is_early || gauge->early.count < LEAST_SAMPLES) {
@@ -51,7 +55,7 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
     /* Rest may have been measured in a bad moment, or while a few hosts bore all the traffic. */
     gauge->at_rest = at_rest(gauge);
     const struct latency lately = summarize(&gauge->serving, 0, 0);
-    const double error = chance(lately.spread, lately.samples);
+    const double error = chance(fmax(lately.spread, gauge->at_rest.spread), lately.samples);
     gauge->at_rest.median_ms = fmin(gauge->at_rest.median_ms, lately.median_ms * error * error);
 }
 
@@ -65,9 +69,14 @@ void strain_note_check_time(struct strain_gauge *gauge, double check_ms, uint32_
         gauge->check_at_rest_ms = most_ms;
 }
 
+/* A few samples may lie close together by chance, so what is known of the noise is kept. */
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms) {
-    if (gauge->serving.count > 0)
-        gauge->at_rest = summarize(&gauge->serving, since_ms, LEAST_SAMPLES);
+    const struct latency before = at_rest(gauge);
+    if (gauge->serving.count > 0) {
+        struct latency *rest = &gauge->at_rest;
+        *rest = summarize(&gauge->serving, since_ms, samples_needed(before));
+        rest->spread = fmax(rest->spread, before.spread);
+    }
     gauge->check_at_rest_ms = gauge->check_ms;
 }
 
@@ -81,8 +90,7 @@ static double rise(double now_ms, double at_rest_ms) {
 
 double strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
     const struct latency rest = at_rest(gauge);
-    const double few = fmax(LEAST_SAMPLES, pow(log(rest.spread) / PRECISION, 2));
-    const struct latency now = summarize(&gauge->serving, since_ms, few);
+    const struct latency now = summarize(&gauge->serving, since_ms, samples_needed(rest));
     const double error = chance(rest.spread, now.samples) * chance(rest.spread, rest.samples);
     const double by_probes = fmax(rise(now.median_ms, rest.median_ms),
                                   rise(now.median_ms * now.spread, rest.median_ms * rest.spread));
