@@ -35,10 +35,6 @@ static double chance(double spread, uint32_t samples) {
     return pow(spread, sqrt(3.0 / count_max(1, samples)));
 }
 
-static struct latency at_rest(const struct strain_gauge *gauge) {
-    return gauge->at_rest.samples > 0 ? gauge->at_rest : summarize(&gauge->early, 0, 0);
-}
-
 static double samples_needed(struct latency rest) {
     return fmax(LEAST_SAMPLES, pow(log(rest.spread) / PRECISION, 2));
 }
@@ -47,13 +43,12 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
                          bool is_early, int64_t now_ms) {
     if (is_early || gauge->early.count < LEAST_SAMPLES) {
         add(&gauge->early, latency_ms, now_ms);
-        gauge->at_rest.samples = 0;
+        gauge->at_rest = summarize(&gauge->early, 0, 0);
     }
     if (!is_serving) return;
     add(&gauge->serving, latency_ms, now_ms);
     if (is_early || gauge->serving.count % LATENCY_SAMPLES != 0) return;
     /* Rest may have been measured in a bad moment, or while a few hosts bore all the traffic. */
-    gauge->at_rest = at_rest(gauge);
     const struct latency lately = summarize(&gauge->serving, 0, 0);
     const double error = chance(fmax(lately.spread, gauge->at_rest.spread), lately.samples);
     gauge->at_rest.median_ms = fmin(gauge->at_rest.median_ms, lately.median_ms * error * error);
@@ -61,7 +56,7 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
 
 /* Checks are taken to be as noisy as probes. */
 void strain_note_check_time(struct strain_gauge *gauge, double check_ms, uint32_t hosts) {
-    const struct latency rest = at_rest(gauge);
+    const struct latency rest = gauge->at_rest;
     if (rest.samples < LEAST_SAMPLES) return;
     const double error = chance(rest.spread, hosts), most_ms = fmax(1, check_ms) * error * error;
     gauge->check_ms = check_ms / error;
@@ -71,7 +66,7 @@ void strain_note_check_time(struct strain_gauge *gauge, double check_ms, uint32_
 
 /* A few samples may lie close together by chance, so what is known of the noise is kept. */
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms) {
-    const struct latency before = at_rest(gauge);
+    const struct latency before = gauge->at_rest;
     if (gauge->serving.count > 0) {
         struct latency *rest = &gauge->at_rest;
         *rest = summarize(&gauge->serving, since_ms, samples_needed(before));
@@ -89,7 +84,7 @@ static double rise(double now_ms, double at_rest_ms) {
 }
 
 double strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
-    const struct latency rest = at_rest(gauge);
+    const struct latency rest = gauge->at_rest;
     const struct latency now = summarize(&gauge->serving, since_ms, samples_needed(rest));
     const double error = chance(rest.spread, now.samples) * chance(rest.spread, rest.samples);
     const double by_probes = fmax(rise(now.median_ms, rest.median_ms),

@@ -11,10 +11,13 @@ void turns_age(struct turns *turns, int64_t slices) {
     }
 }
 
+static uint32_t in_slice(const struct turns *turns, uint32_t slices_ago) {
+    return turns->counts[(turns->newest + SLICES_KEPT - slices_ago) % SLICES_KEPT];
+}
+
 static uint32_t sum(const struct turns *turns, uint32_t slices_ago, uint32_t slices) {
     uint32_t total = 0;
-    for (uint32_t age = slices_ago; age < slices_ago + slices; age++)
-        total += turns->counts[(turns->newest + SLICES_KEPT - age) % SLICES_KEPT];
+    for (uint32_t age = slices_ago; age < slices_ago + slices; age++) total += in_slice(turns, age);
     return total;
 }
 
@@ -23,9 +26,11 @@ uint32_t turns_in_soak(const struct turns *turns, uint32_t slices_ago) {
 }
 
 uint32_t turns_peak(const struct turns *turns) {
-    uint32_t most = 0;
-    for (uint32_t ago = 0; ago < SLICES_A_SOAK; ago++)
-        most = count_max(most, turns_in_soak(turns, ago));
+    uint32_t total = turns_in_soak(turns, 0), most = total;
+    for (uint32_t ago = 1; ago < SLICES_A_SOAK; ago++) {
+        total = total + in_slice(turns, ago + SLICES_A_SOAK - 1) - in_slice(turns, ago - 1);
+        most = count_max(most, total);
+    }
     return most;
 }
 
