@@ -143,6 +143,20 @@ static void a_chance_run_of_even_answers_does_not_make_noise_into_strain(void **
     assert_true(strain_measure(&gauge, now_ms) < 1.5);
 }
 
+static void noise_that_has_passed_does_not_hide_strain(void **state) {
+    (void)state;
+    static const double noisy_ms[] = {50, 100, 100, 900, 900};
+    struct strain_gauge gauge = {0};
+    int64_t now_ms = 0;
+    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
+        strain_note_latency(&gauge, noisy_ms[index % 5], true, true, ++now_ms);
+    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
+        strain_note_latency(&gauge, 100, true, false, ++now_ms);
+    for (size_t index = 0; index < 10; index++)
+        strain_note_latency(&gauge, 600, true, false, ++now_ms);
+    assert_true(strain_measure(&gauge, now_ms) > 4);
+}
+
 static void nothing_grows_without_readings_or_while_unused(void **state) {
     (void)state;
     struct bench blind = after_calm_soaks(2), idle = blind;
@@ -306,6 +320,7 @@ int main(void) {
         cmocka_unit_test(checks_are_judged_against_their_own_time_at_rest),
         cmocka_unit_test(one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do),
         cmocka_unit_test(a_chance_run_of_even_answers_does_not_make_noise_into_strain),
+        cmocka_unit_test(noise_that_has_passed_does_not_hide_strain),
         cmocka_unit_test(nothing_grows_without_readings_or_while_unused),
         cmocka_unit_test(the_calm_that_follows_a_hold_does_not_raise_the_level),
         cmocka_unit_test(a_burst_of_falls_that_nothing_foretold_cuts_once_and_for_long),

@@ -9,6 +9,8 @@
 static const double JITTER_MS = 2;
 /* Noisy hosts are judged on as many samples as bring chance down to about this much. */
 static const double PRECISION = 0.12;
+/* Noise is forgotten only past what a lull in it could explain: its square, and this much more. */
+static const double LULL = 1.5;
 enum { LEAST_SAMPLES = 5 };
 
 static void add(struct latencies *latencies, double latency_ms, int64_t now_ms) {
@@ -50,8 +52,10 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
     if (is_early || gauge->serving.count % LATENCY_SAMPLES != 0) return;
     /* Rest may have been measured in a bad moment, or while a few hosts bore all the traffic. */
     const struct latency lately = summarize(&gauge->serving, 0, 0);
-    const double error = chance(fmax(lately.spread, gauge->at_rest.spread), lately.samples);
-    gauge->at_rest.median_ms = fmin(gauge->at_rest.median_ms, lately.median_ms * error * error);
+    struct latency *rest = &gauge->at_rest;
+    rest->spread = fmin(rest->spread, LULL * lately.spread * lately.spread);
+    const double error = chance(fmax(lately.spread, rest->spread), lately.samples);
+    rest->median_ms = fmin(rest->median_ms, lately.median_ms * error * error);
 }
 
 /* Checks are taken to be as noisy as probes. */
