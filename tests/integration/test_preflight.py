@@ -131,6 +131,7 @@ def test_a_program_is_sought_from_the_plans_folder_and_a_hooks_only_warned_of(
     [
         ("no-such-program web", "fault"),
         ("sudo -n no-such-program", "warning"),
+        ("sudo -u nobody A=b no-such-program", "warning"),
         ("touch RAN", None),
         ("if true; then touch RAN; fi", None),
     ],
@@ -148,9 +149,32 @@ def test_check_seeks_the_program_of_an_ssh_line_without_running_it(
     }
     findings = relight("check", write_plan(plan), "--live", "--json").find("finding")
     assert any("the probes pass on 1 of 1" in finding["reason"] for finding in findings)
-    missing = [finding["level"] for finding in findings if "has no program" in finding["reason"]]
+    missing = [finding["level"] for finding in findings if "no-such-program" in finding["reason"]]
     assert missing == ([level] if level else [])
     assert not ran.exists()
+
+
+def test_check_seeks_it_where_only_the_service_manager_is_read_over_ssh(
+    relight, stand_in, write_plan, sshd
+):
+    keys = {"restart": {"ssh": "no-such-program web"}, "identity": {"supervisor": "web"}}
+    plan = write_plan(plan_for([stand_in().port], ssh=sshd().plan, **keys))
+    assert "has no program no-such-program" in said(relight("check", plan, "--live").expect(2))
+
+
+@pytest.mark.parametrize(
+    ("words", "is_missed"),
+    [
+        (["no-such-program"], True),
+        (["-n", "-u", "nobody", "--", "./no-such-program"], True),
+        (["-u", "no-such-program", "true"], False),
+        (["--chroot", "no-such-program", "true"], False),
+    ],
+)
+def test_check_seeks_the_program_behind_a_local_sudo(relight, hosts, write_plan, words, is_missed):
+    plan = write_plan(hosts.plan(restart={"command": ["sudo", *words]}))
+    run = relight("check", plan, "--live")
+    assert ("no-such-program is not a program" in said(run)) == is_missed
 
 
 def test_a_probe_that_is_turned_away_from_mid_run_halts_it(relight, hosts, write_plan):
