@@ -79,19 +79,51 @@ int preflight_try_readings(const struct preflight *preflight, struct error *err)
     return rc;
 }
 
-static void review_balancers(const struct preflight *preflight, struct findings *findings) {
+/* A host that fails its probes may cost the floor nothing, and the balancer may not know of it. */
+static int try_retirement(const struct preflight *preflight, const struct engine_settings *settings,
+                          struct error *err) {
     const struct run_setup *setup = preflight->setup;
-    struct balancers *balancers = preflight->balancers;
-    const size_t faults = findings_count(findings, FINDING_FAULT);
-    balancers_review(balancers, true, findings);
-    if (findings_count(findings, FINDING_FAULT) > faults) return;
+    const struct server_view *views = preflight->balancers->views;
+    const uint32_t count = setup->fleet->host_count;
+    if (dead_end_refuse(settings, setup, views, NULL, err) == 0) return 0;
+    bool *selected = memory_new(count, sizeof *selected), *fails = memory_new(count, sizeof *fails);
+    for (host_id host = 0; host < count; host++) selected[host] = setup->hosts[host].is_selected;
+    const struct survey_request request = {.plan = preflight->plan,
+                                           .around = preflight->around,
+                                           .observer =
+                                               observer_new(preflight->plan, preflight->around),
+                                           .hosts = selected,
+                                           .parts = LOOK_PROBES};
+    struct survey survey;
+    survey_take(&request, &survey);
+    for (host_id host = 0; host < count; host++)
+        fails[host] = verdict_is_bad(survey.looks[host].probes.verdict);
+    const int rc = dead_end_refuse(settings, setup, views, fails, err);
+    survey_free(&survey);
+    observer_free(request.observer);
+    free(selected);
+    free(fails);
+    return rc;
+}
+
+static int try_floors(const struct preflight *preflight, struct error *err) {
+    const struct run_setup *setup = preflight->setup;
+    const struct balancers *balancers = preflight->balancers;
     struct engine_settings settings = plan_engine_settings(preflight->plan, setup->mode);
     settings.balancer = balancers_traits(balancers);
-    struct error err;
     if (balancers_set_floors(balancers, setup->mode, setup->hosts, (struct run_cell *)setup->cells,
-                             &err) != 0 ||
-        (settings.balancer.is_present && !balancers->skips_floor &&
-         dead_end_refuse(&settings, setup, balancers->views, &err) != 0))
+                             err) != 0)
+        return -1;
+    if (setup->mode == MODE_RETIRE) return try_retirement(preflight, &settings, err);
+    if (!settings.balancer.is_present || balancers->skips_floor) return 0;
+    return dead_end_refuse(&settings, setup, balancers->views, NULL, err);
+}
+
+static void review_balancers(const struct preflight *preflight, struct findings *findings) {
+    const size_t faults = findings_count(findings, FINDING_FAULT);
+    balancers_review(preflight->balancers, true, findings);
+    struct error err;
+    if (findings_count(findings, FINDING_FAULT) == faults && try_floors(preflight, &err) != 0)
         findings_add_error(findings, "floor", &err);
 }
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness.cold_hosts import cold_hosts, restarts
+from harness.cold_hosts import cold_hosts, ports, restarts
+from harness.plans import plan_for
 from harness.pools import CHECKED, Pool, await_checks, plan, servers, settings
 
 RULE = "  http-request return status 503 if {{ nbsrv({}) lt 3 }}\n"
@@ -47,7 +48,12 @@ FLEETS = {
         REFUSED,
         "s4 is down in backend one",
     ),
-    "a cell that is short": (lambda _: "", hold("web/s3", "web/s4"), HALTED, "2 must stay"),
+    "a cell that is short": (
+        lambda _: "",
+        hold("web/s3", "web/s4"),
+        HALTED,
+        "2 must stay); someone else has s[3-4] out",
+    ),
     "tracking": (
         lambda hosts: Pool("api", servers(hosts, "track web/s1")),
         "",
@@ -107,3 +113,35 @@ def test_a_peer_that_the_run_brings_back_is_counted_on_and_a_retired_one_is_not(
     stopping.expect(DONE)
     assert "s2 is retired" in relight("restart", path, "--yes").expect(REFUSED).stderr
     assert restarts(hosts) == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("selected", "words"),
+    [
+        ("s[2-4]", ["leave 1 to serve in cell", "min_serving=1"]),
+        ("s[1-2]", ["s2 cannot be retired", "backend pair"]),
+    ],
+)
+def test_a_retirement_that_a_floor_cannot_bear_is_refused_before_any_host_stops(
+    selected, words, hosts, haproxy, relight, write_plan
+):
+    proxy = haproxy(f"{Pool('web', servers(hosts))}{pair(hosts)}")
+    await_checks(proxy)
+    before = settings(proxy)
+    path = write_plan(plan(hosts, proxy, stop={"command": ["true"]}, pace={"min_serving": 2}))
+    for flag in ("--dry-run", "--yes"):
+        said = relight("retire", path, flag, f"--hosts={selected}").expect(REFUSED).stderr
+        assert all(word in said for word in words), said
+    assert settings(proxy) == before
+    relight("retire", path, "--dry-run", "--hosts=s[2-3]").expect(DONE)
+    relight("retire", path, "--dry-run", f"--hosts={selected}", "--set=pace.min_serving=0").expect(
+        DONE
+    )
+
+
+def test_with_no_balancer_only_hosts_that_serve_need_room_to_be_retired(hosts, relight, write_plan):
+    path = write_plan(plan_for(ports(hosts), stop={"command": ["true"]}, pace={"min_serving": 3}))
+    assert "leave 2" in relight("retire", path, "--yes", "--hosts=s[3-4]").expect(REFUSED).stderr
+    for host in hosts[2:]:
+        host.close()
+    relight("retire", path, "--yes", "--hosts=s[3-4]").expect(DONE)

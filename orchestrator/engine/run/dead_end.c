@@ -10,6 +10,7 @@ enum hope { HOPE_ALL_RETURN, HOPE_RUN_RETURNS_ITS_OWN };
 struct best_case {
     const struct run_setup *setup;
     const struct server_view *views;
+    const bool *fails_probes;
     enum hope hope;
     struct engine *engine;
     struct arena arena;
@@ -114,27 +115,100 @@ static int refuse(struct best_case *best, host_id id, const struct group *group,
                        : "; or accept the gap with --set pace.min_serving=0 --set pace.batch=1");
 }
 
+/* One that does not serve now is taken whatever the floors say. */
+static bool needs_room(const struct best_case *best, host_id id) {
+    const struct server_view *view = &best->views[id];
+    return best->setup->hosts[id].is_selected && !stays_out(best, id) &&
+           !(best->fails_probes && best->fails_probes[id]) &&
+           (!has_balancer(best->engine) || (view->open_servers > 0 && view->check != CHECK_DOWN));
+}
+
+static int try_restarts(struct best_case *best, struct error *err) {
+    for (host_id id = 0; id < best->engine->host_count; id++) {
+        const struct group *group =
+            needs_room(best, id) ? find_refusal(best, &best->engine->hosts[id]) : NULL;
+        if (group) return refuse(best, id, group, err);
+    }
+    return 0;
+}
+
+static void suppose_retired(struct engine *engine, struct host_run *host) {
+    host->rotation.view = (struct server_view){0};
+    host->health = (struct health){.serial = 1,
+                                   .probes = VERDICT_FAIL,
+                                   .contact = CONTACT_REFUSED,
+                                   .bad_looks = LOOKS_IN_A_ROW,
+                                   .is_stopped = true};
+    groups_note_places(engine, host, &host->rotation.view);
+    tally_recount(engine, host);
+}
+
+/* A backend's floor shrinks with each server that is retired, so it would let the last one go. */
+static const struct group *find_emptied_backend(const struct host_run *host) {
+    for (uint32_t index = 0; index < host->stake_count && host->cell->backend_floor > 0; index++) {
+        const struct stake *stake = &host->stakes[index];
+        const struct group *group = stake->group;
+        if (group->kind == GROUP_BACKEND && stake->role == ROLE_MEMBER &&
+            group->sum.present == stake->share.present && group->roles[ROLE_BARRED].hosts == 0)
+            return group;
+    }
+    return NULL;
+}
+
+static int refuse_retirement(const struct best_case *best, const struct host_run *host,
+                             const struct group *group, struct error *err) {
+    const struct cell_run *cell = host->cell;
+    if (group->kind != GROUP_CELL)
+        return error_set(err, ERROR_INPUT,
+                         "select fewer hosts, or add a server; or accept that with --set "
+                         "pace.min_serving=0",
+                         "%s cannot be retired, since that would leave %s too few servers",
+                         host_name(best->engine, host->id), group->name);
+    uint32_t left = 0;
+    for (uint32_t index = 0; index < cell->size; index++) {
+        const struct host_run *other = cell->hosts[index];
+        left += !best->setup->hosts[other->id].is_selected && counts_as(other, TALLY_RELIED);
+    }
+    error_set(err, ERROR_INPUT, "",
+              "retiring these hosts would leave %u to serve in cell %s, under its floor of %u",
+              left, group->name, cell->setup->floor);
+    return error_remedy(err, "select fewer hosts, or accept that with --set pace.min_serving=%u",
+                        left);
+}
+
+/* None comes back, so each needs the room that is left after those before it. */
+static int try_retirements(struct best_case *best, struct error *err) {
+    struct engine *engine = best->engine;
+    for (host_id id = 0; id < engine->host_count; id++) {
+        const struct run_host *own = &best->setup->hosts[id];
+        if (own->custody == CUSTODY_RETIRED || (own->is_selected && !needs_room(best, id)))
+            suppose_retired(engine, &engine->hosts[id]);
+    }
+    for (host_id id = 0; id < engine->host_count; id++) {
+        struct host_run *host = &engine->hosts[id];
+        if (!needs_room(best, id)) continue;
+        const struct group *group = find_refusal(best, host);
+        if (!group) group = find_emptied_backend(host);
+        if (group) return refuse_retirement(best, host, group, err);
+        suppose_retired(engine, host);
+    }
+    return 0;
+}
+
 static int try_hope(struct best_case best, const struct engine_settings *settings,
                     struct error *err) {
-    int rc = 0;
     suppose(&best, settings);
-    for (host_id id = 0; id < best.engine->host_count && rc == 0; id++) {
-        /* One that gets no traffic now is restarted whatever the floors say. */
-        const struct server_view *view = &best.views[id];
-        if (!best.setup->hosts[id].is_selected || stays_out(&best, id) || view->open_servers == 0 ||
-            view->check == CHECK_DOWN)
-            continue;
-        const struct group *group = find_refusal(&best, &best.engine->hosts[id]);
-        if (group) rc = refuse(&best, id, group, err);
-    }
+    const int rc =
+        best.engine->policy.stops_hosts ? try_retirements(&best, err) : try_restarts(&best, err);
     engine_free(best.engine);
     arena_free(&best.arena);
     return rc;
 }
 
 int dead_end_refuse(const struct engine_settings *settings, const struct run_setup *setup,
-                    const struct server_view *views, struct error *err) {
-    struct best_case best = {.setup = setup, .views = views, .hope = HOPE_ALL_RETURN};
+                    const struct server_view *views, const bool *fails_probes, struct error *err) {
+    struct best_case best = {
+        .setup = setup, .views = views, .fails_probes = fails_probes, .hope = HOPE_ALL_RETURN};
     if (try_hope(best, settings, err) != 0) return -1;
     best.hope = HOPE_RUN_RETURNS_ITS_OWN;
     for (host_id id = 0; id < setup->fleet->host_count; id++) {

@@ -202,6 +202,30 @@ static const char *describe_traffic(struct engine *engine, const struct cell_run
     return SAY(engine, "traffic is at %u%%, and is held there to see that it is clean", share);
 }
 
+/* With nothing in flight, these may be all that the cell waits for. NULL if there are none. */
+static const char *name_hosts_that_others_hold(struct engine *engine, const struct cell_run *cell) {
+    if (cell->count[TALLY_IN_FLIGHT] > 0) return NULL;
+    const char **names = (const char **)arena_new(&engine->scratch, cell->size, sizeof *names);
+    size_t count = 0;
+    for (uint32_t index = 0; index < cell->size; index++) {
+        const struct host_run *host = cell->hosts[index];
+        if (host->kept->absence == ABSENCE_FOREIGN) names[count++] = host_name(engine, host->id);
+    }
+    return count > 0 ? outbox_fold(engine, names, count) : NULL;
+}
+
+static const char *describe_floor(struct engine *engine, const struct cell_run *cell) {
+    if (cell->count[TALLY_ONE_WITNESS] > 0)
+        return SAY(engine,
+                   "a second witness against %u hosts that fail our probes but carry traffic "
+                   "(%u carry, %u must stay); --broken is one",
+                   cell->count[TALLY_ONE_WITNESS], cell->count[TALLY_CARRYING], cell->setup->floor);
+    const char *need =
+        group_describe(&engine->scratch, cell->refused_by ? cell->refused_by : cell->group);
+    const char *held = name_hosts_that_others_hold(engine, cell);
+    return held ? SAY(engine, "%s; someone else has %s out of the balancer", need, held) : need;
+}
+
 static const char *describe_limit(struct engine *engine, const struct cell_run *cell,
                                   enum wait_kind kind) {
     const uint32_t warm = cell->count[TALLY_WARM];
@@ -216,14 +240,7 @@ static const char *describe_limit(struct engine *engine, const struct cell_run *
     case WAIT_CANARY: return "the canary";
     case WAIT_PEERS:
         return "the hosts that are being started, since the failing ones may lack only them";
-    case WAIT_FLOOR:
-        if (cell->count[TALLY_ONE_WITNESS] > 0)
-            return SAY(engine,
-                       "a second witness against %u hosts that fail our probes but carry traffic "
-                       "(%u carry, %u must stay); --broken is one",
-                       cell->count[TALLY_ONE_WITNESS], cell->count[TALLY_CARRYING],
-                       cell->setup->floor);
-        return group_describe(&engine->scratch, cell->refused_by ? cell->refused_by : cell->group);
+    case WAIT_FLOOR: return describe_floor(engine, cell);
     case WAIT_BATCH: return SAY(engine, "the batch of %u", pace_batch(engine, cell));
     case WAIT_WINDOW:
         return SAY(engine, "warm-ups slowed down, so only %u run at once", cell->window->limit);
