@@ -282,10 +282,10 @@ enum tally {
     TALLY_STARTING,       /* Was stopped, and holds a slot. */
     TALLY_UNTOUCHED,      /* Gets traffic, and has had no turn. */
     TALLY_UNTOUCHED_WELL, /* The same, and a witness. */
-    TALLY_DONE,
-    TALLY_CLEARED,    /* Done, and cleared by its real requests. */
-    TALLY_UP_TO_LOAD, /* Of a bearing other than BEARING_NONE. */
-    TALLY_WITNESS,    /* The same, and not called broken by the operator. */
+    TALLY_DONE,           /* And no idle backup. */
+    TALLY_CLEARED,        /* Done, and cleared by its real requests. */
+    TALLY_UP_TO_LOAD,     /* Of a bearing other than BEARING_NONE. */
+    TALLY_WITNESS,        /* The same, and not called broken by the operator. */
     TALLY_FALLEN,
     TALLY_UNTOUCHED_WITNESS,
     TALLY_UNTOUCHED_FALLEN,

@@ -58,8 +58,8 @@ struct cohort {
     int64_t regroup_until_ms;
 };
 
-/* Whom a restarted host is compared with: the first kind that its cell has. The later ones may have
- * faults of their own, or the same bad build, and so excuse too much. */
+/* Whom a restarted host is compared with: the first kind that gets requests in its cell. The later
+ * ones may have faults of their own, or the same bad build, and so excuse too much. */
 enum peer_kind {
     PEERS_UNTOUCHED_AND_WELL,
     PEERS_CLEARED,
@@ -71,9 +71,10 @@ enum peer_kind {
 /* The real requests of a cell's hosts. */
 struct cell_clients {
     struct requests round[PEER_KIND_COUNT];
-    struct requests peers;      /* All along, of whichever were the peers to judge by. */
-    double peers_failing;       /* Their share of failures in the last round. */
-    struct requests before_run; /* Of the hosts that it has taken on, as they were. */
+    double passed_by[PEER_KIND_COUNT]; /* The requests of others since that kind last had one. */
+    struct requests peers;             /* All along, of whichever were the peers to judge by. */
+    double peers_failing;              /* Their share of failures in the last round. */
+    struct requests before_run;        /* Of the hosts that it has taken on, as they were. */
     struct requests recent_peers, unsampled;
 };
 

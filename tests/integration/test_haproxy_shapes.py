@@ -142,17 +142,21 @@ def status_at(proxy, host):
 
 @pytest.mark.parametrize("label", ["port", "listens_on"])
 def test_slots_that_move_in_mid_run_are_followed(label, hosts, haproxy, relight, write_plan):
-    proxy = haproxy(Pool("web", servers(hosts)))
+    web = Pool("web", servers(hosts))
+    proxy = haproxy(web)
     before, seen = settings(proxy), []
     hosts[0].on_restart(lambda: rotate_slots(proxy, hosts))
+    # The move itself gives this host an open slot, until relight next reads the balancer.
+    hosts[0].routes["/load"] = "ok"
     for host in hosts:
         host.on_restart(lambda host=host: seen.extend(status_at(proxy, host)))
     path = write_plan(plan(hosts, proxy))
     path.write_text(
         path.read_text().replace("{{port}}", "{{" + label + "}}").replace("port:", f"{label}:")
     )
-    relight("restart", path, "--yes").expect(0)
-    assert restarts(hosts) == [1] * 4 and seen == ["MAINT"] * 4
+    with Load(web.url) as load:
+        relight("restart", path, "--yes").expect(0)
+    assert restarts(hosts) == [1] * 4 and seen == ["MAINT"] * 4 and load.failures == []
     assert settings(proxy) == before
 
 
@@ -188,20 +192,23 @@ def test_hosts_whose_names_stopped_resolving_are_recovered(
         f"  server s{n} s{n}.test:{host.port} {CHECKED} resolvers dns init-addr none\n"
         for n, host in enumerate(hosts, 1)
     )
-    api = Pool("api", servers(hosts, "track web/s{number}"))
-    proxy = haproxy(f"{dns.haproxy_section}{Pool('web', lines)}{api}")
+    web, api = Pool("web", lines), Pool("api", servers(hosts, "track web/s{number}"))
+    proxy = haproxy(f"{dns.haproxy_section}{web}{api}")
     wait_until(lambda: carrying(proxy, "web") == 200, "two names to resolve")
     assert proxy.status("web", "s1") == "MAINT (resolution)"
     for number, host in enumerate(hosts[:2], 1):
-        host.routes["/work"] = lambda _, host=host: "ok" if host.restarts else (500, "stopped")
+        host.routes["/work"] = lambda request, host=host: (
+            host.routes["/load"](request) if host.restarts else (500, "stopped")
+        )
         host.on_restart(lambda name=f"s{number}.test": names.update({name: ["127.0.0.1"]}))
     inventory = {"haproxy": {"sockets": [proxy.socket], "backends": ["web"]}}
     listed = relight("hosts", write_plan(plan_for([], hosts=inventory)), "--json").expect(0).events
     assert [host["address"] for host in listed] == ["s1.test", "s2.test", "127.0.0.1", "127.0.0.1"]
 
-    relight("recover", write_plan(plan(hosts, proxy)), "--yes").expect(0)
+    with Load(web.url) as load:
+        relight("recover", write_plan(plan(hosts, proxy)), "--yes").expect(0)
 
-    assert restarts(hosts) == [1, 1, 0, 0]
+    assert restarts(hosts) == [1, 1, 0, 0] and load.failures == []
     assert carrying(proxy, "web") == 400 and carrying(proxy, "api") == 4
 
 

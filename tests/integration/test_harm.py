@@ -1,6 +1,6 @@
 """Ordinary troubles in which a careless run would cause an outage, judged by hosts and clients."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -24,6 +24,7 @@ backend web
   timeout check 1s
   option httpchk /health
 """
+GIVE_UP, TIMED_OUT = "timeout server 1s", 504
 SETTLED = ("OPEN", "UP", "DOWN")
 TRAFFIC = {"steps": ["50%", "100%"], "hold": "300ms"}
 ERRORS = {
@@ -64,6 +65,12 @@ def at_restart(shop, number, action):
 
 def open_servers(proxy):
     return sum(state == 0 for state, _, _ in settings(proxy).values())
+
+
+def assert_failures_are_over(load):
+    failures, successes = len(load.failures), load.successes
+    wait_until(lambda: load.successes > successes + 50, "more requests")
+    assert len(load.failures) == failures
 
 
 def test_a_wrong_token_is_refused_and_sheds_nothing(new_shop, behind_haproxy, relight, write_plan):
@@ -110,6 +117,25 @@ def test_a_roll_waits_out_a_database_that_fails(
         run.expect(0)
     assert min(seen) >= 9 and shop.restarts == [1] * 12 and 429 not in load.failures
     assert carrying(proxy, "web") == 1200
+
+
+def test_a_blip_is_not_blamed_on_a_host_because_its_untouched_peers_get_no_requests(
+    new_shop, behind_haproxy, relight, write_plan
+):
+    shop = new_shop(3)
+    proxy = behind_haproxy(shop, "balance first")
+    at_restart(shop, 2, lambda: shop.build.update({"/work": 503}))
+    path = write_plan(shop.plan(balancer=proxy.key, pace={"min_serving": 2, "batch": 1}))
+    with Load(proxy.url) as load:
+        run = relight.start("restart", path, "--yes", "--json", "--hosts=s[1-2]")
+        run.wait_until(lambda: shop.hosts[1].faults, "the second host is warming")
+        assert_failures_are_over(load)
+        shop.faults["/load"] = 500
+        run.wait_until(lambda: len(load.failures) > 150, "the blip")
+        shop.faults.clear()
+        shop.hosts[1].faults.clear()
+        run.expect(0)
+    assert open_servers(proxy) == 3 and set(load.failures) == {500}
 
 
 def test_a_build_that_fails_only_clients_is_stopped_by_haproxys_counts(
@@ -248,10 +274,11 @@ def test_machines_that_are_gone_keep_no_stopped_host_down(
     shop.stop(shop.hosts[3:9])
     proxy = behind_haproxy(shop) if has_balancer else None
     path = write_plan(shop.plan(balancer=proxy and proxy.key))
-    run = run_as_forecast(relight, "recover", path, status=1)
+    with Load(proxy.url, clients=2) if proxy else nullcontext() as load:
+        run = run_as_forecast(relight, "recover", path, status=1)
     assert shop.restarts == [0] * 3 + [1] * 6 + [0] * 3 and shop.serving == 9
     assert run.summary["failed"] == ["s1", "s2", "s3"]
-    assert not proxy or carrying(proxy, "web") == 900
+    assert not proxy or (carrying(proxy, "web") == 900 and load.failures == [])
 
 
 def test_two_hosts_that_hang_behind_a_green_check_are_restarted(
@@ -260,9 +287,13 @@ def test_two_hosts_that_hang_behind_a_green_check_are_restarted(
     shop = new_shop(12)
     for host in shop.hosts[3:5]:
         host.faults = HUNG_BEHIND_THE_CHECK
-    path = write_plan(shop.plan(balancer=behind_haproxy(shop).key))
+    proxy = behind_haproxy(shop, GIVE_UP)
+    path = write_plan(shop.plan(balancer=proxy.key))
     steps = next_steps(relight, path)
-    run_as_forecast(relight, "recover", path)
+    with Load(proxy.url, clients=8) as load:
+        run_as_forecast(relight, "recover", path)
+        assert_failures_are_over(load)
+    assert set(load.failures) == {TIMED_OUT}
     assert shop.restarts == [0] * 3 + [1] * 2 + [0] * 7 and shop.serving == 12
     assert steps["restart"] == ["s4", "s5"]
 
@@ -271,30 +302,37 @@ def test_nine_hosts_that_hang_behind_a_green_check_need_the_operators_word(
     new_shop, behind_haproxy, relight, write_plan
 ):
     shop = new_shop(12)
-    for host in shop.hosts[:9]:
+    for host in shop.hosts[3:]:
         host.faults = HUNG_BEHIND_THE_CHECK
-    proxy = behind_haproxy(shop)
+    proxy = behind_haproxy(shop, GIVE_UP)
     path = write_plan(shop.plan(balancer=proxy.key))
     steps = next_steps(relight, path)
     run = run_as_forecast(relight, "recover", path, status=3)
     assert "--broken" in run.summary["advice"]
     assert not any(shop.restarts) and open_servers(proxy) == 12
     relight("abort", path, "--yes")
-    run_as_forecast(relight, "recover", path, "--broken=s[1-9]")
-    assert shop.restarts == [1] * 9 + [0] * 3 and carrying(proxy, "web") == 1200
-    assert steps["await_witness"] == names(shop.hosts[:9])
+    # Clients come only now, since HAProxy's count of their failures would be a second witness.
+    with Load(proxy.url, clients=8) as load:
+        run_as_forecast(relight, "recover", path, "--broken=s[4-12]")
+        assert_failures_are_over(load)
+    assert set(load.failures) == {TIMED_OUT}
+    assert shop.restarts == [0] * 3 + [1] * 9 and carrying(proxy, "web") == 1200
+    assert steps["await_witness"] == names(shop.hosts[3:])
 
 
 def test_an_excluded_host_with_unreadable_metrics_is_named_and_the_stopped_start(
-    new_shop, relight, write_plan
+    new_shop, behind_haproxy, relight, write_plan
 ):
     shop = new_shop(8)
     shop.hosts[0].faults = {"/metrics": 500}
     shop.stop(shop.hosts[4:])
     threads = {"used": {"http": f"{HOST}/metrics", "metric": "threads"}, "limit": 100}
-    path = write_plan(shop.plan(headroom={"threads": threads}, pace={"stall": "5s"}))
-    run = run_as_forecast(relight, "recover", path, "--exclude=s1")
-    assert shop.restarts == [0] * 4 + [1] * 4
+    proxy = behind_haproxy(shop)
+    keys = {"balancer": proxy.key, "headroom": {"threads": threads}, "pace": {"stall": "5s"}}
+    path = write_plan(shop.plan(**keys))
+    with Load(proxy.url, clients=2) as load:
+        run = run_as_forecast(relight, "recover", path, "--exclude=s1")
+    assert shop.restarts == [0] * 4 + [1] * 4 and load.failures == []
     assert any("s1" in warning for warning in run.summary["warnings"])
 
 
@@ -390,9 +428,8 @@ def test_a_green_fleet_that_a_restart_cures_recovers_unaided(
             host.faults = {"/work": 500, "/load": 500}
         steps = next_steps(relight, path)
         run_as_forecast(relight, "recover", path)
-        failures, successes = len(load.failures), load.successes
-        wait_until(lambda: load.successes > successes + 50, "more requests")
-    assert shop.restarts == [1] * 8 and len(load.failures) == failures
+        assert_failures_are_over(load)
+    assert shop.restarts == [1] * 8
     assert steps == {"restart": names(shop.hosts)}
 
 

@@ -1,12 +1,19 @@
 """A real etcd that has lost its quorum, under a plan that says nothing of quorums."""
 
+import json
+import random
+
 import pytest
 
 from harness import http_get, wait_until
+from harness.etcd import encode
+from harness.load import Load
 from harness.plans import HOST, plan_for
 from harness.verdicts import run_as_forecast
 
 FAST = ["--heartbeat-interval=50", "--election-timeout=500"]
+# A member answers this from its own copy, with or without a quorum.
+LOCAL_READ = json.dumps({"key": encode("order"), "serializable": True})
 
 
 @pytest.mark.parametrize("survivors", [2, 1])
@@ -34,9 +41,12 @@ def test_the_dead_members_start_and_the_survivors_are_left_alone(
         warmup={"timeout": "30s"},
     )
     path = write_plan(plan)
-    diagnosis = relight("diagnose", path, "--json").expect(1)
-    run_as_forecast(relight, "recover", path)
+    urls = [f"{endpoint}/v3/kv/range" for endpoint in cluster.endpoints[:survivors]]
+    with Load(lambda: random.choice(urls), clients=1, body=LOCAL_READ) as load:
+        diagnosis = relight("diagnose", path, "--json").expect(1)
+        run_as_forecast(relight, "recover", path)
     assert sorted(calls) == list(range(survivors + 1, 6))
+    assert load.successes > 0 and load.failures == []
     for endpoint in cluster.endpoints:
         wait_until(lambda url=endpoint: http_get(f"{url}/health").status == 200, "its health")
     assert cluster.items("order") == {"order": "kept"}

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from harness.load import Load
 from harness.plans import plan_for
+from harness.pools import Pool
 from harness.relight import journal_records
 from harness.waiting import wait_until
 
@@ -23,7 +25,8 @@ class RegisteredFleet:
             f"  server {name} 127.0.0.1:{server.port} check inter 100ms fall 1 rise 1"
             for name, server in self.servers.items()
         ]
-        self.proxy = haproxy("\n".join(["backend web", *lines, ""]))
+        self.web = Pool("web", "\n".join([*lines, ""]))
+        self.proxy = haproxy(self.web)
         for name in self.servers:
             self.register(name, name)
 
@@ -86,7 +89,9 @@ def test_hosts_whose_keys_died_with_them_keep_the_floor_up_and_are_started(relig
     roll = relight("restart", plan, "--dry-run", "--json").expect(3).events[-1]
     assert (roll["floor"], roll["order"]) == (6, [])
 
-    summary = relight("recover", plan, "--yes", "--json").expect(0).summary
+    with Load(hosts.web.url.replace("/load", "/work"), clients=2) as load:
+        summary = relight("recover", plan, "--yes", "--json").expect(0).summary
+    assert load.failures == []
     (warning,) = [text for text in summary["warnings"] if "missing from the inventory" in text]
     assert "s[6-8]" in warning
     assert summary["done"] == sorted(hosts.started) == LOST

@@ -274,6 +274,17 @@ static void few_requests_to_its_peers_are_enough_to_excuse_a_host(void **state) 
     EXPECT(trial, each_restarted_once(trial) && trial->result.serving == 3);
 }
 
+static void idle_backups_are_no_peers_to_judge_by(void **state) {
+    (void)state;
+#define BLIP_BESIDE_BACKUPS                                        \
+    "hosts 9; pace.min_serving 4; clients 20/s; host 6-8 backup\n" \
+    "at 200s dependency_outage unseen for 20s\n"
+    struct trial *trial = watch(BLIP_BESIDE_BACKUPS, RUN_DONE, "");
+    EXPECT(trial, each_restarted_once(trial) && lowest.carrying >= 4);
+    trial = watch(BLIP_BESIDE_BACKUPS "errors yes", RUN_DONE, "");
+    EXPECT(trial, each_restarted_once(trial) && lowest.carrying >= 4);
+}
+
 static void cell_that_comes_to_fail_all_its_clients_stops_the_next(void **state) {
     (void)state;
     struct trial *trial = watch("hosts 12; cells 2; clients 20/s; at 300s ail 0-5 fails_clients",
@@ -368,6 +379,14 @@ static void only_stopped_touches_no_live_process(void **state) {
 }
 
 /* Stopping undoes */
+
+static void only_stopped_holds_no_live_host_out_of_a_balancer_that_forgets(void **state) {
+    (void)state;
+    struct trial *trial = watch("mode recover; hosts 8; balancer.forgets_checks yes\n"
+                                "only_stopped yes; host 0-1 stopped; host 2 broken",
+                                RUN_DONE, "passed over");
+    EXPECT(trial, trial->result.restarts == 2 && count_open(trial) == 8);
+}
 
 static void abort_puts_back_what_was_drained_on_one_witness(void **state) {
     (void)state;
@@ -636,6 +655,7 @@ int main(void) {
         cmocka_unit_test(outage_that_idle_hosts_share_is_not_taken_for_overload),
         cmocka_unit_test(roll_waits_out_a_dependency_that_only_clients_miss),
         cmocka_unit_test(few_requests_to_its_peers_are_enough_to_excuse_a_host),
+        cmocka_unit_test(idle_backups_are_no_peers_to_judge_by),
         cmocka_unit_test(cell_that_comes_to_fail_all_its_clients_stops_the_next),
         cmocka_unit_test(hosts_that_die_in_mid_run_are_missed_before_the_next_restart),
         cmocka_unit_test(lost_quorum_starts_the_dead_and_leaves_the_survivors),
@@ -644,6 +664,7 @@ int main(void) {
         cmocka_unit_test(dead_member_that_is_excluded_need_not_be_in_a_map),
         cmocka_unit_test(host_that_is_starting_by_itself_is_waited_for),
         cmocka_unit_test(only_stopped_touches_no_live_process),
+        cmocka_unit_test(only_stopped_holds_no_live_host_out_of_a_balancer_that_forgets),
         cmocka_unit_test(abort_puts_back_what_was_drained_on_one_witness),
         cmocka_unit_test(halt_puts_back_what_was_drained_on_one_witness),
         cmocka_unit_test(abort_runs_the_after_hook_of_everything_whose_before_ran),

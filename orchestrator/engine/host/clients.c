@@ -9,6 +9,7 @@
 enum {
     PEERS_ASKED = 5,
     OMINOUS_REQUESTS = 3,
+    PASSED_BY_A_HOST = 5,
     WINDOW_REQUESTS =
         10 * TELLING_REQUESTS, /* After its soak, a host is judged so many at a time. */
     BASELINE_REQUESTS_MAX = 1000000,
@@ -56,10 +57,23 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
     if (more.failed > 0) wake_host(engine, host);
 }
 
-void clients_close_round(struct cell_run *cell) {
+/* Hosts that the traffic passes by, as under `balance first`, could excuse nobody. Only a
+ * balancer's counts show that, since they are of every host at once. */
+static bool has_peers(const struct engine *engine, const struct cell_run *cell,
+                      enum peer_kind kind) {
+    return cell->count[PEER_TALLIES[kind]] > 0 &&
+           (engine->settings->has_request_counts ||
+            cell->clients.passed_by[kind] < (double)PASSED_BY_A_HOST * cell->size);
+}
+
+void clients_close_round(const struct engine *engine, struct cell_run *cell) {
     struct cell_clients *clients = &cell->clients;
+    const double all = clients->round[PEERS_UNTOUCHED].total + clients->round[PEERS_DONE].total;
+    for (enum peer_kind kind = 0; kind < PEER_KIND_COUNT; kind++)
+        clients->passed_by[kind] =
+            clients->round[kind].total > 0 ? 0 : clients->passed_by[kind] + all;
     enum peer_kind best = 0;
-    while (best + 1 < PEER_KIND_COUNT && cell->count[PEER_TALLIES[best]] == 0) best++;
+    while (best + 1 < PEER_KIND_COUNT && !has_peers(engine, cell, best)) best++;
     const struct requests peers = clients->round[best];
     if (peers.total > 0) clients->peers_failing = fmin(1, peers.failed / peers.total);
     add(&clients->peers, peers);

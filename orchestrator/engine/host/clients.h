@@ -7,7 +7,7 @@
 void clients_note_counts(struct engine *engine, struct host_run *host,
                          struct request_counts counts);
 /* Once the counts of the cell's hosts at one moment are in. */
-void clients_close_round(struct cell_run *cell);
+void clients_close_round(const struct engine *engine, struct cell_run *cell);
 /* It served its clients well, and now fails most of them, as the hosts that it is judged by do. */
 bool clients_fail_as_peers_do(const struct host_run *host);
 /* What was counted is of another process. */

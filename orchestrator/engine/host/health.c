@@ -1,9 +1,9 @@
 #include "engine/host/health.h"
 
-#include "engine/host/clients.h"
 #include <math.h>
 
 #include "base/text.h"
+#include "engine/host/clients.h"
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/timers.h"

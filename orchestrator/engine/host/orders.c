@@ -46,7 +46,8 @@ static void take_out_the_dead(struct engine *engine) {
         struct host_run *host = &engine->hosts[id];
         if (host->kept->state == HOST_PENDING && host->setup->is_selected && !has_want(host) &&
             host->rotation.view.open_servers > 0 && host->rotation.view.check == CHECK_DOWN &&
-            host->health.probes != VERDICT_PASS && !host->is_unreconciled)
+            host->health.probes != VERDICT_PASS && !host->is_unreconciled &&
+            (!engine->setup->only_stopped || has_no_process(host)))
             (void)host_take_out(engine, host);
     }
 }

@@ -57,9 +57,10 @@ static uint64_t witness_tallies(const struct engine *engine, const struct host_r
     const bool is_turned_away =
         (is_still_so || (health->complaint == COMPLAINT_TURNED_AWAY && is_failing(host))) &&
         (host->worth == WORTH_CARRYING || was_turned_away) && !is_in(host, HOSTS_OUT);
-    const bool is_peer =
-        is_untouched && !is_in_flight(host) && gets_traffic(engine, host) && !health->is_stopped;
-    const bool is_done = host->kept->state == HOST_DONE;
+    const bool is_idle = host->rotation.view.is_idle_backup;
+    const bool is_peer = is_untouched && !is_in_flight(host) && gets_traffic(engine, host) &&
+                         !health->is_stopped && !is_idle;
+    const bool is_done = host->kept->state == HOST_DONE && !is_idle;
     return bit_if(is_peer, TALLY_UNTOUCHED) | bit_if(is_peer && is_witness, TALLY_UNTOUCHED_WELL) |
            bit_if(is_done, TALLY_DONE) |
            bit_if(is_done && host->clients.is_cleared, TALLY_CLEARED) |

@@ -3,25 +3,29 @@
 import threading
 
 from harness.waiting import wait_until
-from harness.web import http_get
+from harness.web import http_request
 
 
 class Load:
     """A context manager. On entry, requests are already succeeding. `url` may be a function
-    that picks one for each request."""
+    that picks one for each request. With a `body`, each is a POST."""
 
-    def __init__(self, url, clients=4, pause_seconds=0.01):
+    def __init__(self, url, clients=4, pause_seconds=0.01, body=None):
         self.successes = 0
         self.failures = []
         self._url = url if callable(url) else lambda: url
         self._pause_seconds = pause_seconds
+        self._body = body
         self._ending = threading.Event()
         self._threads = [threading.Thread(target=self._send) for _ in range(clients)]
+
+    def _ask(self):
+        return http_request("POST" if self._body else "GET", self._url(), self._body).status
 
     def _send(self):
         while not self._ending.wait(self._pause_seconds):
             try:
-                status = http_get(self._url()).status
+                status = self._ask()
             except OSError as error:
                 status = error
             if status == 200:
@@ -30,7 +34,7 @@ class Load:
                 self.failures.append(status)
 
     def __enter__(self):
-        wait_until(lambda: http_get(self._url()).status == 200, "the first good request")
+        wait_until(lambda: self._ask() == 200, "the first good request")
         for thread in self._threads:
             thread.start()
         return self
