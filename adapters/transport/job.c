@@ -15,6 +15,7 @@ enum {
        would pile up. */
     BEGUN_PER_TURN_MAX = 16,
     TURN_MAX_MS = 20,
+    ANSWERING_MAX_MS = 10,
     SHORTAGE_REST_MS = 100,
     SHORTAGE_PATIENCE_MS = 60000,
     LATENESS_MS = 100,
@@ -90,8 +91,8 @@ static void release(struct job *job) {
     wake(job);
 }
 
-static void on_job_closed(uv_handle_t *timer) {
-    struct job *job = timer->data;
+static void answer(struct job *job) {
+    chain_remove(&job->link);
     job->reply.body = text_string(&job->body);
     job->reply.length = job->body.length;
     job->reply.header = job->header.bytes;
@@ -106,6 +107,12 @@ static void on_job_closed(uv_handle_t *timer) {
     text_free(&job->remarks);
     text_free(&job->problem);
     free(job);
+}
+
+static void on_job_closed(uv_handle_t *timer) {
+    struct job *job = timer->data;
+    chain_append(&job->transport->ended, &job->link, job);
+    uv_idle_start(job->transport->pump, on_pump);
 }
 
 static void finish(struct job *job, enum reply_kind kind, int status) {
@@ -265,9 +272,22 @@ static void begin(struct job *job) {
     http_keep_at_most(job->transport->http, sockets->capacity - pool_running(sockets));
 }
 
+/* Hundreds of calls may end together, and whoever asked may take long over each reply. */
+static void answer_some(struct transport *transport) {
+    const uint64_t until_ns = uv_hrtime() + (uint64_t)ANSWERING_MAX_MS * NS_PER_MS;
+    while (transport->ended.count > 0) {
+        answer(chain_first(&transport->ended));
+        if (uv_hrtime() >= until_ns) return;
+    }
+}
+
 static void on_pump(uv_idle_t *pump) {
     struct transport *transport = pump->data;
-    uv_idle_stop(pump);
+    /* After an answer the loop must not go to sleep: it may have been run only to wait for that. */
+    if (transport->ended.count == 0) uv_idle_stop(pump);
+    answer_some(transport);
+    if (transport->ended.count > 0) return; /* More calls would only pile up more replies. */
+    uv_update_time(pump->loop);
     for (size_t i = 0; i < POOL_COUNT; i++) {
         uint64_t until_ms = uv_now(pump->loop) + TURN_MAX_MS;
         struct job *job = pool_next(&transport->pools[i]);

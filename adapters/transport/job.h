@@ -47,6 +47,7 @@ struct transport {
     const struct ssh_settings *ssh_settings;
     struct pool pools[POOL_COUNT];
     struct chain resting;            /* Waiting to try again. */
+    struct chain ended;              /* Waiting to be answered. */
     struct job *last_read;           /* The newest call about a host, until it begins. */
     const struct host *last_read_of; /* Only compared. */
     size_t unanswered;

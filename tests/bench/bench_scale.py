@@ -47,7 +47,8 @@ def whole_run(bench):
     show("requests a host", counts.requests / HOSTS)
     show("maps fetched a host", counts.maps / HOSTS)
     show("peak memory", cost.megabytes, "MB", at_most=200)
-    show(f"longest turn of the loop ({turn_cpu_ms:.0f} ms of CPU)", turn_ms, "ms", at_most=100)
+    show("longest turn of the loop, in CPU time", turn_cpu_ms, "ms", at_most=100)
+    show("    by the clock, with waits for a core", turn_ms, "ms")
 
 
 class Watch:

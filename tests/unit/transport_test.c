@@ -17,6 +17,7 @@
 #include "base/file.h"
 
 enum { SOFT_LIMIT = 128, HARD_LIMIT = 256, HUNG_CALLS = 260, PATIENT_MS = 60000 };
+enum { SLOW_ANSWERS = 5, SLOW_ANSWER_MS = 30 };
 
 /* Stands in for a resolver that never answers for one name. */
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
@@ -342,6 +343,24 @@ static void a_change_in_flight_outlives_the_transport(void **state) {
     await_file("done");
 }
 
+static void take_long(void *context, const struct reply *reply) {
+    (void)reply;
+    uv_sleep(SLOW_ANSWER_MS);
+    ++*(unsigned *)context;
+}
+
+static void replies_that_come_together_leave_the_loop_its_turns(void **state) {
+    (void)state;
+    unsigned answered = 0;
+    for (unsigned i = 0; i < SLOW_ANSWERS; i++)
+        bench.caller->wait(bench.caller, 0, take_long, &answered);
+    while (answered < SLOW_ANSWERS) {
+        const unsigned before = answered;
+        uv_run(&bench.loop, UV_RUN_ONCE);
+        assert_in_range(answered - before, 0, 1);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -352,6 +371,7 @@ int main(void) {
         TEST(a_closed_port_is_refused_and_an_open_one_passes),
         TEST(a_name_that_never_resolves_holds_up_nothing_else),
         TEST(more_hung_hosts_than_descriptors_do_not_starve_a_good_one),
+        TEST(replies_that_come_together_leave_the_loop_its_turns),
         TEST(calls_wait_while_our_descriptors_run_short),
         TEST(a_command_inherits_neither_our_descriptors_nor_our_raised_limit),
         TEST(a_failed_command_says_why_without_its_secret),

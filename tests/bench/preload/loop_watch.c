@@ -1,5 +1,5 @@
 /* Preloaded into relight, times every turn of its event loop: from one wait for events to the next.
- * At exit it writes the longest, and the CPU time within that turn, in ms to $LOOP_WATCH_FILE. */
+ * At exit it writes the longest, by the clock and by CPU time, in ms to $LOOP_WATCH_FILE. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,8 +28,9 @@ static struct moment now(void) {
 
 static void end_turn(void) {
     struct moment ended = now();
-    if (ended.wall_ms - turn_began.wall_ms <= longest.wall_ms) return;
-    longest = (struct moment){ended.wall_ms - turn_began.wall_ms, ended.cpu_ms - turn_began.cpu_ms};
+    struct moment took = {ended.wall_ms - turn_began.wall_ms, ended.cpu_ms - turn_began.cpu_ms};
+    if (took.wall_ms > longest.wall_ms) longest.wall_ms = took.wall_ms;
+    if (took.cpu_ms > longest.cpu_ms) longest.cpu_ms = took.cpu_ms;
 }
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
