@@ -11,6 +11,7 @@ enum {
     VARIED_TRIALS = 19, /* One more run outlasts them all once in 20 times. */
     EVENTS_IN_ALL_TRIALS = 1000000,
     EVENTS_IN_BRIEF_TRIALS = 150000,
+    EVENTS_THAT_EVEN_OUT = 150000, /* So long a run comes out much the same each time. */
     EVENTS_IN_A_BAD_DAY = 3000000,
     EVENTS_BEYOND_TWO_USUAL_DAYS = 300000,
     LOOKS_A_SOAK =
@@ -119,7 +120,8 @@ static void find_typical(struct forecast_model *assumed, struct sim_config confi
         run_trial(config, &day, &assumed->arena, &trials[index]);
         forecast->lowest_serving =
             count_min(forecast->lowest_serving, trials[index].result.lowest_serving);
-        if (trials[0].result.events * TYPICAL_TRIALS_MAX > events) count = 1;
+        const uint64_t each = trials[0].result.events;
+        if (each * TYPICAL_TRIALS_MAX > events || each > EVENTS_THAT_EVEN_OUT) count = 1;
     }
     qsort(trials, count, sizeof *trials, compare_trials);
     forecast->typical = trials[count / 2];

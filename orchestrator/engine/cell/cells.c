@@ -201,7 +201,7 @@ static void close_cell(struct engine *engine, struct cell_run *cell) {
     }
     struct fact fact = {FACT_CELL_ENDED, .stage = {0}};
     if (is_reopened(cell)) {
-        engine->reopened_cells--;
+        if (--engine->reopened_cells == 0) wake_cells(engine);
     } else if (engine->waiting_cells.count > 0) {
         const int64_t rest_ms = engine->setup->rest_between_cells_ms;
         fact.stage.rest_until_ms = rest_ms > 0 ? engine->now_ms + rest_ms : 0;
@@ -211,7 +211,7 @@ static void close_cell(struct engine *engine, struct cell_run *cell) {
     outbox_record(engine, cell, NULL, fact);
     move_cell(engine, cell, CELL_ENDED);
     if (fact.stage.pauses) halt_pause_by_plan(engine, SAY(engine, "pause_after cell %s", name));
-    wake_cells(engine);
+    wake_cell(engine, cell); /* It may have found work while its hook ran. */
 }
 
 void cells_reopen(struct engine *engine, struct cell_run *cell, const char *reason) {
