@@ -170,6 +170,14 @@ static int64_t longest_varied_ms(const struct forecast_model *assumed, struct si
     return longest_ms;
 }
 
+/* The pace about doubles each soak, from what is on record or else from one host a soak. */
+static double climb_ms(const struct forecast_model *assumed, double rate) {
+    const struct pace_settings *pace = &assumed->settings->pace;
+    const double soak_ms = (double)ms_max(1, pace->soak_ms);
+    const double first = fmax(assumed->setup->hints.safe_rate, MS_PER_SECOND / soak_ms);
+    return pace->rate.fixed > 0 ? 0 : soak_ms * fmax(0, log2(rate / first));
+}
+
 /* Where even a second trial would take too long: stretches the waits that a bad day lengthens. */
 static int64_t reckon_bad_day_ms(const struct forecast_model *assumed,
                                  const struct forecast_trial *typical) {
@@ -183,8 +191,9 @@ static int64_t reckon_bad_day_ms(const struct forecast_model *assumed,
     const double rest_ms = fmax(0, (double)(typical->result.duration_ms - steady_ms) - paced_ms);
     const double waves =
         ceil((double)typical->cell_count / count_max(1, assumed->settings->pace.cells_at_once));
-    const double turns = waves * typical->touched_hosts / count_max(1, typical->cell_count);
-    const double bad_paced_ms = rate > 0 ? fmax(paced_ms, turns * MS_PER_SECOND / rate) : paced_ms;
+    const double turns = (double)typical->touched_hosts / count_max(1, typical->cell_count);
+    const double wave_ms = rate > 0 ? climb_ms(assumed, rate) + turns * MS_PER_SECOND / rate : 0;
+    const double bad_paced_ms = fmax(paced_ms, waves * wave_ms);
     return steady_ms + llround(fmax(rest_ms * day_slowness(assumed, BAD_LUCK) + paced_ms,
                                     rest_ms + bad_paced_ms));
 }

@@ -46,12 +46,21 @@ def percent_within(runs):
     return 100 * sum(run["seconds"] <= run["p95"] for run in runs) / len(runs)
 
 
-def modelled(bench):
-    """Modelled fleets of every kind of physics, none of which the forecast is told"""
-    lines = bench.cost([PROGRAMS / "pacing", "forecasts"]).output.splitlines()
+def judge_modelled(bench, part):
+    lines = bench.cost([PROGRAMS / "pacing", part]).output.splitlines()
     runs = [json.loads(line) for line in lines]
     show("runs that did not end well, and so are left out", sum(not run["done"] for run in runs))
     judge([run for run in runs if run["done"]])
+
+
+def modelled(bench):
+    """Modelled fleets of every kind of physics, none of which the forecast is told"""
+    judge_modelled(bench, "forecasts")
+
+
+def modelled_large(bench):
+    """The same kinds with 1,200 to 3,600 hosts"""
+    judge_modelled(bench, "large_forecasts")
 
 
 def last_event(bench, command):
@@ -123,4 +132,4 @@ def offline(bench):
 
 
 if __name__ == "__main__":
-    main(modelled, real, many_cells, offline)
+    main(modelled, modelled_large, real, many_cells, offline)

@@ -11,6 +11,7 @@
 #include "sim/sim.h"
 
 enum { SEEDS = 7, FORECAST_SEEDS = 2, UNSEEN_SEEDS = 20, SOAK_MS = 4000, SOAKS_MAX = 300 };
+enum { LARGE_SCALE = 12 };
 static const double SWEEP_PRECISION = 1.02, WEAKENED = 0.7;
 
 struct bench {
@@ -146,9 +147,9 @@ static void give_trait(struct fleet_model *model, enum trait trait, struct rando
     }
 }
 
-static void generate(struct bench *bench, enum trait trait, uint64_t seed) {
+static void generate(struct bench *bench, enum trait trait, uint64_t seed, uint32_t scale) {
     struct random random = {seed * TRAIT_COUNT + trait};
-    const uint32_t hosts = (uint32_t)between(&random, 96, 300);
+    const uint32_t hosts = scale * (uint32_t)between(&random, 96, 300);
     bench_open(bench, TRAIT_NAMES[trait], hosts, SOAK_MS, MODE_RECOVER);
     struct fleet_model *model = &bench->model;
     struct strain_model *strain = &model->strain;
@@ -286,7 +287,7 @@ static void compare_unseen(void) {
         for (uint64_t seed = 1; seed < 2 * UNSEEN_SEEDS; seed += 2) {
             struct bench bench;
             struct sim_result best;
-            generate(&bench, trait, seed);
+            generate(&bench, trait, seed, 1);
             bench.model.seed = bench.setup.seed = seed;
             (void)ask_oracle(&bench, &best);
             print(&bench, "first", run(&bench, seed), best.duration_ms);
@@ -394,9 +395,9 @@ static void forecast_and_run(struct bench *bench, uint64_t seed, bool is_brief, 
     forecast_model_free(&assumed);
     run_record_free(run_record);
     const struct sim_result result = run_on_record(bench, seed, run_record);
-    printf("{\"fleet\":\"%s\",\"basis\":\"%s\",\"p50\":%.3f,\"p95\":%.3f,\"seconds\":%.3f,\"done\":"
+    printf("{\"fleet\":\"%s\",\"hosts\":%u,\"basis\":\"%s\",\"p50\":%.3f,\"p95\":%.3f,\"seconds\":%.3f,\"done\":"
            "%s}\n",
-           bench->name, basis, (double)forecast.p50_ms / 1000, (double)forecast.p95_ms / 1000,
+           bench->name, bench->fleet.host_count, basis, (double)forecast.p50_ms / 1000, (double)forecast.p95_ms / 1000,
            (double)result.duration_ms / 1000, is_done(result) ? "true" : "false");
 }
 
@@ -406,26 +407,32 @@ static void set_mode(struct bench *bench, enum run_mode mode) {
         bench->models[host].ailment = mode == MODE_RECOVER ? AILMENT_STOPPED : AILMENT_NONE;
 }
 
-/* Seeds take turns between a dry run's forecast and the brief one that is made beside a run. */
+static void forecast_four_runs(enum trait trait, uint64_t seed, uint32_t scale, bool is_brief) {
+    struct bench bench;
+    struct run_record run_record = {0};
+    generate(&bench, trait, seed, scale);
+    set_mode(&bench, MODE_RESTART);
+    forecast_and_run(&bench, seed, is_brief, "restart, no record", &run_record);
+    forecast_and_run(&bench, seed + 100, is_brief, "restart, one on record", &run_record);
+    set_mode(&bench, MODE_RECOVER);
+    forecast_and_run(&bench, seed + 200, is_brief, "cold start, a restart on record", &run_record);
+    forecast_and_run(&bench, seed + 300, is_brief, "cold start, one on record", &run_record);
+    run_record_free(&run_record);
+    bench_close(&bench);
+}
+
+/* Fleets take turns between a dry run's forecast and the brief one that is made beside a run. */
 static void compare_forecasts(void) {
     for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
-        for (uint64_t seed = 1; seed < 2 * FORECAST_SEEDS; seed += 2) {
-            const bool is_brief = seed % 4 == 3;
-            struct bench bench;
-            struct run_record run_record = {0};
-            generate(&bench, trait, seed);
-            set_mode(&bench, MODE_RESTART);
-            forecast_and_run(&bench, seed, is_brief, "restart, no record", &run_record);
-            forecast_and_run(&bench, seed + 100, is_brief, "restart, one on record", &run_record);
-            set_mode(&bench, MODE_RECOVER);
-            forecast_and_run(&bench, seed + 200, is_brief, "cold start, a restart on record",
-                             &run_record);
-            forecast_and_run(&bench, seed + 300, is_brief, "cold start, one on record",
-                             &run_record);
-            run_record_free(&run_record);
-            bench_close(&bench);
-        }
+        for (uint64_t seed = 1; seed < 2 * FORECAST_SEEDS; seed += 2)
+            forecast_four_runs(trait, seed, 1, seed % 4 == 3);
     }
+}
+
+/* These are too large for many trials, so their p95 is found in other ways. */
+static void compare_large_forecasts(void) {
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++)
+        forecast_four_runs(trait, 1, LARGE_SCALE, trait % 2 == 1);
 }
 
 int main(int argc, char **argv) {
@@ -436,13 +443,14 @@ int main(int argc, char **argv) {
                  {"herds", compare_herds},
                  {"large", compare_large},
                  {"restarts", compare_restarts},
-                 {"forecasts", compare_forecasts}};
+                 {"forecasts", compare_forecasts},
+                 {"large_forecasts", compare_large_forecasts}};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t part = 0; part < COUNT_OF(parts) && argc == 2; part++) {
         if (!text_equal(argv[1], parts[part].name)) continue;
         parts[part].compare();
         return 0;
     }
-    (void)fputs("usage: pacing unseen|herds|large|restarts|forecasts\n", stderr);
+    (void)fputs("usage: pacing unseen|herds|large|restarts|forecasts|large_forecasts\n", stderr);
     return 2;
 }

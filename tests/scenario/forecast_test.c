@@ -98,6 +98,17 @@ static void p95_allows_for_a_limit_until_a_recovery_has_shown_none(void **state)
     run_record_free(&run_record);
 }
 
+/* Beside a run there is no time to play a large fleet's bad day, so it is reckoned. */
+static void reckoned_p95_of_a_large_cold_start_is_near_the_played_one(void **state) {
+    (void)state;
+    const struct scenario_values *values =
+        &prepare("mode recover; hosts 2000; host 0-1999 stopped; pace.batch 50%; membership no")
+             ->scenario.values;
+    const int64_t played_ms = make(values, &values->setup, NULL, NULL, false).p95_ms;
+    assert_in_range(make(values, &values->setup, NULL, NULL, true).p95_ms, played_ms * 9 / 10,
+                    played_ms * 13 / 10);
+}
+
 static void slow_day_is_not_cut_short_by_a_timeout(void **state) {
     (void)state;
     const struct scenario_values *values =
@@ -148,6 +159,7 @@ int main(void) {
         cmocka_unit_test(each_hook_is_counted_once),
         cmocka_unit_test(cold_start_is_forecast_from_the_last_whatever_the_harm_is_like),
         cmocka_unit_test(p95_allows_for_a_limit_until_a_recovery_has_shown_none),
+        cmocka_unit_test(reckoned_p95_of_a_large_cold_start_is_near_the_played_one),
         cmocka_unit_test(slow_day_is_not_cut_short_by_a_timeout),
         cmocka_unit_test(peer_that_was_measured_to_cost_nothing_is_remembered),
         cmocka_unit_test(wait_of_years_is_forecast),
