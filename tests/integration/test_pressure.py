@@ -44,3 +44,15 @@ def test_a_pressure_that_goes_unknown_is_said_and_halts_the_run_at_the_stall(
 
     relight.run("resume", plan, "--yes", "--waive", "db", "--set", "pace.rate=100/s").expect(0)
     assert hosts.each_restarted_once()
+
+
+def test_a_resumed_run_does_not_take_a_pressure_that_it_cannot_read_to_have_eased(
+    relight, write_plan, hosts, watch
+):
+    prometheus, pressure = watch(400)
+    plan = write_plan(hosts.plan(pressure=pressure, pace={"stall": "2s"}))
+    relight.run("restart", plan, "--yes").expect(3)
+    prometheus.process.stop()
+    run = relight.run("resume", plan, "--yes", "--json").expect(3)
+    assert "pressure db is unknown" in run.summary["reason"], run
+    assert not hosts.restarts

@@ -121,15 +121,17 @@ static void receive_guard(struct engine *engine, const struct event *event) {
     const struct guard_rule *rule = &engine->settings->guards[event->ticket.index];
     struct poll *poll = &engine->guards[event->ticket.index];
     const enum verdict before = poll->verdict;
-    const bool had_room =
-        poll->pressure < PRESSURE_TARGET * pressure_limit(engine, event->ticket.index);
+    const double limit = pressure_limit(engine, event->ticket.index);
+    const bool had_room = poll->pressure < PRESSURE_TARGET * limit;
+    /* The last controller may have been holding for it, and its value went with that controller. */
+    const bool may_be_at_limit = engine->is_resumed && poll->serial == 0;
     poll_note_answer(engine, poll, event, event->verdict,
                      SAY(engine, "%s %s", guard_noun(rule), rule->name),
-                     rule->limit > 0 ? "is unknown, so the pace stays as it is" : "holds the run");
+                     rule->limit > 0 && !may_be_at_limit ? "is unknown, so the pace stays as it is"
+                                                         : "holds the run");
+    if (may_be_at_limit) poll->pressure = limit;
     if (poll->verdict == VERDICT_PASS) poll->pressure = event->pressure;
-    if (poll->verdict != before ||
-        had_room !=
-            (poll->pressure < PRESSURE_TARGET * pressure_limit(engine, event->ticket.index)))
+    if (poll->verdict != before || had_room != (poll->pressure < PRESSURE_TARGET * limit))
         wake_cells(engine);
 }
 
