@@ -1,5 +1,7 @@
 """`relight recover` and `retire` on the practice fleet, judged from the fleet's side."""
 
+import json
+
 QUICK = ["--set", "pace.soak=1s", "--set", "pace.poll=100ms", "--set", "drain.quiet=200ms"]
 
 
@@ -51,6 +53,20 @@ def test_a_cohort_grows_until_it_carries_the_waiting_traffic(relight, fleet):
     run(relight, "recover", hosts, "--set", "pace.soak=3s").expect(0)
     assert hosts.starts() == dict.fromkeys(hosts.names, 1)
     assert hosts.stats()["serving"] == 8
+
+
+def test_a_guard_that_holds_only_admissions_lets_the_hosts_start(relight, fleet, tmp_path):
+    hosts, gate = fleet(hosts=4, warmup="100ms"), tmp_path / "open"
+    guard = {"name": "db", "command": ["test", "-e", str(gate)], "holds": ["admissions"]}
+    hosts.plan.write_text(f"{hosts.plan.read_text()}guards: [{json.dumps(guard)}]\n")
+    stop_all(hosts)
+    recovery = relight.start("recover", hosts.plan, "--yes", *QUICK)
+    hosts.wait_for(lambda stats: stats["warm"] == 4, "every host is warm")
+    recovery.wait_until(lambda: "waiting: guard db" in recovery.stdout, "the run says why it waits")
+    assert hosts.stats()["admissions"] == 0
+    gate.touch()
+    recovery.expect(0)
+    assert hosts.stats()["serving"] == 4
 
 
 def test_traffic_is_shed_and_then_returns_step_by_step(relight, fleet):
