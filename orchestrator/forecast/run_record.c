@@ -128,7 +128,8 @@ static void take_pace(struct run_record *run_record, struct cell_pace *cell,
                       const struct fact *fact) {
     const bool is_valve = fact->kind == FACT_VALVE;
     const bool is_held = is_valve && fact->valve.valve == VALVE_RATE && fact->valve.to == 0;
-    if (cell->strained_ms == 0 &&
+    /* Strain from before its first admission is the outage's, and shows no limit. */
+    if (cell->strained_ms == 0 && cell->admissions_ms.count > 0 &&
         (is_held || (fact->kind == FACT_SAMPLE && fact->sample.strain > STRAINED)))
         cell->strained_ms = fact->time_ms;
     if (fact->kind == FACT_RE_EJECTION) cell->had_re_ejection = true;
@@ -154,14 +155,16 @@ static void time_paced_wait(struct run_record *run_record, const struct fact *fa
     run_record->paced_since_ms = is_paced ? fact->time_ms : 0;
 }
 
-/* The next run is spared the search for a cohort and the climb to the limit, so the stretch begins
- * where they end. */
+/* The next run is spared the search for a cohort, the climb to the limit and a hold that this one
+ * began in, so the stretch begins where they end. */
 static void take_stretch(const struct run_record *run_record, struct cell_pace *cell,
                          const struct fact *fact) {
     const bool ends_climb = cell->strained_ms == fact->time_ms && cell->cohort <= 1 &&
                             !run_record->hints.is_near_limit && run_record->hints.ceiling_rate == 0;
     const bool ends_search = fact->kind == FACT_VALVE && fact->valve.valve == VALVE_COHORT;
-    if (ends_climb || ends_search || fact->kind == FACT_CELL_STARTED) {
+    const bool ends_first_hold = fact->kind == FACT_VALVE && fact->valve.valve == VALVE_RATE &&
+                                 fact->valve.from == 0 && cell->admissions_ms.count == 0;
+    if (ends_climb || ends_search || ends_first_hold || fact->kind == FACT_CELL_STARTED) {
         cell->paced = (struct paced_stretch){.follows_crush = ends_search};
         cell->paced_from_ms = run_record->paced_ms;
     }

@@ -395,10 +395,12 @@ static void forecast_and_run(struct bench *bench, uint64_t seed, bool is_brief, 
     forecast_model_free(&assumed);
     run_record_free(run_record);
     const struct sim_result result = run_on_record(bench, seed, run_record);
-    printf("{\"fleet\":\"%s\",\"hosts\":%u,\"basis\":\"%s\",\"p50\":%.3f,\"p95\":%.3f,\"seconds\":%.3f,\"done\":"
+    printf("{\"fleet\":\"%s\",\"hosts\":%u,\"basis\":\"%s\",\"p50\":%.3f,\"p95\":%.3f,\"seconds\":%"
+           ".3f,\"done\":"
            "%s}\n",
-           bench->name, bench->fleet.host_count, basis, (double)forecast.p50_ms / 1000, (double)forecast.p95_ms / 1000,
-           (double)result.duration_ms / 1000, is_done(result) ? "true" : "false");
+           bench->name, bench->fleet.host_count, basis, (double)forecast.p50_ms / 1000,
+           (double)forecast.p95_ms / 1000, (double)result.duration_ms / 1000,
+           is_done(result) ? "true" : "false");
 }
 
 static void set_mode(struct bench *bench, enum run_mode mode) {
@@ -439,12 +441,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*compare)(void);
-    } parts[] = {{"unseen", compare_unseen},
-                 {"herds", compare_herds},
-                 {"large", compare_large},
-                 {"restarts", compare_restarts},
-                 {"forecasts", compare_forecasts},
-                 {"large_forecasts", compare_large_forecasts}};
+    } parts[] = {{"unseen", compare_unseen},       {"herds", compare_herds},
+                 {"large", compare_large},         {"restarts", compare_restarts},
+                 {"forecasts", compare_forecasts}, {"large_forecasts", compare_large_forecasts}};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t part = 0; part < COUNT_OF(parts) && argc == 2; part++) {
         if (!text_equal(argv[1], parts[part].name)) continue;

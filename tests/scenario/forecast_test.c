@@ -98,6 +98,21 @@ static void p95_allows_for_a_limit_until_a_recovery_has_shown_none(void **state)
     run_record_free(&run_record);
 }
 
+static void pressure_that_a_recovery_began_under_is_no_limit_for_the_next(void **state) {
+    (void)state;
+    const struct trial *trial =
+        play(COLD_FLEET "guard yes; guard.limit 200; at 0s guard_fails for 10m", RUN_DONE, "");
+    const struct scenario_values *values = &trial->scenario.values;
+    struct run_record run_record;
+    record(trial, &run_record);
+    struct run_setup setup = values->setup;
+    setup.hints = run_record.hints;
+    const struct forecast forecast = make(values, &setup, &run_record, &run_record, true);
+    run_record_free(&run_record);
+    assert_false(setup.hints.is_near_limit);
+    assert_true(forecast.p50_ms < trial->result.duration_ms - 10 * MS_PER_MINUTE);
+}
+
 /* Beside a run there is no time to play a large fleet's bad day, so it is reckoned. */
 static void reckoned_p95_of_a_large_cold_start_is_near_the_played_one(void **state) {
     (void)state;
@@ -159,6 +174,7 @@ int main(void) {
         cmocka_unit_test(each_hook_is_counted_once),
         cmocka_unit_test(cold_start_is_forecast_from_the_last_whatever_the_harm_is_like),
         cmocka_unit_test(p95_allows_for_a_limit_until_a_recovery_has_shown_none),
+        cmocka_unit_test(pressure_that_a_recovery_began_under_is_no_limit_for_the_next),
         cmocka_unit_test(reckoned_p95_of_a_large_cold_start_is_near_the_played_one),
         cmocka_unit_test(slow_day_is_not_cut_short_by_a_timeout),
         cmocka_unit_test(peer_that_was_measured_to_cost_nothing_is_remembered),
