@@ -106,7 +106,7 @@ static void checks_are_judged_against_their_own_time_at_rest(void **state) {
     struct bench bench = after_calm_soaks(1);
     pacer_note_check_time(&bench.pacer, 10 * AT_REST_MS, 4);
     (void)press(&bench, 2, AT_REST_MS);
-    assert_true(bench.pacer.strain == 1);
+    assert_true(bench.pacer.strain.sure == 1);
     pacer_note_check_time(&bench.pacer, 10 * STRAINED_MS, 20);
     (void)press(&bench, 0.1, AT_REST_MS);
     assert_int_equal(press(&bench, 1, AT_REST_MS), 0);
@@ -140,7 +140,7 @@ static void a_chance_run_of_even_answers_does_not_make_noise_into_strain(void **
     strain_rebase(&gauge, since_ms);
     for (size_t index = 0; index < LATENCY_SAMPLES; index++)
         strain_note_latency(&gauge, noisy_ms[index % 5], true, false, ++now_ms);
-    assert_true(strain_measure(&gauge, now_ms) < 1.5);
+    assert_true(strain_measure(&gauge, now_ms).sure < 1.5);
 }
 
 static void noise_that_has_passed_does_not_hide_strain(void **state) {
@@ -154,7 +154,21 @@ static void noise_that_has_passed_does_not_hide_strain(void **state) {
         strain_note_latency(&gauge, 100, true, false, ++now_ms);
     for (size_t index = 0; index < 10; index++)
         strain_note_latency(&gauge, 600, true, false, ++now_ms);
-    assert_true(strain_measure(&gauge, now_ms) > 4);
+    assert_true(strain_measure(&gauge, now_ms).sure > 4);
+}
+
+static void strain_that_noise_could_explain_neither_holds_nor_speeds_the_pace(void **state) {
+    (void)state;
+    struct bench bench = {.now_ms = 1000000};
+    pacer_init(&bench.pacer, &(struct pace_settings){.soak_ms = SOAK_MS}, &(struct run_hints){0},
+               0);
+    for (int sample = 0; sample < LATENCY_SAMPLES; sample++)
+        pacer_note_latency(&bench.pacer, AT_REST_MS * (sample % 3 ? 1 : 3), true, bench.now_ms);
+    (void)press(&bench, 0.5, AT_REST_MS);
+    (void)press(&bench, 1, 4.5 * AT_REST_MS);
+    const double rate = pacer_rate(&bench.pacer);
+    assert_true(press(&bench, 1, 4.5 * AT_REST_MS) >= 4);
+    assert_true(pacer_rate(&bench.pacer) == rate);
 }
 
 static void nothing_grows_without_readings_or_while_unused(void **state) {
@@ -321,6 +335,7 @@ int main(void) {
         cmocka_unit_test(one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do),
         cmocka_unit_test(a_chance_run_of_even_answers_does_not_make_noise_into_strain),
         cmocka_unit_test(noise_that_has_passed_does_not_hide_strain),
+        cmocka_unit_test(strain_that_noise_could_explain_neither_holds_nor_speeds_the_pace),
         cmocka_unit_test(nothing_grows_without_readings_or_while_unused),
         cmocka_unit_test(the_calm_that_follows_a_hold_does_not_raise_the_level),
         cmocka_unit_test(a_burst_of_falls_that_nothing_foretold_cuts_once_and_for_long),

@@ -296,7 +296,7 @@ static bool may_be_overloaded(const struct engine *engine, const struct host_run
         host->health.complaint == COMPLAINT_PLAIN)
         return false;
     const bool shows_load =
-        (host->health.probes == VERDICT_PASS && cell->pacer.strain >= LOADED_STRAIN) ||
+        (host->health.probes == VERDICT_PASS && cell->pacer.strain.sure >= LOADED_STRAIN) ||
         host->health.complaint == COMPLAINT_SLOW || host->health.complaint == COMPLAINT_OVERLOADED;
     const bool has_admitted = engine->now_ms < cell->admitted_ms + LOADED_SOAKS * soak_ms(engine);
     return cell->count[TALLY_UP_TO_LOAD] < cell->setup->floor || (shows_load && has_admitted) ||

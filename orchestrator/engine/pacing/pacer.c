@@ -3,6 +3,7 @@
 #include <math.h>
 
 static const double FIRST_LEVEL = 4, HEALTHY_FIRST_LEVEL = 6, LEAST_LEVEL = 0.5;
+static const struct strain NO_STRAIN = {1, 1};
 static const double LEAD_OF_STARTS = 1.25;
 /* Utilisations. A pressure at its limit counts as FULL. */
 #define FULL 0.9
@@ -62,7 +63,7 @@ void pacer_init(struct pacer *pacer, const struct pace_settings *pace,
     *pacer = (struct pacer){.limits = pace->rate,
                             .soak_ms = ms_max(pace->soak_ms, 1),
                             .throttles = {{.credit = 1}, {.credit = 1}},
-                            .strain = 1};
+                            .strain = NO_STRAIN};
     double ceiling = hints->is_near_limit ? hints->safe_rate : 0;
     if (hints->ceiling_rate > 0) ceiling = hints->ceiling_rate;
     const double first = to_rate(pacer, fmax(FIRST_LEVEL, fmin(slots, HEALTHY_FIRST_LEVEL)));
@@ -99,8 +100,13 @@ double pacer_ceiling(const struct pacer *pacer) {
 }
 
 /* That of a queue whose answers take `strain` times as long as when it is empty. */
+static double utilisation_at(const struct pacer *pacer, const struct throttle *throttle,
+                             double strain) {
+    return fmax(is_fixed(pacer) ? 0 : 1 - 1 / strain, FULL * throttle->pressure.fraction);
+}
+
 static double utilisation(const struct pacer *pacer, const struct throttle *throttle) {
-    return fmax(is_fixed(pacer) ? 0 : 1 - 1 / pacer->strain, FULL * throttle->pressure.fraction);
+    return utilisation_at(pacer, throttle, pacer->strain.sure);
 }
 
 void pacer_note_latency(struct pacer *pacer, double latency_ms, bool is_serving, int64_t now_ms) {
@@ -254,14 +260,14 @@ static void measure_strain(struct pacer *pacer, bool is_idle) {
         turns_kept(&pacer->throttles[PACED_STARTS].turns) <= 3 * FIRST_LEVEL)
         strain_rebase(&pacer->gauge, pacer->now_ms - pacer->soak_ms / SLICES_A_SOAK);
     const int64_t since_ms = pacer->now_ms - pacer->soak_ms / (2 * SLICES_A_SOAK);
-    pacer->strain = has_latency(pacer) ? strain_measure(&pacer->gauge, since_ms) : 1;
+    pacer->strain = has_latency(pacer) ? strain_measure(&pacer->gauge, since_ms) : NO_STRAIN;
 }
 
 /* Strain at a lighter load than the fleet has borne is not our doing. */
 static void watch_for_spikes(struct pacer *pacer) {
     const struct throttle *admissions = &pacer->throttles[PACED_ADMISSIONS];
     const bool is_harmed = pacer->burst.kind != BURST_OVER;
-    bool is_spike = !admissions->is_held && 1 - 1 / pacer->strain > HOLD;
+    bool is_spike = !admissions->is_held && 1 - 1 / pacer->strain.sure > HOLD;
     for (enum paced paced = 0; paced < PACED_COUNT; paced++) {
         struct throttle *throttle = &pacer->throttles[paced];
         throttle->most_load = is_harmed ? 0 : count_max(throttle->most_load, load(throttle));
@@ -288,7 +294,10 @@ static double find_growth(const struct pacer *pacer, const struct throttle *thro
     if (!has_latency(pacer) && throttle->pressure.state == PRESSURE_NONE) return 0;
     /* What shows now may be the work of older turns, which were fewer. */
     const uint32_t felt = turns_in_soak(&throttle->turns, (uint32_t)(LONGEST_LAG * SLICES_A_SOAK));
-    const double coming = now * fmax(1, level / (felt + 1));
+    /* Strain that may be only noise is no reason to slow down, but reason enough not to speed up.
+     */
+    const double seen = utilisation_at(pacer, throttle, pacer->strain.seen);
+    const double coming = fmax(seen, now) * fmax(1, level / (felt + 1));
     /* Among spikes, a real warning is heeded late. */
     const double most = pacer->is_fitful ? MOST_GROWTH / 3 : MOST_GROWTH;
     const double growth = fmin(most, GAIN * log2(TARGET / coming));

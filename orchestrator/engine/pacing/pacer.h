@@ -40,7 +40,7 @@ struct pacer {
     int64_t soak_ms, now_ms, reviewed_ms;
     struct throttle throttles[PACED_COUNT];
     struct strain_gauge gauge;
-    double strain;
+    struct strain strain;
     struct burst burst;
     uint32_t admissions, starts;
     uint32_t unwarned_falls; /* Re-ejections that neither latency nor pressure foretold. */

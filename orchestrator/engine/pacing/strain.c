@@ -87,14 +87,16 @@ static double rise(double now_ms, double at_rest_ms) {
     return 1 + sqrt(excess_ms * excess_ms - JITTER_MS * JITTER_MS) / at_rest_ms;
 }
 
-double strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
+struct strain strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
     const struct latency rest = gauge->at_rest;
     const struct latency now = summarize(&gauge->serving, since_ms, samples_needed(rest));
     const double error = chance(rest.spread, now.samples) * chance(rest.spread, rest.samples);
-    const double by_probes = fmax(rise(now.median_ms, rest.median_ms),
-                                  rise(now.median_ms * now.spread, rest.median_ms * rest.spread));
+    const double by_median = rise(now.median_ms, rest.median_ms);
+    const double by_slowest = rise(now.median_ms * now.spread, rest.median_ms * rest.spread);
     const double by_checks = rise(gauge->check_ms, fmax(gauge->check_at_rest_ms, rest.median_ms));
-    return fmax(1, fmax(by_checks, rest.samples >= LEAST_SAMPLES ? by_probes / error : 1));
+    if (rest.samples < LEAST_SAMPLES) return (struct strain){by_checks, by_checks};
+    const double sure = fmax(by_checks, fmax(by_median, by_slowest) / error);
+    return (struct strain){.seen = fmax(sure, by_median), .sure = sure};
 }
 
 int64_t strain_last_sample_ms(const struct strain_gauge *gauge) {

@@ -26,6 +26,12 @@ struct strain_gauge {
     double check_ms, check_at_rest_ms;
 };
 
+/* Each is at least 1. */
+struct strain {
+    double seen; /* By the median probe, as measured. */
+    double sure; /* By any sign, less what noise could explain. */
+};
+
 /* is_early: the run has done too little to have caused any of it. */
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
                          bool is_early, int64_t now_ms);
@@ -33,7 +39,7 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
 void strain_note_check_time(struct strain_gauge *gauge, double check_ms, uint32_t hosts);
 /* Takes the present latency as the resting one. */
 void strain_rebase(struct strain_gauge *gauge, int64_t since_ms);
-/* At least 1. From the samples since since_ms, or the last few if those are fewer. */
-double strain_measure(const struct strain_gauge *gauge, int64_t since_ms);
+/* From the samples since since_ms, or the last few if those are fewer. */
+struct strain strain_measure(const struct strain_gauge *gauge, int64_t since_ms);
 /* When a serving host last answered, or 0. */
 int64_t strain_last_sample_ms(const struct strain_gauge *gauge);

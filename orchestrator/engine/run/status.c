@@ -45,7 +45,7 @@ static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_fi
         .to_do = cell->count[TALLY_TO_DO],
         .share_percent = cell->ramp.share_percent,
         .rate = pacer_rate(&cell->pacer),
-        .strain = cell->pacer.strain,
+        .strain = cell->pacer.strain.sure,
         .error_percent = error_percent_of(cell),
     };
     bool has_drifted = differs(last->rate, now.rate) || differs(last->strain, now.strain) ||

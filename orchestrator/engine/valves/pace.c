@@ -74,7 +74,7 @@ const char *pace_describe(struct engine *engine, const struct cell_run *cell) {
         const char *what = paced == PACED_STARTS ? "starts are" : "admission is";
         if (pressure) return SAY(engine, "%s held, since %s", what, pressure);
         return SAY(engine, "%s held while the serving hosts settle (strain %.1f, %u warm)", what,
-                   pacer->strain, warm);
+                   pacer->strain.sure, warm);
     }
     const char *rate = SAY(engine, "%s", rate_text(pacer_unheld_rate(pacer, paced)).text);
     const char *line = paced == PACED_STARTS ? SAY(engine, "the pace of starts, %s", rate)
