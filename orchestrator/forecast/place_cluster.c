@@ -32,13 +32,18 @@ static unsigned find_quirks(const struct host_look *look) {
     return quirks;
 }
 
-/* What is amiss in a group as a whole. Returns how many of its members only lack a quorum. */
+static bool would_promote(const struct cluster_settings *cluster, const struct group_view *group) {
+    return cluster->promote_ms > 0 && group->count[MEMBER_STOPPED] > 0 &&
+           group->count[MEMBER_LEADER] == 0;
+}
+
+/* What is amiss in a group as a whole. Returns how many of its members only lack their peers.
+ * has_lost_leader: some group awaits a promotion, without which the others may not serve either. */
 static uint32_t place_group(struct forecast_model *assumed, const struct cluster_view *view,
-                            const struct group_view *group) {
+                            const struct group_view *group, bool has_lost_leader) {
     const struct cluster_settings *cluster = &assumed->settings->cluster;
     const uint32_t need = cluster_need(cluster, group->size), in_sync = group_view_in_sync(group);
-    const bool lacks_quorum = group->size - group->count[MEMBER_STOPPED] < need;
-    const bool would_promote = cluster->promote_ms > 0 && group->count[MEMBER_STOPPED] > 0;
+    const bool lacks_peers = group->size - group->count[MEMBER_STOPPED] < need || has_lost_leader;
     uint32_t waiting = 0;
     for (uint32_t index = 0; index < group->size; index++) {
         const struct member_view *member = &view->members[group->members[index]];
@@ -47,9 +52,9 @@ static uint32_t place_group(struct forecast_model *assumed, const struct cluster
             group->count[MEMBER_LEADER] > 1 && !cluster->reads_groups)
             host->member.quirks |= BIT(MEMBER_CLAIMS_LEAD);
         if (group->count[MEMBER_LEADER] == 0 && in_sync >= need && !cluster->reads_groups &&
-            !would_promote)
+            !would_promote(cluster, group))
             host->member.quirks |= BIT(MEMBER_DENIES_LEAD);
-        if (!lacks_quorum || member->role != MEMBER_BEHIND || host->ailment == AILMENT_DEAD)
+        if (!lacks_peers || member->role != MEMBER_BEHIND || host->ailment == AILMENT_DEAD)
             continue;
         waiting += host->ailment != AILMENT_NONE;
         host->ailment = AILMENT_NONE;
@@ -108,12 +113,16 @@ void forecast_model_place_members(struct forecast_model *assumed, const struct h
             .quirks = find_quirks(&looks[id]),
             .writes = has_position ? rank_position(looks, fleet->host_count, id) : 0};
     }
+    bool has_lost_leader = false;
+    for (uint32_t at = 0; at < view->group_count; at++)
+        has_lost_leader |= would_promote(&assumed->settings->cluster, &view->groups[at]);
     uint32_t waiting = 0;
     for (uint32_t at = 0; at < view->group_count; at++)
-        waiting += place_group(assumed, view, &view->groups[at]);
+        waiting += place_group(assumed, view, &view->groups[at], has_lost_leader);
     if (waiting > 0)
-        forecast_model_assume(assumed, "%u failing member%s only lack%s a quorum", waiting,
-                              plural(waiting), waiting == 1 ? "s" : "");
+        forecast_model_assume(assumed, "%u failing member%s only lack%s a %s", waiting,
+                              plural(waiting), waiting == 1 ? "s" : "",
+                              has_lost_leader ? "leader" : "quorum");
     if (assumed->settings->cluster.reads_groups) place_unread_hosts(assumed, view, looks);
     place_consent(assumed, looks);
 }

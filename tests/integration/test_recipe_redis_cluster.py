@@ -127,7 +127,8 @@ def test_with_two_masters_of_three_lost_their_replicas_take_over(start):
     for master in cluster.with_role(LEADER)[:2]:
         master.kill()
     cluster.eventually(lambda: not cluster.with_role(LEADER), "the cluster to be down")
-    recipe.run("recover", "--dry-run")
+    forecast = recipe.run("recover", "--dry-run").events[-1]
+    assert (forecast["outcome"], forecast["hosts"]) == ("done", 2)
     cluster.recover(recipe)
 
 
