@@ -92,7 +92,7 @@ static void add_figures(struct text *out, struct arena *arena, const struct prog
     if (live_ms) {
         add_figure(out, errors >= 1,
                    isnan(errors) ? "unknown" : arena_format(arena, "%.1f%%", errors),
-                   progress->header->setup.fleet->cell_count > 1 ? "clients' errors, worst cell"
+                   progress->header->setup.fleet->cell_count > 1 ? "clients' errors, worst active cell"
                                                                  : "clients' errors");
     }
     text_add(out, "</div>\n");
