@@ -4,15 +4,19 @@ SANITIZED := $(BUILD)/sanitize
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # With gcc's shared runtimes, UBSan ignores log_path, and a report from a child could go unseen.
 STATIC_RUNTIMES = $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
-$(SANITIZED)/%: override CFLAGS = -O1 -g -fno-omit-frame-pointer $(SANITIZERS)
+$(SANITIZED)/%: override CFLAGS = -O1 -g1 -fno-omit-frame-pointer $(SANITIZERS)
 $(SANITIZED)/%: override LDFLAGS = $(STATIC_RUNTIMES)
 
-TEST_SOURCES := $(wildcard tests/unit/*_test.c tests/scenario/*_test.c)
+# The longest goes first, so that it does not end up running alone.
+LONGEST := tests/scenario/seeded_test.c
+TEST_SOURCES := $(LONGEST) $(filter-out $(LONGEST),$(wildcard tests/scenario/*_test.c tests/unit/*_test.c))
 TEST_PROGRAMS := $(patsubst %.c,$(SANITIZED)/%,$(TEST_SOURCES))
 CHOSEN_PROGRAMS := $(if $(T),$(filter $(patsubst %,\%/%_test,$(T:_test=)),$(TEST_PROGRAMS)),$(TEST_PROGRAMS))
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCH_PRELOADS := $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/bench/preload/*.c))
 BENCH_SCRIPTS := $(if $(B),$(B:%=tests/bench/bench_%.py),$(sort $(wildcard tests/bench/bench_*.py)))
+# An integration test waits for about two thirds of its time.
+WORKERS ?= $(if $(filter 1,$(shell nproc)),3,6)
 
 with_programs = RELIGHT="$(abspath $(1))/relight" RELIGHT_FLEET="$(abspath $(BUILD))/relight-fleet"
 
@@ -21,7 +25,7 @@ with_programs = RELIGHT="$(abspath $(1))/relight" RELIGHT_FLEET="$(abspath $(BUI
 test: ## Every test but the cluster's and the recipes'; installs what it lacks
 	$(INSTALL_PACKAGES) build test
 	echo "Building relight and its tests..."
-	$(MAKE) test-fast
+	$(MAKE) test-fast all sanitize
 	$(MAKE) integration
 
 test-fast: unit replay checks ## Unit tests, scenarios, fuzz inputs and structure checks; needs no service
@@ -35,7 +39,7 @@ checks: $(BUILD)/librelight.a ## Which folder includes which, and that the engin
 	tests/checks/purity.sh $< $(patsubst %.c,$(BUILD)/objects/%.o,$(filter orchestrator/engine/% orchestrator/site/%,$(CORE)))
 
 integration: all sanitize ## Tests against real services; T=restart runs only test_restart.py
-	$(call with_programs,$(SANITIZED)) tests/tools/run-pytest.sh -m "not cluster and not recipes" -n 4 \
+	$(call with_programs,$(SANITIZED)) tests/tools/run-pytest.sh -m "not cluster and not recipes" -n $(WORKERS) \
 		$(if $(T),$(T:%=tests/integration/test_%.py),tests/integration) $(PYTEST_FLAGS)
 
 test-cluster: ## Tests against Consul and Kubernetes, which come from conda-forge

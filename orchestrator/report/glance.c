@@ -90,10 +90,10 @@ static void add_figures(struct text *out, struct arena *arena, const struct prog
                    "of traffic is let in, in the lowest cell");
     }
     if (live_ms) {
-        add_figure(out, errors >= 1,
-                   isnan(errors) ? "unknown" : arena_format(arena, "%.1f%%", errors),
-                   progress->header->setup.fleet->cell_count > 1 ? "clients' errors, worst active cell"
-                                                                 : "clients' errors");
+        add_figure(
+            out, errors >= 1, isnan(errors) ? "unknown" : arena_format(arena, "%.1f%%", errors),
+            progress->header->setup.fleet->cell_count > 1 ? "clients' errors, worst active cell"
+                                                          : "clients' errors");
     }
     text_add(out, "</div>\n");
 }

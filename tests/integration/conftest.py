@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ports
+from harness import ports, schedule
 from harness import private_network as network
 from harness import relight as relight_harness
 from harness.etcd import Etcd
@@ -25,6 +25,16 @@ def pytest_configure():
     """A login's soft limit of 1,024 descriptors is too few for a test's many servers."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 16384), hard))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items[:] = schedule.interleave(items)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return schedule.OneAtATime(config, log)
 
 
 @pytest.fixture

@@ -88,7 +88,8 @@ def test_it_keeps_each_backends_floor_and_does_not_count_on_backups(
     pace = {"min_serving": "50%", "batch": 4, "canary": 0}
 
     def forecast(pools):
-        return dry_run(relight, "restart", write_plan(pool_plan(hosts, haproxy(pools), pace=pace)))
+        plan = pool_plan(hosts, haproxy(pools), pace=pace, model=None)
+        return dry_run(relight, "restart", write_plan(plan))
 
     web = Pool("web", servers(hosts))
     plain = forecast(web)

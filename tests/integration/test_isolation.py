@@ -35,7 +35,7 @@ class Hindrances:
         return (self._folder / name).stat().st_size
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("hindrances") / "hindrances.so"
     compiler = [require_program("cc"), "-D_GNU_SOURCE", "-shared", "-fPIC"]

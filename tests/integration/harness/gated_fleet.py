@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from urllib.parse import parse_qs, urlparse
 
+from harness.plans import INSTANT
 from harness.waiting import wait_until
 
 
@@ -50,6 +51,7 @@ class GatedFleet:
             "stop": self.call("stop"),
             "identity": {**self.call("status"), "json": "/boot"},
             "probes": [{"name": "work", **self.call("work")}],
+            "model": INSTANT,
             **sections,
             "pace": {**pace, **sections.get("pace", {})},
         }

@@ -2,6 +2,8 @@
 
 HOST = "http://127.0.0.1:{{port}}"
 BRISK = {"soak": "100ms", "poll": "100ms"}
+# Left to guess, each run's forecast would play a long warm-up at these quick polls.
+INSTANT = {"restart": "10ms", "warmup": "20ms"}
 
 
 def plan_for(ports, **keys):
@@ -17,6 +19,7 @@ def plan_for(ports, **keys):
         "identity": {"http": f"{HOST}/status", "json": "/boot"},
         "probes": [{"http": f"{HOST}/work"}],
         "drain": {"quiet": "100ms", "timeout": "30s"},
+        "model": INSTANT,
         **keys,
         "pace": {**BRISK, **pace, "soak": "300ms", "rate": "50/s", **keys.get("pace", {})},
     }

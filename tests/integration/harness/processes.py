@@ -1,6 +1,7 @@
 """Child processes whose output goes to files and which end with the test."""
 
 import os
+import select
 import signal
 import subprocess
 from contextlib import suppress
@@ -49,11 +50,19 @@ class Process:
 
     def wait(self, timeout=PATIENCE_SECONDS):
         """Waits for the exit and returns self."""
-        try:
-            self.popen.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise AssertionError(f"still running after {timeout}s: {self!r}") from None
+        assert self._ends_within(timeout), f"still running after {timeout}s: {self!r}"
         return self
+
+    def _ends_within(self, seconds):
+        """Popen.wait polls, and so is up to 50 ms late."""
+        if self.returncode is None:
+            with open(os.pidfd_open(self.pid), "rb", buffering=0) as ending:
+                watch = select.poll()
+                watch.register(ending, select.POLLIN)
+                if not watch.poll(seconds * 1000):
+                    return False
+        self.popen.wait()
+        return True
 
     def wait_until(self, condition, what, timeout=PATIENCE_SECONDS):
         """As wait_until, but fails at once, with the output, if the process ends first."""
@@ -77,8 +86,7 @@ class Process:
         """Asks it to end, then kills what is left of its process group."""
         self.send_signal(signal.SIGTERM)
         self.send_signal(signal.SIGCONT)
-        with suppress(subprocess.TimeoutExpired):
-            self.popen.wait(5)
+        self._ends_within(5)
         self.kill()
 
     def kill(self):

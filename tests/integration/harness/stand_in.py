@@ -6,6 +6,7 @@ returns None has written its own reply, as hung, endless, dripping and raw do.
 """
 
 import json
+import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -106,7 +107,12 @@ class StandIn(ThreadingHTTPServer):
             "/health": "ok\n",
             **(routes or {}),
         }
-        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def _accept(self):
+        while not self.closing.is_set():
+            self.handle_request()
 
     def _restart(self, _):
         self.restarts += 1
@@ -128,5 +134,7 @@ class StandIn(ThreadingHTTPServer):
     def close(self):
         """From now on connections are refused. Harmless when repeated."""
         self.closing.set()
-        self.shutdown()
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # Wakes the acceptor.
+        self._acceptor.join()
         self.server_close()
