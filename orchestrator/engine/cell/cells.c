@@ -186,6 +186,12 @@ static bool has_gone_wrong(const struct engine *engine, const struct cell_run *c
            engine->waiting_cells.count > 0 && !engine->capacity.is_full;
 }
 
+/* One that has only to see its last hosts through is woken by them. */
+static bool may_wait_for_others(const struct cell_run *cell) {
+    if (cell->phase == CELL_WAITING) return false;
+    return cell->count[TALLY_TO_DO] > 0 || (is_at_work(cell) && cell->count[TALLY_SOAKING] == 0);
+}
+
 static void close_cell(struct engine *engine, struct cell_run *cell) {
     if (!is_reopened(cell) && !hooks_pass(engine, cell, NULL, HOOK_AFTER_CELL)) return;
     const char *name = cell_name(engine, cell);
@@ -201,7 +207,7 @@ static void close_cell(struct engine *engine, struct cell_run *cell) {
     }
     struct fact fact = {FACT_CELL_ENDED, .stage = {0}};
     if (is_reopened(cell)) {
-        if (--engine->reopened_cells == 0) wake_cells(engine);
+        engine->reopened_cells--;
     } else if (engine->waiting_cells.count > 0) {
         const int64_t rest_ms = engine->setup->rest_between_cells_ms;
         fact.stage.rest_until_ms = rest_ms > 0 ? engine->now_ms + rest_ms : 0;
@@ -211,7 +217,9 @@ static void close_cell(struct engine *engine, struct cell_run *cell) {
     outbox_record(engine, cell, NULL, fact);
     move_cell(engine, cell, CELL_ENDED);
     if (fact.stage.pauses) halt_pause_by_plan(engine, SAY(engine, "pause_after cell %s", name));
-    wake_cell(engine, cell); /* It may have found work while its hook ran. */
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        if (may_wait_for_others(&engine->cells[id])) wake_cell(engine, &engine->cells[id]);
+    }
 }
 
 void cells_reopen(struct engine *engine, struct cell_run *cell, const char *reason) {

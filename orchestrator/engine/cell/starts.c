@@ -49,7 +49,6 @@ static bool await_room(struct engine *engine, const struct cell_run *cell) {
     const enum room room = capacity_room(engine);
     if (room == ROOM_FOR_ONE) {
         capacity->blocked_since_ms = 0;
-        if (capacity->is_full) wake_cells(engine); /* Some may have ended for lack of room. */
         capacity->is_full = false;
         capacity_name_unread_hosts(engine);
         return true;
