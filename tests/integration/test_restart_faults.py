@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -52,7 +53,7 @@ class Relay:
             threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
 
     def _serve(self, connection):
-        with connection, connection.makefile() as lines:
+        with connection, connection.makefile() as lines, suppress(BrokenPipeError):
             line = self._intercept(lines.readline().strip())
             connection.sendall(self._proxy.command(line).encode())
 

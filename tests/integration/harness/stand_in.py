@@ -10,6 +10,7 @@ import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 from harness.ports import free_port
 
@@ -109,6 +110,10 @@ class StandIn(ThreadingHTTPServer):
         }
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
+
+    def server_bind(self):
+        """HTTPServer's would ask the machine's name server what the address is called."""
+        TCPServer.server_bind(self)
 
     def _accept(self):
         while not self.closing.is_set():
