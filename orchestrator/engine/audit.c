@@ -1,6 +1,8 @@
 /* audit.c: checks the sums and queues that the engine keeps as it goes against a fresh count. */
 #include "engine/state.h"
 
+#include <string.h>
+
 static void audit_group(const struct engine *engine, const struct group *group) {
     struct share sum = {0};
     uint32_t size = 0;
@@ -47,6 +49,17 @@ static void audit_queues(const struct engine *engine, const struct host_run *hos
     REQUIRE(!has_want(host) || host->kept->prior.is_noted);
 }
 
+static void audit_peer_set(const struct cell_run *cell, const struct peer_set *set) {
+    uint32_t count[TALLY_COUNT] = {0}, size = 0;
+    for (uint32_t index = 0; index < cell->size; index++) {
+        if (cell->hosts[index]->peer_set != set) continue;
+        size++;
+        for (uint64_t bits = cell->hosts[index]->tallies; bits != 0; bits &= bits - 1)
+            count[__builtin_ctzll(bits)]++;
+    }
+    REQUIRE(size == set->size && memcmp(count, set->count, sizeof count) == 0);
+}
+
 static void audit_cell(const struct engine *engine, const struct cell_run *cell) {
     uint32_t count[TALLY_COUNT] = {0};
     uint64_t check_ms_sum = 0;
@@ -62,6 +75,8 @@ static void audit_cell(const struct engine *engine, const struct cell_run *cell)
     REQUIRE(check_ms_sum == cell->check_ms_sum && count[TALLY_FAILED] == cell->kept->failed);
     REQUIRE(heap_holds(&engine->waiting_cells, cell->id) == (cell->phase == CELL_WAITING));
     audit_group(engine, cell->group);
+    for (const struct peer_set *set = &cell->peer_sets; set; set = set->next)
+        audit_peer_set(cell, set);
 }
 
 static void audit_quorum(const struct quorum *quorum) {

@@ -296,6 +296,7 @@ enum tally {
 
 struct cell_run;
 struct group;
+struct peer_set;
 struct stake;
 
 /* One host in one run. */
@@ -303,6 +304,7 @@ struct host_run {
     host_id id;
     uint32_t index; /* Within its cell. */
     struct cell_run *cell;
+    struct peer_set *peer_set;
     const struct run_host *setup;
     const struct kept_host *kept;
 

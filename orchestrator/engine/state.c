@@ -59,6 +59,8 @@ static void init_host(struct engine *engine, host_id id) {
     host->id = id;
     host->index = cell->size;
     host->cell = cell;
+    host->peer_set = &cell->peer_sets;
+    host->peer_set->size++;
     host->setup = setup;
     host->kept = &engine->kept->hosts[id];
     host->worth = WORTH_NONE;

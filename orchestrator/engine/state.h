@@ -16,6 +16,7 @@
 #include "engine/host_run.h"
 #include "engine/pacing/pacer.h"
 #include "engine/pacing/window.h"
+#include "engine/peer_sets.h"
 #include "engine/quorum.h"
 
 /* A cell's traffic share. */
@@ -58,26 +59,6 @@ struct cohort {
     int64_t regroup_until_ms;
 };
 
-/* Whom a restarted host is compared with: the first kind that gets requests in its cell. The later
- * ones may have faults of their own, or the same bad build, and so excuse too much. */
-enum peer_kind {
-    PEERS_UNTOUCHED_AND_WELL,
-    PEERS_CLEARED,
-    PEERS_UNTOUCHED,
-    PEERS_DONE,
-    PEER_KIND_COUNT,
-};
-
-/* The real requests of a cell's hosts. */
-struct cell_clients {
-    struct requests round[PEER_KIND_COUNT];
-    double passed_by[PEER_KIND_COUNT]; /* The requests of others since that kind last had one. */
-    struct requests peers;             /* All along, of whichever were the peers to judge by. */
-    double peers_failing;              /* Their share of failures in the last round. */
-    struct requests before_run;        /* Of the hosts that it has taken on, as they were. */
-    struct requests recent_peers, unsampled;
-};
-
 enum cell_phase {
     CELL_WAITING,
     CELL_OPENING,
@@ -110,7 +91,8 @@ struct cell_run {
     struct window *window;
     struct ramp ramp;
     struct cohort cohort;
-    struct cell_clients clients;
+    struct peer_set peer_sets; /* The first of them. */
+    struct requests unsampled_requests;
     uint32_t stride, peer_turn; /* For cell_scattered. */
     uint32_t passed_serial; /* Of the latest look at which one of its hosts passed its probes. */
     int64_t idle_failed_ms; /* When a host last ceased to count as TALLY_FAILS_IDLE. */
@@ -230,6 +212,7 @@ struct engine {
     struct quorums *quorums;
     struct group **backends; /* By their number; NULL for one that has not been seen. */
     size_t backend_count, backend_capacity;
+    bool has_parted_peer_sets;
     uint32_t host_count, cell_count, selected_count;
     uint32_t count[TALLY_COUNT];
     struct random random;

@@ -9,7 +9,7 @@ from harness.cold_hosts import cold_hosts, restarts
 from harness.load import Load
 from harness.nginx import Nginx, lines
 from harness.plans import HOST
-from harness.pools import Pool, carrying, plan, servers, settings
+from harness.pools import Pool, await_checks, carrying, plan, servers, settings
 from harness.shop import HANG, HUNG_BEHIND_THE_CHECK, Shop
 from harness.verdicts import names, next_steps, run_as_forecast
 
@@ -136,6 +136,30 @@ def test_a_blip_is_not_blamed_on_a_host_because_its_untouched_peers_get_no_reque
         shop.hosts[1].faults.clear()
         run.expect(0)
     assert open_servers(proxy) == 3 and set(load.failures) == {500}
+
+
+def test_a_blip_in_one_backend_is_not_blamed_on_its_restarted_hosts(
+    new_shop, haproxy, relight, write_plan
+):
+    shop = new_shop(11)
+    checked = "weight 100 check inter 150ms rise 1 fall 2"
+    lines = servers(shop.hosts, checked).splitlines(keepends=True)
+    api, web = Pool("api", "".join(lines[:3])), Pool("web", "".join(lines[3:]))
+    proxy = haproxy(f"{api}{web}")
+    await_checks(proxy)
+    balancer = {"haproxy": {"sockets": [proxy.socket]}}
+    path = write_plan(shop.plan(balancer=balancer, pace={"min_serving": "60%", "batch": 1}))
+    at_restart(shop, 3, lambda: shop.build.update({"/work": 503}))
+    with Load(api.url) as load, Load(web.url) as other_load:
+        run = relight.start("restart", path, "--yes", "--json", "--hosts=s[1-2],s4")
+        run.wait_until(lambda: shop.hosts[3].faults, "the third host is warming")
+        for host in shop.hosts[:3]:
+            host.faults["/load"] = 500
+        run.wait_until(lambda: len(load.failures) > 200, "the blip")
+        for host in shop.hosts:
+            host.faults.clear()
+        run.expect(0)
+    assert open_servers(proxy) == 11 and other_load.failures == []
 
 
 def test_a_build_that_fails_only_clients_is_stopped_by_haproxys_counts(

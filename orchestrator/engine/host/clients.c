@@ -31,14 +31,14 @@ static void add(struct requests *sum, struct requests more) {
 static void weigh(struct host_run *host) {
     struct client_watch *watch = &host->clients;
     add(&watch->window, watch->unweighed);
-    watch->expected_failures += watch->unweighed.total * host->cell->clients.peers_failing;
+    watch->expected_failures += watch->unweighed.total * host->peer_set->clients.peers_failing;
     watch->unweighed = (struct requests){0};
 }
 
 void clients_note_counts(struct engine *engine, struct host_run *host,
                          struct request_counts counts) {
     struct client_watch *watch = &host->clients;
-    struct cell_clients *cell = &host->cell->clients;
+    struct peer_clients *peers = &host->peer_set->clients;
     if (!counts.is_known) return;
     const struct requests more = requests_between(watch->counts, counts);
     watch->counts = counts;
@@ -47,9 +47,9 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
     requests_add_recent(&watch->recent, more);
     watch->has_served_well |= requests_mostly_pass(watch->recent);
     add(&watch->in_run, more);
-    add(&cell->unsampled, more);
+    add(&host->cell->unsampled_requests, more);
     for (enum peer_kind kind = 0; kind < PEER_KIND_COUNT; kind++) {
-        if (counts_as(host, PEER_TALLIES[kind])) add(&cell->round[kind], more);
+        if (counts_as(host, PEER_TALLIES[kind])) add(&peers->round[kind], more);
     }
     if (!is_in(host, HOSTS_ADMITTED)) return;
     add(&watch->unweighed, more);
@@ -59,21 +59,21 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
 
 /* Hosts that the traffic passes by, as under `balance first`, could excuse nobody. Only a
  * balancer's counts show that, since they are of every host at once. */
-static bool has_peers(const struct engine *engine, const struct cell_run *cell,
+static bool has_peers(const struct engine *engine, const struct peer_set *set,
                       enum peer_kind kind) {
-    return cell->count[PEER_TALLIES[kind]] > 0 &&
+    return set->count[PEER_TALLIES[kind]] > 0 &&
            (engine->settings->has_request_counts ||
-            cell->clients.passed_by[kind] < (double)PASSED_BY_A_HOST * cell->size);
+            set->clients.passed_by[kind] < (double)PASSED_BY_A_HOST * set->size);
 }
 
-void clients_close_round(const struct engine *engine, struct cell_run *cell) {
-    struct cell_clients *clients = &cell->clients;
+void clients_close_round(const struct engine *engine, struct peer_set *set) {
+    struct peer_clients *clients = &set->clients;
     const double all = clients->round[PEERS_UNTOUCHED].total + clients->round[PEERS_DONE].total;
     for (enum peer_kind kind = 0; kind < PEER_KIND_COUNT; kind++)
         clients->passed_by[kind] =
             clients->round[kind].total > 0 ? 0 : clients->passed_by[kind] + all;
     enum peer_kind best = 0;
-    while (best + 1 < PEER_KIND_COUNT && !has_peers(engine, cell, best)) best++;
+    while (best + 1 < PEER_KIND_COUNT && !has_peers(engine, set, best)) best++;
     const struct requests peers = clients->round[best];
     if (peers.total > 0) clients->peers_failing = fmin(1, peers.failed / peers.total);
     add(&clients->peers, peers);
@@ -84,7 +84,7 @@ void clients_close_round(const struct engine *engine, struct cell_run *cell) {
 
 bool clients_fail_as_peers_do(const struct host_run *host) {
     return host->clients.has_served_well && requests_mostly_fail(host->clients.recent) &&
-           requests_mostly_fail(host->cell->clients.recent_peers);
+           requests_mostly_fail(host->peer_set->clients.recent_peers);
 }
 
 void clients_forget_process(const struct engine *engine, struct host_run *host) {
@@ -118,14 +118,14 @@ void clients_begin_watch(const struct engine *engine, struct host_run *host) {
     struct client_watch *watch = &host->clients;
     watch->window = watch->unweighed = (struct requests){0};
     watch->expected_failures = 0;
-    watch->peers_before = host->cell->clients.peers;
+    watch->peers_before = host->peer_set->clients.peers;
     watch->since_ms = engine->now_ms;
     watch->suspect_ms = 0;
 }
 
 static struct requests peers_meanwhile(const struct host_run *host) {
     const struct client_watch *watch = &host->clients;
-    const struct requests all = host->cell->clients.peers;
+    const struct requests all = host->peer_set->clients.peers;
     struct requests peers = {all.total - watch->peers_before.total,
                              all.failed - watch->peers_before.failed};
     if (watch->window.total > 0)
@@ -145,14 +145,14 @@ static struct requests own_usual(const struct host_run *host) {
 }
 
 void clients_note_baseline(struct host_run *host) {
-    add(&host->cell->clients.before_run, own_usual(host));
+    add(&host->peer_set->clients.before_run, own_usual(host));
 }
 
-/* A host with no record of its own is held to its cell's record. */
+/* A host with no record of its own is held to its set's record. */
 static enum rise find_rise(const struct engine *engine, const struct host_run *host) {
     const struct requests own = own_usual(host);
     return requests_rise(host->clients.window,
-                         own.total < TELLING_REQUESTS ? host->cell->clients.before_run : own,
+                         own.total < TELLING_REQUESTS ? host->peer_set->clients.before_run : own,
                          peers_meanwhile(host), engine->settings->pace.max_error_percent / 100);
 }
 
@@ -188,7 +188,7 @@ enum clients_word clients_watch(struct engine *engine, struct host_run *host) {
     /* Peers that have only just begun to fail as well get the time to show it. */
     if (watch->suspect_ms == 0) {
         watch->suspect_ms = engine->now_ms;
-        if (engine->settings->has_request_counts) looks_ask_peers(engine, host->cell, PEERS_ASKED);
+        if (engine->settings->has_request_counts) looks_ask_peers(engine, host, PEERS_ASKED);
     }
     return host_await(engine, host, watch->suspect_ms + 2 * poll_ms(engine)) ? CLIENTS_HARMED
                                                                              : CLIENTS_UNSURE;

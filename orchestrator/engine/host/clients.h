@@ -6,8 +6,8 @@
 /* From the balancer, or from the host itself where the plan has `errors`. */
 void clients_note_counts(struct engine *engine, struct host_run *host,
                          struct request_counts counts);
-/* Once the counts of the cell's hosts at one moment are in. */
-void clients_close_round(const struct engine *engine, struct cell_run *cell);
+/* Once the counts of the set's hosts at one moment are in. */
+void clients_close_round(const struct engine *engine, struct peer_set *set);
 /* It served its clients well, and now fails most of them, as the hosts that it is judged by do. */
 bool clients_fail_as_peers_do(const struct host_run *host);
 /* What was counted is of another process. */

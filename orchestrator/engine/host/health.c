@@ -329,7 +329,7 @@ void health_review(struct engine *engine, struct host_run *host) {
     if (bearing == BEARING_FALLEN && health->bearing != BEARING_FALLEN) {
         health->fell_ms = engine->now_ms;
         if (health->probes == VERDICT_PASS) looks_ask_now(engine, host);
-        looks_ask_peers(engine, host->cell, PEERS_A_FALL);
+        looks_ask_peers(engine, host, PEERS_A_FALL);
     }
     health->bearing = bearing;
     const struct condition condition = judge(engine, host);

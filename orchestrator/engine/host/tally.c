@@ -263,6 +263,7 @@ void tally_recount(struct engine *engine, struct host_run *host) {
     for (enum tally tally = 0; tally < TALLY_COUNT; tally++) {
         if ((changed & TALLY_BIT(tally)) == 0) continue;
         const uint32_t delta = counts_as(host, tally) ? 1 : UINT32_MAX;
+        host->peer_set->count[tally] += delta;
         cell->count[tally] += delta;
         engine->count[tally] += delta;
         REQUIRE(cell->count[tally] <= cell->size);

@@ -27,10 +27,13 @@ void looks_ask_now(struct engine *engine, const struct host_run *host) {
     looks_ask(engine, host, engine->now_ms - URGENT_LEAD_MS);
 }
 
-void looks_ask_peers(struct engine *engine, struct cell_run *cell, uint32_t count) {
-    for (uint32_t tries = count_min(cell->size, TRIES_A_PEER * count); tries > 0 && count > 0;
-         tries--) {
+void looks_ask_peers(struct engine *engine, const struct host_run *host, uint32_t count) {
+    struct cell_run *cell = host->cell;
+    uint32_t tries = count_min(host->peer_set->size, TRIES_A_PEER * count);
+    while (tries > 0 && count > 0) {
         const struct host_run *peer = cell_scattered(cell, cell->peer_turn++);
+        if (peer->peer_set != host->peer_set) continue;
+        tries--;
         if (peer->health.bearing != BEARING_WELL) continue;
         looks_ask_now(engine, peer);
         count--;

@@ -10,7 +10,7 @@ void looks_ask(struct engine *engine, const struct host_run *host, int64_t time_
 /* Asks for one ahead of all the routine ones. */
 void looks_ask_now(struct engine *engine, const struct host_run *host);
 /* Asks for a look at the next few of the cell's hosts that have been seen well. */
-void looks_ask_peers(struct engine *engine, struct cell_run *cell, uint32_t count);
+void looks_ask_peers(struct engine *engine, const struct host_run *host, uint32_t count);
 /* From here on only new looks count as fresh. */
 void looks_expire(const struct engine *engine, struct host_run *host);
 /* Says whether the host has a fresh look, and asks for one: at once if it has none, and else

@@ -21,6 +21,9 @@ static bool find_cause(const struct engine *engine) {
     if (engine->count[TALLY_FALLEN] < LEAST_HOSTS) return false;
     for (cell_id id = 0; id < engine->cell_count; id++) {
         if (fail_together(engine->cells[id].count, one_in)) return true;
+        for (const struct peer_set *set = &engine->cells[id].peer_sets; set; set = set->next) {
+            if (fail_together(set->count, one_in)) return true;
+        }
     }
     return fail_together(engine->count, one_in);
 }

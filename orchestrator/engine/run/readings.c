@@ -64,7 +64,7 @@ void readings_receive_look(struct engine *engine, const struct event *event) {
                                      restart_is_proven(engine, host);
     if (engine->settings->has_request_counts) {
         clients_note_counts(engine, host, look->requests);
-        if (is_in(host, HOSTS_ADMITTED)) clients_close_round(engine, host->cell);
+        if (is_in(host, HOSTS_ADMITTED)) clients_close_round(engine, host->peer_set);
     }
     clients_forget_stale_failures(engine, host);
     if (host->health.is_of_new_process) capacity_forget_process(engine, host);
@@ -104,9 +104,12 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
         orders_note_view(engine, &engine->hosts[change->host], &change->view);
         stir_cell(engine, engine->hosts[change->host].cell);
     }
+    peer_sets_part(engine);
     if (!was_fresh || engine->settings->traffic) stir_cells(engine);
     for (struct cell_run *cell = NULL; (cell = next_stirred_cell(engine, cell));) {
-        if (!engine->settings->has_request_counts) clients_close_round(engine, cell);
+        for (struct peer_set *set = &cell->peer_sets; set; set = set->next) {
+            if (!engine->settings->has_request_counts) clients_close_round(engine, set);
+        }
         const uint32_t relied = cell->count[TALLY_RELIED];
         if (relied > 0)
             pacer_note_check_time(&cell->pacer, (double)cell->check_ms_sum / relied, relied);

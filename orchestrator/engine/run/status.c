@@ -29,7 +29,7 @@ static bool differs(double before, double after) {
 }
 
 static double error_percent_of(const struct cell_run *cell) {
-    const struct requests unsampled = cell->clients.unsampled;
+    const struct requests unsampled = cell->unsampled_requests;
     if (!isnan(cell->ramp.error_percent)) return cell->ramp.error_percent;
     if (unsampled.total > 0) return requests_failed_percent(unsampled);
     return cell->sampled_ms > 0 ? cell->sample.error_percent : NAN;
@@ -63,7 +63,7 @@ static void sample_cell(struct engine *engine, struct cell_run *cell, bool is_fi
                         engine->now_ms >= cell->sampled_ms + slow_interval_ms(engine);
     if (!has_changed && !is_due && !is_final) return;
     cell->sample = now;
-    cell->clients.unsampled = (struct requests){0};
+    cell->unsampled_requests = (struct requests){0};
     cell->sampled_ms = engine->now_ms;
     outbox_record(engine, cell, NULL, (struct fact){FACT_SAMPLE, .sample = now});
 }
