@@ -12,8 +12,11 @@ static const double CROWDING_EACH_DEVIATION = 0.5 / NORMAL_P95;
 static const double STANDING_AT_P95 = 0.4, CRUSH_LOAD = 2;
 enum { LIFTED = 100 };
 
+/* The limit is the lowest that a small fleet's 19 days meet, so that p95 does not fall as the fleet
+ * grows too large for them. */
+#define WORST_OF_19 1.94
 const struct luck BAD_LUCK = {.deviations = {[UNKNOWN_TIMES] = NORMAL_P95,
-                                             [UNKNOWN_RATE] = NORMAL_P95,
+                                             [UNKNOWN_RATE] = WORST_OF_19,
                                              [UNKNOWN_CROWDING] = NORMAL_P95}};
 const struct luck CRUSHING_LUCK = {.deviations = {[UNKNOWN_TIMES] = NORMAL_P95,
                                                   [UNKNOWN_CROWDING] = NORMAL_P95,

@@ -434,7 +434,7 @@ static void compare_forecasts(void) {
 /* These are too large for many trials, so their p95 is found in other ways. */
 static void compare_large_forecasts(void) {
     for (enum trait trait = 0; trait < TRAIT_COUNT; trait++)
-        forecast_four_runs(trait, 1, LARGE_SCALE, trait % 2 == 1);
+        forecast_four_runs(trait, 3, LARGE_SCALE, trait % 2 == 1);
 }
 
 int main(int argc, char **argv) {
