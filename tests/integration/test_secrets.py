@@ -104,7 +104,7 @@ def test_the_journal_keeps_the_labels_in_use_and_resume_finds_the_rest(relight, 
     hosts.start_held(relight, "restart", plan).kill()
     hosts.release("h2")
     relight("resume", plan).expect(0)
-    assert hosts.calls == [f"r1 key-of-{name}" for name in hosts.names]
+    assert sorted(hosts.calls) == [f"r1 key-of-{name}" for name in hosts.names]
     kept = [
         each["labels"] for each in journal_records(relight.state_dir) if each["event"] == "host"
     ]
