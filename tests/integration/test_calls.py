@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import threading
 
 import pytest
 
 from harness.certificates import Certificates
+from harness.load import Load
 from harness.plans import HOST, plan_for
+from harness.pools import behind_pool
 from harness.stand_in import dripping, endless, garbled
 
 
@@ -98,10 +101,10 @@ def test_a_restart_with_no_proper_answer_may_still_land(relight, write_plan, sta
 
 @pytest.mark.parametrize("lands", ["at once", "later"])
 def test_an_old_process_does_not_answer_for_the_new_one(
-    relight, write_plan, stand_in, tmp_path, lands
+    relight, write_plan, stand_in, haproxy, tmp_path, lands
 ):
     """Each connection belongs to the process that accepted it, and only the old one is warm."""
-    boot = tmp_path / "boot"
+    boot, called = tmp_path / "boot", threading.Event()
     boot.write_text("old")
 
     def work(request):
@@ -110,17 +113,28 @@ def test_an_old_process_does_not_answer_for_the_new_one(
         return "ok" if request.owner == "old" else (500, "cold")
 
     def restart(_):
+        called.set()
         if lands == "at once":
             boot.write_text("new")
         return "ok"
 
-    host = stand_in({"/work": work, "/restart": restart})
-    plan = plan_for([host.port], identity={"command": ["cat", boot]}, warmup={"timeout": "2s"})
-    run = relight.start("restart", write_plan(plan), "--yes", "--json")
-    if lands == "later":
-        run.wait_for("outcome")
-        asked = len(host.hits("/work"))
-        run.wait_until(lambda: len(host.hits("/work")) > asked, "the old process is asked again")
-        boot.write_text("new")
-    assert not run.wait().summary["done"]
+    def serve(_):
+        return "ok" if boot.read_text() == "old" else (500, "cold")
+
+    host = stand_in({"/work": work, "/restart": restart, "/load": serve})
+    other = stand_in({"/load": "ok"})
+    proxy = behind_pool(haproxy, [host, other])
+    keys = {"identity": {"command": ["cat", boot]}, "warmup": {"timeout": "2s"}}
+    plan = write_plan(plan_for([host.port, other.port], balancer=proxy.key, **keys))
+    with Load(proxy.url, clients=2) as load:
+        run = relight.start("restart", plan, "--hosts=s1", "--yes", "--json")
+        if lands == "later":
+            run.wait_until(called.is_set, "the restart call")
+            run.wait_for("outcome")
+            asked = len(host.hits("/work"))
+            run.wait_until(lambda: len(host.hits("/work")) > asked, "the old one is asked again")
+            boot.write_text("new")
+        run.wait()
+        load.assert_never_failed()
+    assert not run.summary["done"]
     assert "cold" in run.stdout

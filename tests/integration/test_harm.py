@@ -6,7 +6,7 @@ import pytest
 
 from harness import free_port, wait_until
 from harness.cold_hosts import cold_hosts, restarts
-from harness.load import Load
+from harness.load import Load, RoamingLoad
 from harness.nginx import Nginx, lines
 from harness.plans import HOST
 from harness.pools import Pool, await_checks, carrying, plan, servers, settings
@@ -67,12 +67,6 @@ def open_servers(proxy):
     return sum(state == 0 for state, _, _ in settings(proxy).values())
 
 
-def assert_failures_are_over(load):
-    failures, successes = len(load.failures), load.successes
-    wait_until(lambda: load.successes > successes + 50, "more requests")
-    assert len(load.failures) == failures
-
-
 def test_a_wrong_token_is_refused_and_sheds_nothing(new_shop, behind_haproxy, relight, write_plan):
     shop = new_shop(8)
     shop.faults = {"/work": 401}
@@ -129,7 +123,7 @@ def test_a_blip_is_not_blamed_on_a_host_because_its_untouched_peers_get_no_reque
     with Load(proxy.url) as load:
         run = relight.start("restart", path, "--yes", "--json", "--hosts=s[1-2]")
         run.wait_until(lambda: shop.hosts[1].faults, "the second host is warming")
-        assert_failures_are_over(load)
+        load.assert_failures_are_over()
         shop.faults["/load"] = 500
         run.wait_until(lambda: len(load.failures) > 150, "the blip")
         shop.faults.clear()
@@ -316,7 +310,7 @@ def test_two_hosts_that_hang_behind_a_green_check_are_restarted(
     steps = next_steps(relight, path)
     with Load(proxy.url, clients=8) as load:
         run_as_forecast(relight, "recover", path)
-        assert_failures_are_over(load)
+        load.assert_failures_are_over()
     assert set(load.failures) == {TIMED_OUT}
     assert shop.restarts == [0] * 3 + [1] * 2 + [0] * 7 and shop.serving == 12
     assert steps["restart"] == ["s4", "s5"]
@@ -338,7 +332,7 @@ def test_nine_hosts_that_hang_behind_a_green_check_need_the_operators_word(
     # Clients come only now, since HAProxy's count of their failures would be a second witness.
     with Load(proxy.url, clients=8) as load:
         run_as_forecast(relight, "recover", path, "--broken=s[4-12]")
-        assert_failures_are_over(load)
+        load.assert_failures_are_over()
     assert set(load.failures) == {TIMED_OUT}
     assert shop.restarts == [0] * 3 + [1] * 9 and carrying(proxy, "web") == 1200
     assert steps["await_witness"] == names(shop.hosts[3:])
@@ -373,7 +367,10 @@ def test_hosts_that_die_in_mid_run_are_missed_before_the_floor_is_broken(
 
     shop.on_restart = watch
     path = write_plan(shop.plan(pace={"min_serving": 300, "rate": "1000/s", "sweep": "10/s"}))
-    relight("restart", path, "--yes", "--hosts=s[1-40]").expect(0)
+    shop.needs = 300
+    with RoamingLoad([host.port for host in shop.hosts], clients=2) as load:
+        relight("restart", path, "--yes", "--hosts=s[1-40]").expect(0)
+        load.assert_never_failed()
     assert shop.restarts[:40] == [1] * 40 and min(serving) > 300
 
 
@@ -452,7 +449,7 @@ def test_a_green_fleet_that_a_restart_cures_recovers_unaided(
             host.faults = {"/work": 500, "/load": 500}
         steps = next_steps(relight, path)
         run_as_forecast(relight, "recover", path)
-        assert_failures_are_over(load)
+        load.assert_failures_are_over()
     assert shop.restarts == [1] * 8
     assert steps == {"restart": names(shop.hosts)}
 

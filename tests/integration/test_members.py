@@ -1,13 +1,19 @@
 """Maps that lack members who are down, retired or few; and an inventory as the authority."""
 
 import json
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from harness.cold_hosts import COLD_SECONDS
+from harness.load import Load
 from harness.looking import page
 from harness.plans import plan_for
+from harness.pools import behind_pool
 from harness.ports import free_port
 from harness.stand_in import hung
+from harness.waiting import wait_until
 
 BRIEF = {"timeout": "2s"}
 
@@ -30,6 +36,22 @@ class Gossip:
     def hang(self, name):
         self.alive.remove(name)
         self.hosts[name].routes.update({"/work": hung, "/status": hung, "/map": hung})
+        self.hosts[name].routes["/health"] = (503, "")
+
+    def behind(self, haproxy):
+        """From now on a restarted host knows only itself for a while, and fails its clients."""
+        for name in self.alive:
+            self._learn_slowly(name, self.hosts[name])
+        return behind_pool(haproxy, [SimpleNamespace(port=port) for port in self.ports.values()])
+
+    def _learn_slowly(self, name, host):
+        def known():
+            return self.alive if time.monotonic() >= host.learnt_at else {name}
+
+        host.learnt_at = 0
+        host.on_restart(lambda: setattr(host, "learnt_at", time.monotonic() + COLD_SECONDS))
+        host.routes["/map"] = lambda _: sorted(known())
+        host.routes["/load"] = lambda _: "ok" if known() == self.alive else (500, "no route")
 
     def restarts(self):
         return {name: host.restarts for name, host in self.hosts.items()}
@@ -57,17 +79,24 @@ def verdicts(relight, plan, *flags):
 
 
 @pytest.mark.parametrize("death", ["stopped", "silent"])
-def test_a_dead_member_that_is_excluded_holds_up_nobody(relight, write_plan, stand_in, death):
+def test_a_dead_member_that_is_excluded_holds_up_nobody(
+    relight, write_plan, stand_in, haproxy, death
+):
     gossip = Gossip(stand_in, 4, dead=["s4"] if death == "stopped" else [])
     if death == "silent":
         gossip.hang("s4")
     registry = stand_in({"/members": list(gossip.ports)})
-    plan = write_plan(gossip.plan({"authority": {"http": f"{registry.url}/members"}}))
+    proxy = gossip.behind(haproxy)
+    wait_until(lambda: proxy.status("web", "s4") == "DOWN", "the balancer misses it")
+    membership = {"authority": {"http": f"{registry.url}/members"}}
+    plan = write_plan(gossip.plan(membership, balancer=proxy.key))
     assert verdicts(relight, plan, "--exclude=s4") == (True, True)
     relight("restart", plan, "--exclude=s4", "--dry-run").expect(0)
-    relight("recover", plan, "--exclude=s4", "--yes").expect(0)
-    assert not any(gossip.restarts().values())
-    relight("restart", plan, "--exclude=s4", "--yes").expect(0)
+    with Load(proxy.url, clients=2) as load:
+        relight("recover", plan, "--exclude=s4", "--yes").expect(0)
+        assert not any(gossip.restarts().values())
+        relight("restart", plan, "--exclude=s4", "--yes").expect(0)
+        load.assert_never_failed()
     assert [gossip.restarts()[name] for name in ("s1", "s2", "s3")] == [1, 1, 1]
 
 

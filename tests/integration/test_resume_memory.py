@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from harness.gated_fleet import GatedFleet
+from harness.load import Load
+from harness.pools import Pool, servers
 from harness.relight import journal_path, journal_records
 from harness.waiting import wait_until
 
@@ -153,15 +155,31 @@ def test_a_restart_under_way_is_sent_once_though_the_clock_steps_on(relight, hos
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
-def test_an_abort_closes_what_a_hook_opened(relight, hosts, two_cells, is_killed):
+def test_an_abort_closes_what_a_hook_opened(relight, hosts, two_cells, haproxy, is_killed):
+    """The flag that before_cell sets turns clients away."""
     points = ["before_run", "before_cell", "after_cell", "after_run"]
-    plan = two_cells(hooks={point: hosts.hook(point) for point in points})
-    run = hosts.start_held(relight, "restart", plan)
-    if is_killed:
-        run.kill()
-    abort = relight.start("abort", plan)
-    wait_until_journaled(relight, act="abort")
-    hosts.release("h2")
-    abort.expect(0)
-    run.wait()
-    assert hosts.calls == points
+
+    def serve(_):
+        is_flagged = hosts.calls.count("before_cell") > hosts.calls.count("after_cell")
+        return (423, "read-only") if is_flagged else "ok"
+
+    hosts.server.routes["/load"] = serve
+    pool = Pool("web", servers([hosts.server] * 6, options="", prefix="h"))
+    proxy = haproxy(pool)
+    plan = two_cells(
+        hooks={point: hosts.hook(point) for point in points},
+        balancer={"haproxy": {"sockets": [proxy.socket]}},
+        drain={"quiet": "100ms"},
+    )
+    with Load(pool.url, clients=2) as load:
+        run = hosts.start_held(relight, "restart", plan)
+        wait_until(lambda: load.failures, "clients meet the flag")
+        if is_killed:
+            run.kill()
+        abort = relight.start("abort", plan)
+        wait_until_journaled(relight, act="abort")
+        hosts.release("h2")
+        abort.expect(0)
+        run.wait()
+        load.assert_failures_are_over()
+    assert hosts.calls == points and set(load.failures) == {423}

@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from harness import free_port, http_get, require_program, wait_until
+from harness.cold_hosts import cold_hosts
 from harness.load import Load
 from harness.nginx import Nginx
 from harness.plans import HOST, plan_for
+from harness.pools import behind_pool
 from harness.stand_in import metrics
 from harness.systemd import UserManager
 
@@ -294,14 +296,28 @@ def test_only_a_later_start_time_proves_a_restart(stand_in, relight, write_plan,
     assert run.summary["done"] == (["s1"] if is_proof else [])
 
 
-def test_a_start_time_that_wavers_is_no_crash_loop(stand_in, relight, write_plan):
-    host, noise = stand_in(), itertools.cycle([0, 1])
-    host.routes["/metrics"] = lambda _: metrics(
-        process_start_time_seconds=START + 3600 * host.restarts + next(noise)
-    )
-    plan = plan_for([host.port], identity=BY_START_TIME, pace={"min_serving": 0})
-    relight("restart", write_plan(plan), "--yes").expect(0)
-    assert host.restarts == 1
+def test_a_start_time_that_wavers_is_no_restart_and_no_crash_loop(
+    stand_in, haproxy, relight, write_plan
+):
+    """The restart lands only once the old process has been read a dozen more times."""
+    hosts = cold_hosts(stand_in, 2)
+    host, noise, lag = hosts[0], itertools.cycle([0, 1]), itertools.count(1)
+    land, host.routes["/restart"] = host.routes["/restart"], "queued"
+
+    def start_time(request):
+        if host.hits("/restart") and next(lag) == 12:
+            land(request)
+        return metrics(process_start_time_seconds=START + 3600 * host.restarts + next(noise))
+
+    host.routes["/metrics"] = start_time
+    hosts[1].routes["/metrics"] = metrics(process_start_time_seconds=START)
+    proxy = behind_pool(haproxy, hosts)
+    plan = plan_for([each.port for each in hosts], identity=BY_START_TIME, balancer=proxy.key)
+    with Load(proxy.url, clients=2) as load:
+        relight("restart", write_plan(plan), "--hosts=s1", "--yes").expect(0)
+        load.assert_never_failed()
+    assert (host.restarts, len(host.hits("/restart"))) == (1, 1)
+    assert proxy.status("web", "s1").startswith("UP")
 
 
 @pytest.mark.parametrize("turns", [["new", "old"], ["new", "old", "new", "new", "new", "new"]])

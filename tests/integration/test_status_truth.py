@@ -4,17 +4,19 @@ from contextlib import closing
 
 import pytest
 
-from harness import free_port, journals
+from harness import free_port, journals, wait_until
+from harness.load import Load
 from harness.plans import plan_for
+from harness.pools import behind_pool
 
 
 @pytest.fixture
 def halted(stand_in, haproxy, relight, write_plan):
     """The balancer and the plan of a run whose canary failed, and is held out."""
-    hosts = [stand_in() for _ in range(3)]
-    servers = "".join(f"  server s{n} 127.0.0.1:{host.port}\n" for n, host in enumerate(hosts, 1))
-    proxy = haproxy(f"backend web\n{servers}")
-    hosts[0].on_restart(lambda: hosts[0].routes.update({"/work": (500, "bad build")}))
+    hosts = [stand_in({"/load": "ok"}) for _ in range(3)]
+    proxy = behind_pool(haproxy, hosts, options="")
+    bad_build = dict.fromkeys(["/work", "/load"], (500, "bad build"))
+    hosts[0].on_restart(lambda: hosts[0].routes.update(bad_build))
     keys = {"balancer": {"haproxy": {"sockets": "{{socket}}"}}, "warmup": {"timeout": "300ms"}}
     plan = write_plan(plan_for([host.port for host in hosts], **keys))
     relight("restart", plan, "--yes", "--set", f"vars.socket={proxy.socket}").expect(3)
@@ -30,7 +32,10 @@ def test_a_canary_that_a_reload_put_back_is_not_called_held(relight, halted):
     proxy, plan = halted
     before = status(relight, plan)
     assert (before["held"], before["back_in_service"]) == (["s1"], [])
-    proxy.reload()
+    with Load(proxy.url) as load:
+        load.assert_never_failed()
+        proxy.reload()
+        wait_until(lambda: 500 in load.failures, "clients meet the canary")
     after = status(relight, plan)
     assert (after["held"], after["back_in_service"]) == ([], ["s1"])
     for flags in ([], ["--brief"]):

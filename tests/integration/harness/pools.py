@@ -30,6 +30,15 @@ class Pool:
         return self.text
 
 
+def behind_pool(haproxy, hosts, options=CHECKED):
+    """A HAProxy with one backend, web. Its url is for clients, and its key for a plan."""
+    pool = Pool("web", servers(hosts, options))
+    proxy = haproxy(pool)
+    proxy.url, proxy.key = pool.url, {"haproxy": {"sockets": [proxy.socket]}}
+    await_checks(proxy)
+    return proxy
+
+
 def plan(hosts, proxy, haproxy_keys=None, **keys):
     balancer = {"haproxy": {"sockets": [proxy.socket], **(haproxy_keys or {})}}
     return plan_for(ports(hosts), balancer=balancer, **keys)

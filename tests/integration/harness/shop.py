@@ -42,6 +42,7 @@ class Shop:
         self.hosts = [Host(f"s{number}") for number in range(1, count + 1)]
         self.faults, self.build = {}, {}
         self.failing_share = 0
+        self.needs = 0  # With fewer hosts serving, clients are turned away.
         self.on_restart = lambda host: None
         self.manager_port = free_port()
         self._chance = random.Random(1)
@@ -157,6 +158,7 @@ class Shop:
         if path in ("/load", "/work") and time.monotonic() < host.warm_at:
             status = 503
         if path == "/load":
+            status = 429 if self.needs and self.serving < self.needs else status
             status = 500 if self._chance.random() < self.failing_share else status
             host.requests += 1
             host.errors += status != 200
