@@ -6,7 +6,9 @@ from contextlib import closing
 import pytest
 
 from harness.limited import Cgroup, Limited
+from harness.load import Load
 from harness.looking import looking_plan, page
+from harness.pools import behind_pool
 from harness.shop import Shop
 from harness.stand_in import hung, metrics
 
@@ -149,22 +151,30 @@ def verdict(relight, path, *flags):
     return line["cause"], line["restart_helps"], line["recover_would"]
 
 
-def test_a_canary_with_a_bad_password_is_not_in_need_of_another_restart(relight, write_plan, shop):
-    shop.build = {"/work": 500}
-    path = write_plan(shop.plan())
-    run = relight.start("restart", path, "--yes", "--json")
-    run.wait_for("transition", to="warming")
-    assert verdict(relight, path) == ("fails_since_restart", "no", "restart")
-    shown = relight("diagnose", path, "--hosts=s1").stdout
+def test_a_canary_with_a_bad_password_is_not_in_need_of_another_restart(
+    relight, write_plan, shop, haproxy
+):
+    shop.build = {"/work": 500, "/load": 500}
+    proxy = behind_pool(haproxy, shop.hosts)
+    path = write_plan(shop.plan(balancer=proxy.key))
+    with Load(proxy.url, clients=2) as load:
+        run = relight.start("restart", path, "--yes", "--json")
+        run.wait_for("transition", to="warming")
+        assert verdict(relight, path) == ("fails_since_restart", "no", "restart")
+        shown = relight("diagnose", path, "--hosts=s1").stdout
+        load.assert_never_failed()
     assert "a run restarted it" in shown and "is unfinished" in shown
 
 
-def test_a_restart_that_has_just_failed_is_not_advised_again(relight, write_plan, shop):
+def test_a_restart_that_has_just_failed_is_not_advised_again(relight, write_plan, shop, haproxy):
     shop.hosts[0].can_start = False
-    path = write_plan(shop.plan(warmup={"timeout": "1s"}))
-    relight("restart", path, "--yes").expect(3)
-    assert verdict(relight, path) == ("restart_failed", "no", "start")
-    assert "the job failed" in relight("diagnose", path).stdout
+    proxy = behind_pool(haproxy, shop.hosts)
+    path = write_plan(shop.plan(balancer=proxy.key, warmup={"timeout": "1s"}))
+    with Load(proxy.url, clients=2) as load:
+        relight("restart", path, "--yes").expect(3)
+        assert verdict(relight, path) == ("restart_failed", "no", "start")
+        assert "the job failed" in relight("diagnose", path).stdout
+        load.assert_never_failed()
 
 
 def test_an_error_that_came_after_a_good_restart_is_latched(relight, write_plan, shop):

@@ -7,14 +7,34 @@
 #include <unistd.h>
 
 #include "cli/output.h"
+#include "journal/store.h"
 #include "live/clock.h"
 #include "live/lock/custody.h"
+#include "live/past_run.h"
 
 static volatile sig_atomic_t is_interrupted;
 
 static void on_signal(int number) {
     (void)number;
     is_interrupted = 1;
+}
+
+/* What a run holds out is only in its journal until the run stops in good order. */
+static void follow_unended_run(struct custody_book *book, const char *state_dir, const char *name) {
+    struct run_list runs = {0};
+    struct text path = {0};
+    struct run_ending ending;
+    struct error ignored;
+    if (store_list_runs(state_dir, name, &runs, &ignored) == 0 && runs.count > 0) {
+        store_journal_path(&path, state_dir, name, runs.ids[0]);
+        if (store_read_ending(path.bytes, &ending, &ignored) == 0 && !ending.has_ended) {
+            struct past_run past = {.custody = book};
+            (void)past_run_read(&past, path.bytes, NULL, JOURNAL_SALVAGE, &ignored);
+            past_run_free(&past);
+        }
+    }
+    text_free(&path);
+    run_list_free(&runs);
 }
 
 /* A state folder that cannot be read must not keep an operator from looking at the fleet. */
@@ -24,6 +44,7 @@ struct run_host *inspection_read_custody(const struct session *session, struct t
     struct error err;
     if (session_state_dir(session, state_dir, &err) == 0 &&
         custody_load(text_string(state_dir), session->plan->name, &book, &err) == 0) {
+        follow_unended_run(book, text_string(state_dir), session->plan->name);
         custody_apply(book, &session->fleet, hosts, NULL);
         custody_free(book);
     } else {
