@@ -171,6 +171,19 @@ static void strain_that_noise_could_explain_neither_holds_nor_speeds_the_pace(vo
     assert_true(pacer_rate(&bench.pacer) == rate);
 }
 
+static void one_quiet_round_does_not_make_later_noise_into_strain(void **state) {
+    (void)state;
+    static const double noisy_ms[] = {50, 100, 100, 900, 900};
+    struct strain_gauge gauge = {0};
+    int64_t now_ms = 0;
+    for (size_t round = 0; round < 4; round++) {
+        for (size_t index = 0; index < LATENCY_SAMPLES; index++)
+            strain_note_latency(&gauge, round == 2 ? 100 : noisy_ms[index % 5], true, round == 0,
+                                ++now_ms);
+    }
+    assert_true(strain_measure(&gauge, 0).sure < 1.5);
+}
+
 static void nothing_grows_without_readings_or_while_unused(void **state) {
     (void)state;
     struct bench blind = after_calm_soaks(2), idle = blind;
@@ -335,6 +348,7 @@ int main(void) {
         cmocka_unit_test(one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do),
         cmocka_unit_test(a_chance_run_of_even_answers_does_not_make_noise_into_strain),
         cmocka_unit_test(noise_that_has_passed_does_not_hide_strain),
+        cmocka_unit_test(one_quiet_round_does_not_make_later_noise_into_strain),
         cmocka_unit_test(strain_that_noise_could_explain_neither_holds_nor_speeds_the_pace),
         cmocka_unit_test(nothing_grows_without_readings_or_while_unused),
         cmocka_unit_test(the_calm_that_follows_a_hold_does_not_raise_the_level),

@@ -41,6 +41,17 @@ static double samples_needed(struct latency rest) {
     return fmax(LEAST_SAMPLES, pow(log(rest.spread) / PRECISION, 2));
 }
 
+/* By the last few rounds. Of a long run's many, one is quiet by chance: so one round's lull counts
+ * only until the next, and noise is forgotten for good only after LULL_ROUNDS. */
+static double most_noise(const struct strain_gauge *gauge, uint32_t rounds) {
+    double widest = 0;
+    for (uint32_t round = 0; round < rounds; round++) {
+        if (gauge->lately_spreads[round] == 0) return INFINITY;
+        widest = fmax(widest, gauge->lately_spreads[round]);
+    }
+    return LULL * widest * widest;
+}
+
 void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_serving,
                          bool is_early, int64_t now_ms) {
     if (is_early || gauge->early.count < LEAST_SAMPLES) {
@@ -53,7 +64,10 @@ void strain_note_latency(struct strain_gauge *gauge, double latency_ms, bool is_
     /* Rest may have been measured in a bad moment, or while a few hosts bore all the traffic. */
     const struct latency lately = summarize(&gauge->serving, 0, 0);
     struct latency *rest = &gauge->at_rest;
-    rest->spread = fmin(rest->spread, LULL * lately.spread * lately.spread);
+    for (uint32_t ago = LULL_ROUNDS - 1; ago > 0; ago--)
+        gauge->lately_spreads[ago] = gauge->lately_spreads[ago - 1];
+    gauge->lately_spreads[0] = lately.spread;
+    rest->spread = fmin(rest->spread, most_noise(gauge, LULL_ROUNDS));
     const double error = chance(fmax(lately.spread, rest->spread), lately.samples);
     rest->median_ms = fmin(rest->median_ms, lately.median_ms * error * error);
 }
@@ -88,7 +102,8 @@ static double rise(double now_ms, double at_rest_ms) {
 }
 
 struct strain strain_measure(const struct strain_gauge *gauge, int64_t since_ms) {
-    const struct latency rest = gauge->at_rest;
+    struct latency rest = gauge->at_rest;
+    rest.spread = fmin(rest.spread, most_noise(gauge, 1));
     const struct latency now = summarize(&gauge->serving, since_ms, samples_needed(rest));
     const double error = chance(rest.spread, now.samples) * chance(rest.spread, rest.samples);
     const double by_median = rise(now.median_ms, rest.median_ms);

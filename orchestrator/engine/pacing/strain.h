@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { LATENCY_SAMPLES = 31 };
+enum { LATENCY_SAMPLES = 31, LULL_ROUNDS = 3 };
 
 struct latencies {
     float ms[LATENCY_SAMPLES];
@@ -23,6 +23,7 @@ struct latency {
 struct strain_gauge {
     struct latencies early, serving;
     struct latency at_rest;
+    double lately_spreads[LULL_ROUNDS]; /* Of rounds of LATENCY_SAMPLES, newest first; or 0. */
     double check_ms, check_at_rest_ms;
 };
 
