@@ -65,8 +65,8 @@ static void part_cell(struct engine *engine, struct cell_run *cell, struct link 
     }
 }
 
-void peer_sets_part(struct engine *engine) {
-    if (engine->has_parted_peer_sets || engine->backend_count == 0) return;
+bool peer_sets_part(struct engine *engine) {
+    if (engine->has_parted_peer_sets || engine->backend_count == 0) return false;
     engine->has_parted_peer_sets = true;
     const struct host_run **last_in =
         (const struct host_run **)memory_new(engine->backend_count, sizeof(struct host_run *));
@@ -78,4 +78,5 @@ void peer_sets_part(struct engine *engine) {
         free(links);
     }
     free((void *)last_in);
+    return true;
 }

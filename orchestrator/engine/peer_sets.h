@@ -33,5 +33,6 @@ struct peer_set {
 
 struct engine;
 
-/* Each cell begins as one set. Parts them, once the balancer has shown each host's backends. */
-void peer_sets_part(struct engine *engine);
+/* Each cell begins as one set. Parts them, once the balancer has shown each host's backends.
+ * Returns whether this was that time. */
+bool peer_sets_part(struct engine *engine);

@@ -167,7 +167,16 @@ struct ending {
     bool has_given_up;
 };
 
+/* Who fails together. */
+enum cause_reach {
+    REACH_NONE,
+    REACH_SET,             /* Only a set of peers that is less than its cell. */
+    REACH_SET_LEFT_BEHIND, /* The same, and a recovery has waited long enough for it. */
+    REACH_WIDE,            /* A cell, or the fleet. */
+};
+
 struct common_cause {
+    enum cause_reach reach;
     int64_t since_ms;           /* 0 while there is none. */
     int64_t first_ms, ended_ms; /* One that returns before a soak can pass is the same trouble. */
     int64_t excuses_until_ms;

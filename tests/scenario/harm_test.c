@@ -285,6 +285,26 @@ static void idle_backups_are_no_peers_to_judge_by(void **state) {
     EXPECT(trial, each_restarted_once(trial) && lowest.carrying >= 4);
 }
 
+static void small_backend_that_falls_holds_a_recovery_for_one_soak(void **state) {
+    (void)state;
+#define RECOVERY_BESIDE_A_PAIR                                         \
+    "mode recover; hosts 12; pace.min_serving 50%; host 0-5 stopped\n" \
+    "host 10-11 backends 1; at 20s ail 10-11 broken\n"
+    struct trial *trial = watch(RECOVERY_BESIDE_A_PAIR, RUN_DONE, "");
+    EXPECT(trial, restarts_of(trial, 0, 5) == 6 && restarts_of(trial, 10, 11) == 2);
+    EXPECT(trial, count_lines(trial, "are of one backend") == 1);
+    trial = watch(RECOVERY_BESIDE_A_PAIR "at 40s ail 10-11 good", RUN_DONE, "");
+    EXPECT(trial, restarts_of(trial, 0, 5) == 6 && restarts_of(trial, 10, 11) == 0);
+}
+
+static void bad_build_in_the_second_of_two_backends_halts_the_run(void **state) {
+    (void)state;
+    struct trial *trial = watch("hosts 12; clients 20/s; pace.batch 1; host 0-2 backends 1\n"
+                                "host 3-11 bad_build",
+                                RUN_HALTED, "real requests");
+    EXPECT(trial, restarts_of(trial, 3, 11) <= 2);
+}
+
 static void cell_that_comes_to_fail_all_its_clients_stops_the_next(void **state) {
     (void)state;
     struct trial *trial = watch("hosts 12; cells 2; clients 20/s; at 300s ail 0-5 fails_clients",
@@ -656,6 +676,8 @@ int main(void) {
         cmocka_unit_test(roll_waits_out_a_dependency_that_only_clients_miss),
         cmocka_unit_test(few_requests_to_its_peers_are_enough_to_excuse_a_host),
         cmocka_unit_test(idle_backups_are_no_peers_to_judge_by),
+        cmocka_unit_test(small_backend_that_falls_holds_a_recovery_for_one_soak),
+        cmocka_unit_test(bad_build_in_the_second_of_two_backends_halts_the_run),
         cmocka_unit_test(cell_that_comes_to_fail_all_its_clients_stops_the_next),
         cmocka_unit_test(hosts_that_die_in_mid_run_are_missed_before_the_next_restart),
         cmocka_unit_test(lost_quorum_starts_the_dead_and_leaves_the_survivors),

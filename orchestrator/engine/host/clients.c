@@ -148,6 +148,18 @@ void clients_note_baseline(struct host_run *host) {
     add(&host->peer_set->clients.before_run, own_usual(host));
 }
 
+void clients_note_parting(struct engine *engine) {
+    for (cell_id id = 0; id < engine->cell_count; id++) {
+        struct cell_run *cell = &engine->cells[id];
+        if (!cell->peer_sets.next) continue;
+        cell->peer_sets.clients = (struct peer_clients){0};
+        for (uint32_t index = 0; index < cell->size; index++) {
+            clients_note_baseline(cell->hosts[index]);
+            cell->hosts[index]->clients.peers_before = (struct requests){0};
+        }
+    }
+}
+
 /* A host with no record of its own is held to its set's record. */
 static enum rise find_rise(const struct engine *engine, const struct host_run *host) {
     const struct requests own = own_usual(host);

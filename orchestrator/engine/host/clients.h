@@ -8,6 +8,8 @@ void clients_note_counts(struct engine *engine, struct host_run *host,
                          struct request_counts counts);
 /* Once the counts of the set's hosts at one moment are in. */
 void clients_close_round(const struct engine *engine, struct peer_set *set);
+/* Cells have been parted into sets: what was summed for a whole cell is of none of them. */
+void clients_note_parting(struct engine *engine);
 /* It served its clients well, and now fails most of them, as the hosts that it is judged by do. */
 bool clients_fail_as_peers_do(const struct host_run *host);
 /* What was counted is of another process. */

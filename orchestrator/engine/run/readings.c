@@ -104,7 +104,7 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
         orders_note_view(engine, &engine->hosts[change->host], &change->view);
         stir_cell(engine, engine->hosts[change->host].cell);
     }
-    peer_sets_part(engine);
+    if (peer_sets_part(engine)) clients_note_parting(engine);
     if (!was_fresh || engine->settings->traffic) stir_cells(engine);
     for (struct cell_run *cell = NULL; (cell = next_stirred_cell(engine, cell));) {
         for (struct peer_set *set = &cell->peer_sets; set; set = set->next) {
