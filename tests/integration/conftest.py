@@ -1,5 +1,6 @@
 """Fixtures for the integration tests. Whatever one starts ends with the test."""
 
+import os
 import resource
 import tempfile
 from contextlib import ExitStack, closing
@@ -21,10 +22,14 @@ from harness.sshd import Sshd
 from harness.stand_in import StandIn
 
 
-def pytest_configure():
+def pytest_configure(config):
     """A login's soft limit of 1,024 descriptors is too few for a test's many servers."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 16384), hard))
+    if hasattr(config, "workerinput"):
+        # Linux shares the CPU out by session, and each child has one. In a single session, the
+        # workers and all the hosts that they play would get no more than one child does.
+        os.setsid()
 
 
 @pytest.hookimpl(trylast=True)

@@ -21,7 +21,6 @@ CONFIG = """frontend in
   default_backend web
 backend web
   retries 0
-  timeout check 1s
   option httpchk /health
 """
 GIVE_UP, TIMED_OUT = "timeout server 1s", 504
@@ -366,7 +365,8 @@ def test_hosts_that_die_in_mid_run_are_missed_before_the_floor_is_broken(
             shop.stop(shop.hosts[305:])
 
     shop.on_restart = watch
-    path = write_plan(shop.plan(pace={"min_serving": 300, "rate": "1000/s", "sweep": "10/s"}))
+    pace = {"min_serving": 300, "rate": "1000/s", "sweep": "10/s"}
+    path = write_plan(shop.plan(timeout="30s", pace=pace))
     shop.needs = 300
     with RoamingLoad([host.port for host in shop.hosts], clients=2) as load:
         relight("restart", path, "--yes", "--hosts=s[1-40]").expect(0)

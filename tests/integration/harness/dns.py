@@ -35,7 +35,7 @@ class NameServer(UDPServer):
         self.names = names
         port = free_port()
         super().__init__(("127.0.0.1", port), Question)
-        holds = "".join(f"  hold {kind} 100ms\n" for kind in ("nx", "valid", "other", "obsolete"))
+        holds = "".join(f"  hold {kind} 100ms\n" for kind in ("nx", "valid", "obsolete"))
         self.haproxy_section = (
             f"resolvers dns\n  nameserver one 127.0.0.1:{port}\n"
             f"  timeout resolve 100ms\n  timeout retry 100ms\n{holds}"

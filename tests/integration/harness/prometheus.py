@@ -11,7 +11,7 @@ class Prometheus:
     def __init__(self, processes, folder, target, more=""):
         config = folder / "prometheus.yml"
         config.write_text(
-            "global: {scrape_interval: 200ms}\nscrape_configs:\n"
+            "global: {scrape_interval: 1s}\nscrape_configs:\n"
             f"  - {{job_name: db, static_configs: [{{targets: ['127.0.0.1:{target.port}']}}]}}\n"
             f"{more}"
         )

@@ -61,8 +61,8 @@ class Shop:
     def serving(self):
         return sum(host.serves for host in self.hosts)
 
-    def plan(self, **keys):
-        quick = {"timeout": "1s"}
+    def plan(self, timeout="1s", **keys):
+        quick = {"timeout": timeout}
         restart = {"method": "POST", "url": "http://127.0.0.1:{{manager}}/{{name}}"}
         plan = plan_for(
             [host.port for host in self.hosts],
