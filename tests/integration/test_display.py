@@ -1,8 +1,11 @@
 """What a live run shows: on a terminal, in a pipe, and to `status` in another terminal."""
 
+import os
 import re
 import shlex
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +29,16 @@ class Terminal:
     def screen(self, *flags):
         return self("capture-pane", "-p", "-S", "-", *flags)
 
+    def resize(self, columns, rows):
+        """tmux rewraps its screen before it tells the program, which must not draw in between."""
+        shell, tty = self("display-message", "-p", "#{pane_pid} #{pane_tty}").split()
+        program = int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+        os.kill(program, signal.SIGSTOP)
+        self("resize-window", "-x", str(columns), "-y", str(rows))
+        with open(os.open(tty, os.O_RDONLY | os.O_NOCTTY), "rb") as device:
+            wait_until(lambda: os.get_terminal_size(device.fileno()) == (columns, rows), "the size")
+        os.kill(program, signal.SIGCONT)
+
     def wait_for(self, pattern):
         wait_until(lambda: re.search(pattern, self.screen(), re.DOTALL), f"{pattern} on the screen")
         return self.screen()
@@ -46,7 +59,7 @@ def test_the_view_redraws_in_place_follows_a_resize_and_gives_way_to_the_result(
     )
     assert screen.count("relight restart test") == 1
     assert ("\x1b[" in terminal.screen("-e")) == has_colour
-    terminal("resize-window", "-x", "40", "-y", "48")
+    terminal.resize(40, 48)
     terminal.wait_for(r"relight restart test[^\n]*\.\.\.\n")
 
     hosts.cold.clear()

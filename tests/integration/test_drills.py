@@ -78,6 +78,7 @@ def test_thread_limit(drill, scratch):
     assert verbs == ["headroom", "diagnose", "retire", "recover"]
 
 
+@pytest.mark.quiet
 def test_herd(drill, scratch):
     naive, relight = play(drill, scratch, "herd")
     assert naive["during"]["re_ejections"] >= 48

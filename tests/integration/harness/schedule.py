@@ -12,7 +12,7 @@ def interleave(tests):
     for test in tests:
         files[test.path].append(test)
     place = {test: (n + 0.5) / len(file) for file in files.values() for n, test in enumerate(file)}
-    return sorted(tests, key=place.get)
+    return sorted(tests, key=lambda test: (bool(test.get_closest_marker("quiet")), place[test]))
 
 
 class OneAtATime(LoadScheduling):
