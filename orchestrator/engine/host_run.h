@@ -341,6 +341,7 @@ struct host_run {
     bool is_hook_running;
     bool is_flapping; /* It falls whatever the pace, so it says nothing of that. */
     bool map_lists_stopped;
+    int64_t ejected_ms;      /* When the balancer last marked it down in service. */
     uint32_t fell_at_load;   /* Admissions in the soak before its last fall. */
     uint32_t withheld_calls; /* In a row. */
     uint32_t last_map_size;

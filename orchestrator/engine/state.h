@@ -59,6 +59,13 @@ struct cohort {
     int64_t regroup_until_ms;
 };
 
+/* Hosts that the balancer ejects again soon after their own return. */
+struct herd {
+    uint32_t relapses;
+    int64_t relapse_ms;    /* The last. */
+    int64_t rest_until_ms; /* The returns of a herd weigh on the cell until then. */
+};
+
 enum cell_phase {
     CELL_WAITING,
     CELL_OPENING,
@@ -91,6 +98,7 @@ struct cell_run {
     struct window *window;
     struct ramp ramp;
     struct cohort cohort;
+    struct herd herd;
     struct peer_set peer_sets; /* The first of them. */
     struct requests unsampled_requests;
     uint32_t stride, peer_turn; /* For cell_scattered. */

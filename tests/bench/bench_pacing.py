@@ -106,6 +106,15 @@ def restarts(bench):
         show(f"{hosts} hosts, {pace} run", slowness(runs), "x", at_most=1.15)
 
 
+def rolls(bench):
+    """A routine restart of fleets of generated physics, which the search for a pace can harm."""
+    for (pace,), runs in grouped(modelled(bench, "rolls"), "pace").items():
+        require(all(run["done"] for run in runs), [run for run in runs if not run["done"]])
+        short = sum(run["lowest_serving"] < run["floor"] for run in runs)
+        show(f"{pace}: of {len(runs)} fleets, those that fell under the floor", short, at_most=0)
+        show("    and those in which none served", sum(run["lowest_serving"] == 0 for run in runs))
+
+
 def recover(bench, fleet, physics, *settings):
     """Returns the seconds from no host to all, and the re-ejections that HAProxy made."""
     fleet.order("stop", "all")
@@ -143,4 +152,4 @@ def real(bench):
 
 
 if __name__ == "__main__":
-    main(unseen, herds, large, restarts, real)
+    main(unseen, herds, large, restarts, rolls, real)

@@ -267,10 +267,12 @@ static bool is_blind(const struct fleet_model *model) {
 static void print(const struct bench *bench, const char *pace, struct sim_result result,
                   int64_t peer_ms) {
     printf("{\"fleet\":\"%s\",\"hosts\":%u,\"limit\":%g,\"pace\":\"%s\",\"seconds\":%.3f,"
-           "\"peer_seconds\":%.3f,\"re_ejections\":%u,\"is_blind\":%s,\"done\":%s}\n",
+           "\"peer_seconds\":%.3f,\"re_ejections\":%u,\"lowest_serving\":%u,\"floor\":%u,"
+           "\"is_blind\":%s,\"done\":%s}\n",
            bench->name, bench->fleet.host_count, bench->model.strain.limit, pace,
            (double)result.duration_ms / 1000, (double)peer_ms / 1000, result.re_ejections,
-           is_blind(&bench->model) ? "true" : "false", is_done(result) ? "true" : "false");
+           result.lowest_serving, bench->cell.floor, is_blind(&bench->model) ? "true" : "false",
+           is_done(result) ? "true" : "false");
 }
 
 /* A reading that is up to half way to its limit at rest, and reaches it with the fleet. */
@@ -302,19 +304,19 @@ static void compare_unseen(void) {
     }
 }
 
-struct herd {
+struct herd_kind {
     const char *name;
     double warning, warning_power;
 };
 
-static const struct herd HERDS[] = {
+static const struct herd_kind HERDS[] = {
     {"early warning", 4, 2}, {"late warning", 6, 8}, {"faint warning", 3, 2}, {"no warning", 0, 0}};
 static const struct herd_size {
     uint32_t hosts;
     double limit;
 } HERD_SIZES[] = {{120, 8}, {120, 16}, {600, 40}};
 
-static void open_herd(struct bench *bench, struct herd herd, struct herd_size size,
+static void open_herd(struct bench *bench, struct herd_kind herd, struct herd_size size,
                       int64_t soak_ms) {
     bench_open(bench, herd.name, size.hosts, soak_ms, MODE_RECOVER);
     bench->model.strain = (struct strain_model){.limit = size.limit,
@@ -324,7 +326,7 @@ static void open_herd(struct bench *bench, struct herd herd, struct herd_size si
                                                 .warning_power = herd.warning_power};
 }
 
-static void compare_herd(struct herd herd, struct herd_size size) {
+static void compare_herd(struct herd_kind herd, struct herd_size size) {
     struct bench bench;
     struct sim_result best;
     open_herd(&bench, herd, size, SOAK_MS);
@@ -437,19 +439,41 @@ static void compare_large_forecasts(void) {
         forecast_four_runs(trait, 3, LARGE_SCALE, trait % 2 == 1);
 }
 
+/* A routine restart of the fleets of unseen physics: told nothing, with that run on record, and
+ * with a pressure instead. */
+static void roll_unseen(void) {
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
+        for (uint64_t seed = 1; seed < 2 * SEEDS; seed += 2) {
+            struct bench bench;
+            generate(&bench, trait, seed, 1);
+            set_mode(&bench, MODE_RESTART);
+            print(&bench, "first", run(&bench, seed), 0);
+            print(&bench, "second", run(&bench, seed), 0);
+            give_pressure(&bench, seed);
+            print(&bench, "pressure", run(&bench, seed), 0);
+            bench_close(&bench);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*compare)(void);
-    } parts[] = {{"unseen", compare_unseen},       {"herds", compare_herds},
-                 {"large", compare_large},         {"restarts", compare_restarts},
-                 {"forecasts", compare_forecasts}, {"large_forecasts", compare_large_forecasts}};
+    } parts[] = {{"unseen", compare_unseen},
+                 {"herds", compare_herds},
+                 {"large", compare_large},
+                 {"restarts", compare_restarts},
+                 {"rolls", roll_unseen},
+                 {"forecasts", compare_forecasts},
+                 {"large_forecasts", compare_large_forecasts}};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t part = 0; part < COUNT_OF(parts) && argc == 2; part++) {
         if (!text_equal(argv[1], parts[part].name)) continue;
         parts[part].compare();
         return 0;
     }
-    (void)fputs("usage: pacing unseen|herds|large|restarts|forecasts|large_forecasts\n", stderr);
+    (void)fputs("usage: pacing unseen|herds|large|restarts|rolls|forecasts|large_forecasts\n",
+                stderr);
     return 2;
 }

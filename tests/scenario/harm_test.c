@@ -285,6 +285,26 @@ static void idle_backups_are_no_peers_to_judge_by(void **state) {
     EXPECT(trial, each_restarted_once(trial) && lowest.carrying >= 4);
 }
 
+static void roll_that_sets_off_a_herd_brings_it_back_in_turn(void **state) {
+    (void)state;
+    struct trial *trial =
+        watch("hosts 60; strain.limit 8; strain.memory 60s; strain.tolerance 0.2", RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, "push each other out") == 1 && trial->result.serving == 60);
+    EXPECT(trial, each_restarted_once(trial));
+}
+
+static void dependency_that_keeps_failing_costs_a_roll_no_host(void **state) {
+    (void)state;
+#define BLIP(time) "at " time " dependency_outage both for 15s\n"
+#define BLIPS \
+    BLIP("200s") BLIP("230s") BLIP("260s") BLIP("290s") BLIP("320s") BLIP("350s") BLIP("380s")
+    struct trial *trial = watch("hosts 40; clients 20/s\n" BLIPS, RUN_DONE, "");
+    EXPECT(trial, count_lines(trial, "push each other out") == 0 && each_restarted_once(trial));
+    /* With no warm host to show otherwise, it passes for a herd. */
+    trial = watch("hosts 40; clients 20/s; pace.batch 1\n" BLIPS, RUN_DONE, "");
+    EXPECT(trial, each_restarted_once(trial) && trial->result.serving == 40);
+}
+
 static void small_backend_that_falls_holds_a_recovery_for_one_soak(void **state) {
     (void)state;
 #define RECOVERY_BESIDE_A_PAIR                                         \
@@ -676,6 +696,8 @@ int main(void) {
         cmocka_unit_test(roll_waits_out_a_dependency_that_only_clients_miss),
         cmocka_unit_test(few_requests_to_its_peers_are_enough_to_excuse_a_host),
         cmocka_unit_test(idle_backups_are_no_peers_to_judge_by),
+        cmocka_unit_test(roll_that_sets_off_a_herd_brings_it_back_in_turn),
+        cmocka_unit_test(dependency_that_keeps_failing_costs_a_roll_no_host),
         cmocka_unit_test(small_backend_that_falls_holds_a_recovery_for_one_soak),
         cmocka_unit_test(bad_build_in_the_second_of_two_backends_halts_the_run),
         cmocka_unit_test(cell_that_comes_to_fail_all_its_clients_stops_the_next),

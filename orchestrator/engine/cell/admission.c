@@ -74,6 +74,8 @@ void admission_advance(struct engine *engine, struct cell_run *cell) {
         if (!balancer_is_fresh(engine) || ramp_is_shedding(cell)) return;
         if (closed_guard(engine, FLOW_ADMISSIONS) >= 0) {
             cell->admit_wait = WAIT_GUARD;
+        } else if (!cell_await(engine, cell, cell->herd.rest_until_ms)) {
+            cell->admit_wait = WAIT_STRAIN;
         } else if (none_serves) {
             admit_cohort(engine, cell);
         } else if (!cell_await(engine, cell, cell->cohort.regroup_until_ms)) {

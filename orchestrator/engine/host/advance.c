@@ -14,12 +14,13 @@
 #include "engine/host/warmup.h"
 #include "engine/reads/looks.h"
 #include "engine/timers.h"
+#include "engine/valves/herd.h"
 
 /* A host that the balancer has ejected would otherwise come back when it pleases, unpaced; and one
  * that fails requests would keep the traffic ramp from climbing. */
 static bool should_wait_outside(const struct engine *engine, const struct host_run *host) {
     const struct cell_run *cell = host->cell;
-    if (!has_balancer(engine) || !engine->policy.is_recovery || cell->phase != CELL_ACTIVE ||
+    if (!has_balancer(engine) || !herd_is_possible(engine, cell) || cell->phase != CELL_ACTIVE ||
         !is_surveyed(engine))
         return false;
     if (!is_past_canary(engine) || is_ending(engine) || engine->hindrance != WAIT_NOTHING)

@@ -7,6 +7,7 @@
 #include "engine/outbox.h"
 #include "engine/reads/looks.h"
 #include "engine/timers.h"
+#include "engine/valves/herd.h"
 
 /* Each fall has so many more hosts looked at, so that a large cell that fails is soon seen to. */
 enum { PEERS_A_FALL = 3, LOADED_SOAKS = 4, LOADED_STRAIN = 2 };
@@ -282,11 +283,11 @@ static bool idle_hosts_share_fault(const struct engine *engine, const struct cel
            (is_excusing(engine) && cell->idle_failed_ms >= engine->common_cause.first_ms);
 }
 
-/* In a recovery, hosts that the balancer gives up on under load are what the valves are for. */
+/* Hosts that the balancer gives up on under load are what the valves are for. */
 static bool may_be_overloaded(const struct engine *engine, const struct host_run *host) {
     const struct cell_run *cell = host->cell;
     const enum server_check check = balancer_check(engine, host);
-    if (!engine->policy.is_recovery) return false;
+    if (!herd_is_possible(engine, cell)) return false;
     if (idle_hosts_share_fault(engine, cell) && host->health.complaint == COMPLAINT_PLAIN)
         return false;
     if (cell->ramp.is_active) return true;

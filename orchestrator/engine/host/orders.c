@@ -8,6 +8,7 @@
 #include "engine/outbox.h"
 #include "engine/reads/polls.h"
 #include "engine/timers.h"
+#include "engine/valves/herd.h"
 #include "engine/valves/symptoms.h"
 
 enum { ORDER_ATTEMPTS = 5 };
@@ -248,6 +249,7 @@ void orders_note_view(struct engine *engine, struct host_run *host,
     if (is_wanted_in(host) && rotation->wire != WIRE_STALE && before.servers > 0 &&
         before.open_servers == 0)
         rotation->saw_open = rotation->saw_open || view->open_servers > 0;
+    herd_note_view(engine, host, &before);
     tally_recount(engine, host);
     if (was_useful && before.servers > 0) symptoms_note_view(engine, host, &before);
     if (before.check != view->check || before.admin != view->admin ||
