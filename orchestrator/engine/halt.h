@@ -3,6 +3,9 @@
 
 #include "engine/state.h"
 
+#define ADVICE_ON_PROBES \
+    "Check the probes' credentials, paths and certificates: relight check PLAN --live"
+
 /* Starts nothing new, and finishes the hosts in flight. */
 void halt_after_flight(struct engine *engine, const char *reason, const char *advice);
 /* For a trouble that hosts in flight could not get past either. */

@@ -296,9 +296,12 @@ static bool may_be_overloaded(const struct engine *engine, const struct host_run
     if (check == CHECK_SHAKY && has_common_cause(engine) &&
         host->health.complaint == COMPLAINT_PLAIN)
         return false;
-    const bool shows_load =
-        (host->health.probes == VERDICT_PASS && cell->pacer.strain.sure >= LOADED_STRAIN) ||
-        host->health.complaint == COMPLAINT_SLOW || host->health.complaint == COMPLAINT_OVERLOADED;
+    /* A lost probe or two must not pass for load. */
+    const struct strain strain = cell->pacer.strain;
+    const bool is_strained = strain.sure >= LOADED_STRAIN && strain.seen >= LOADED_STRAIN;
+    const bool is_slow = host->health.complaint == COMPLAINT_SLOW && host->health.bad_looks > 1;
+    const bool shows_load = (host->health.probes == VERDICT_PASS && is_strained) || is_slow ||
+                            host->health.complaint == COMPLAINT_OVERLOADED;
     const bool has_admitted = engine->now_ms < cell->admitted_ms + LOADED_SOAKS * soak_ms(engine);
     return cell->count[TALLY_UP_TO_LOAD] < cell->setup->floor || (shows_load && has_admitted) ||
            host->health.complaint == COMPLAINT_OVERLOADED;

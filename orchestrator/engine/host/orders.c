@@ -241,6 +241,9 @@ void orders_note_view(struct engine *engine, struct host_run *host,
     /* A balancer's own slow start may outlast pace.stall. */
     if (view->withheld_percent < before.withheld_percent && is_in(host, HOSTS_ADMITTED))
         note_progress(engine, engine->now_ms);
+    /* Counts that begin anew are another server's, which may have been open since the last reading.
+     */
+    if (view->requests.total < before.requests.total) host->drain.quiet_since_ms = 0;
     if (view->has_old_hold && is_wanted_in(host) && rotation->aim == AIM_MET)
         rotation_renew(engine, host, false);
     if (before.servers > 0 && before.admin != view->admin)

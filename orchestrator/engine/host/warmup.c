@@ -1,4 +1,5 @@
 #include "engine/host/warmup.h"
+#include "engine/halt.h"
 
 #include "engine/capacity.h"
 #include "engine/host/clients.h"
@@ -91,7 +92,31 @@ bool warmup_has_timed_out(struct engine *engine, struct host_run *host) {
     return host_await(engine, host, host->progress_ms + warmup->timeout_ms);
 }
 
+/* Hosts that fail their clients too may turn us away for a fault of their own, until a restart has
+ * been seen not to mend that. */
+static bool is_turned_away_as_most_are(const struct engine *engine, const struct host_run *host) {
+    if (host->health.complaint != COMPLAINT_TURNED_AWAY) return false;
+    uint32_t open = 0, refusing = 0;
+    for (host_id id = 0; id < engine->host_count; id++) {
+        const struct host_run *other = &engine->hosts[id];
+        if (other->rotation.view.open_servers == 0 || balancer_check(engine, other) == CHECK_DOWN)
+            continue;
+        open++;
+        refusing += is_failing(other) && other->health.complaint == COMPLAINT_TURNED_AWAY;
+    }
+    return are_most(refusing, open);
+}
+
 static void fail_gates(struct engine *engine, struct host_run *host) {
+    if (is_turned_away_as_most_are(engine, host)) {
+        halt_at_once(engine,
+                     SAY(engine,
+                         "most hosts turn our probes away, and %s still does after its restart, so "
+                         "the fault is probably in the plan: %s",
+                         host_name(engine, host->id), health_problem(host)),
+                     ADVICE_ON_PROBES);
+        return;
+    }
     const enum gate gate = host->health.gate;
     const char *reason =
         SAY(engine, "not warm after %s: %s", duration_text(engine->now_ms - host->state_ms).text,

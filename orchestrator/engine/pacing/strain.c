@@ -111,7 +111,7 @@ struct strain strain_measure(const struct strain_gauge *gauge, int64_t since_ms)
     const double by_checks = rise(gauge->check_ms, fmax(gauge->check_at_rest_ms, rest.median_ms));
     if (rest.samples < LEAST_SAMPLES) return (struct strain){by_checks, by_checks};
     const double sure = fmax(by_checks, fmax(by_median, by_slowest) / error);
-    return (struct strain){.seen = fmax(sure, by_median), .sure = sure};
+    return (struct strain){.seen = fmax(by_checks, by_median), .sure = sure};
 }
 
 int64_t strain_last_sample_ms(const struct strain_gauge *gauge) {

@@ -29,7 +29,7 @@ struct strain_gauge {
 
 /* Each is at least 1. */
 struct strain {
-    double seen; /* By the median probe, as measured. */
+    double seen; /* By the checks or the median probe, as measured. */
     double sure; /* By any sign, less what noise could explain. */
 };
 

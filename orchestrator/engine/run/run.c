@@ -121,9 +121,7 @@ static void halt_if_in_doubt(struct engine *engine) {
     if (engine->doubt_since_ms == 0) engine->doubt_since_ms = engine->now_ms;
     if (!run_await(engine, engine->doubt_since_ms + grace_ms(engine))) return;
     if (most_turn_us_away(engine)) {
-        halt_at_once(
-            engine, status_turned_away(engine),
-            "Check the probes' credentials, paths and certificates: relight check PLAN --live");
+        halt_at_once(engine, status_turned_away(engine), ADVICE_ON_PROBES);
         return;
     }
     const struct host_run *example = status_example(engine, TALLY_DOUBT);
