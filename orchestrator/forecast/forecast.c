@@ -12,7 +12,7 @@ enum {
     EVENTS_IN_ALL_TRIALS = 1000000,
     EVENTS_IN_BRIEF_TRIALS = 150000,
     EVENTS_THAT_EVEN_OUT = 150000, /* So long a run comes out much the same each time. */
-    EVENTS_IN_A_BAD_DAY = 3000000,
+    EVENTS_IN_A_BAD_DAY = 1500000,
     EVENTS_BEYOND_TWO_USUAL_DAYS = 300000,
     LOOKS_A_SOAK =
         16, /* Looking more often changes a forecast little, and takes long to simulate. */
