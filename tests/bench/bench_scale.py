@@ -93,9 +93,9 @@ class Watch:
 
 
 def wait_on_warm_ups(bench, size):
-    """The default plan, with its whole first batch warming. Only the canary is left out."""
+    """The default plan, with its whole first batch warming: so no canary, and no paced starts."""
     fleet = full_fleet(bench, size, warmup_seconds=NEVER_SECONDS)
-    plan = bench.write_plan({**fleet.plan, "pace": {"canary": 0}})
+    plan = bench.write_plan({**fleet.plan, "pace": {"canary": 0, "rate": "1000/s"}})
     watch = Watch(fleet, bench.processes.start(bench.relight("restart", plan, "--yes")))
     watch.follow(lambda counts: counts.restarts >= size // 10)
     watch.follow_for(BACK_OFF_SECONDS * size / HOSTS)
