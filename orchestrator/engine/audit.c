@@ -1,7 +1,7 @@
 /* audit.c: checks the sums and queues that the engine keeps as it goes against a fresh count. */
-#include "engine/state.h"
-
 #include <string.h>
+
+#include "engine/state.h"
 
 static void audit_group(const struct engine *engine, const struct group *group) {
     struct share sum = {0};
@@ -49,13 +49,16 @@ static void audit_queues(const struct engine *engine, const struct host_run *hos
     REQUIRE(!has_want(host) || host->kept->prior.is_noted);
 }
 
+static void add_tallies(uint32_t count[static TALLY_COUNT], const struct host_run *host) {
+    for (uint64_t bits = host->tallies; bits != 0; bits &= bits - 1) count[__builtin_ctzll(bits)]++;
+}
+
 static void audit_peer_set(const struct cell_run *cell, const struct peer_set *set) {
     uint32_t count[TALLY_COUNT] = {0}, size = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         if (cell->hosts[index]->peer_set != set) continue;
         size++;
-        for (uint64_t bits = cell->hosts[index]->tallies; bits != 0; bits &= bits - 1)
-            count[__builtin_ctzll(bits)]++;
+        add_tallies(count, cell->hosts[index]);
     }
     REQUIRE(size == set->size && memcmp(count, set->count, sizeof count) == 0);
 }
@@ -65,8 +68,7 @@ static void audit_cell(const struct engine *engine, const struct cell_run *cell)
     uint64_t check_ms_sum = 0;
     for (uint32_t index = 0; index < cell->size; index++) {
         const struct host_run *host = cell->hosts[index];
-        for (uint64_t bits = host->tallies; bits != 0; bits &= bits - 1)
-            count[__builtin_ctzll(bits)]++;
+        add_tallies(count, host);
         check_ms_sum += host->check_ms;
         audit_queues(engine, host);
     }

@@ -127,19 +127,24 @@ static void one_slow_check_in_a_noisy_fleet_holds_nothing_and_many_do(void **sta
     assert_int_equal(press(&many, 0.5, AT_REST_MS), 0);
 }
 
+/* A whole round of samples, which take these values in turn. */
+static void note_noise(struct strain_gauge *gauge, const double noisy_ms[static 5], bool is_early,
+                       int64_t *now_ms) {
+    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
+        strain_note_latency(gauge, noisy_ms[index % 5], true, is_early, ++*now_ms);
+}
+
 static void a_chance_run_of_even_answers_does_not_make_noise_into_strain(void **state) {
     (void)state;
     static const double noisy_ms[] = {50, 100, 100, 200, 300};
     struct strain_gauge gauge = {0};
     int64_t now_ms = 0;
-    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
-        strain_note_latency(&gauge, noisy_ms[index % 5], true, true, ++now_ms);
+    note_noise(&gauge, noisy_ms, true, &now_ms);
     const int64_t since_ms = now_ms + 1;
     for (size_t index = 0; index < 10; index++)
         strain_note_latency(&gauge, 80, true, false, ++now_ms);
     strain_rebase(&gauge, since_ms);
-    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
-        strain_note_latency(&gauge, noisy_ms[index % 5], true, false, ++now_ms);
+    note_noise(&gauge, noisy_ms, false, &now_ms);
     assert_true(strain_measure(&gauge, now_ms).sure < 1.5);
 }
 
@@ -148,8 +153,7 @@ static void noise_that_has_passed_does_not_hide_strain(void **state) {
     static const double noisy_ms[] = {50, 100, 100, 900, 900};
     struct strain_gauge gauge = {0};
     int64_t now_ms = 0;
-    for (size_t index = 0; index < LATENCY_SAMPLES; index++)
-        strain_note_latency(&gauge, noisy_ms[index % 5], true, true, ++now_ms);
+    note_noise(&gauge, noisy_ms, true, &now_ms);
     for (size_t index = 0; index < LATENCY_SAMPLES; index++)
         strain_note_latency(&gauge, 100, true, false, ++now_ms);
     for (size_t index = 0; index < 10; index++)

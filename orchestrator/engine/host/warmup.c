@@ -1,7 +1,7 @@
 #include "engine/host/warmup.h"
-#include "engine/halt.h"
 
 #include "engine/capacity.h"
+#include "engine/halt.h"
 #include "engine/host/clients.h"
 #include "engine/host/health.h"
 #include "engine/host/moves.h"

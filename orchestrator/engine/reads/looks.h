@@ -9,7 +9,7 @@ enum { GLANCES_IN_A_ROW = 3 };
 void looks_ask(struct engine *engine, const struct host_run *host, int64_t time_ms);
 /* Asks for one ahead of all the routine ones. */
 void looks_ask_now(struct engine *engine, const struct host_run *host);
-/* Asks for a look at the next few of the cell's hosts that have been seen well. */
+/* Asks for a look at the next few of the host's peers that have been seen well. */
 void looks_ask_peers(struct engine *engine, const struct host_run *host, uint32_t count);
 /* From here on only new looks count as fresh. */
 void looks_expire(const struct engine *engine, struct host_run *host);

@@ -107,8 +107,9 @@ static void receive_balancer(struct engine *engine, const struct event *event) {
     if (peer_sets_part(engine)) clients_note_parting(engine);
     if (!was_fresh || engine->settings->traffic) stir_cells(engine);
     for (struct cell_run *cell = NULL; (cell = next_stirred_cell(engine, cell));) {
-        for (struct peer_set *set = &cell->peer_sets; set; set = set->next) {
-            if (!engine->settings->has_request_counts) clients_close_round(engine, set);
+        if (!engine->settings->has_request_counts) {
+            for (struct peer_set *set = &cell->peer_sets; set; set = set->next)
+                clients_close_round(engine, set);
         }
         const uint32_t relied = cell->count[TALLY_RELIED];
         if (relied > 0)
