@@ -400,6 +400,7 @@ def test_a_socket_that_shows_severities_is_understood(hosts, haproxy, relight, w
 
 def test_the_master_socket_is_named_as_the_cause(hosts, haproxy, relight, write_plan):
     proxy = haproxy(Pool("web", servers(hosts)))
+    proxy.await_master()
     path = write_plan(plan(hosts, proxy, {"sockets": [proxy.master_socket], "timeout": "1s"}))
     assert "master socket" in relight("check", path, "--live").expect(2).stderr
 

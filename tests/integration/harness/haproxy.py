@@ -82,9 +82,13 @@ class HAProxy(HAProxySocket):
         old_pid = self.info()["Pid"]
         if config is not None:
             self._write(config)
-        self.process.wait_until(self._master_takes_reloads, "HAProxy's master is ready")
+        self.await_master()
         self.process.send_signal(signal.SIGUSR2)
         self.process.wait_until(lambda: self.info().get("Pid", old_pid) != old_pid, "the reload")
+
+    def await_master(self):
+        """It starts itself anew after its worker already answers, and refuses connections then."""
+        self.process.wait_until(self._master_takes_reloads, "HAProxy's master is ready")
 
     def _master_takes_reloads(self):
         """The master ignores the signal while it is still starting."""
